@@ -1,0 +1,66 @@
+"""Diagnose data shift, estimate accuracy without labels, and adapt classifiers safely."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from unknot._errors import ConvergenceWarning, InputError, UnknotWarning
+from unknot._version import __version__
+
+if TYPE_CHECKING:
+    from unknot import bounds, transport
+    from unknot.adapt import (
+        BBSE,
+        JCPOT,
+        OTDA,
+        AutoAdapter,
+        BetaEM,
+        BetaKMM,
+        MDACausal,
+        SourceKFold,
+        estimate_accuracy,
+        estimate_proportions,
+        label_free_scorer,
+        make_pipeline,
+    )
+    from unknot.bounds import diagnose
+    from unknot.io import load, save
+
+__all__ = [
+    "BBSE",
+    "JCPOT",
+    "OTDA",
+    "AutoAdapter",
+    "BetaEM",
+    "BetaKMM",
+    "ConvergenceWarning",
+    "InputError",
+    "MDACausal",
+    "SourceKFold",
+    "UnknotWarning",
+    "__version__",
+    "bounds",
+    "diagnose",
+    "estimate_accuracy",
+    "estimate_proportions",
+    "label_free_scorer",
+    "load",
+    "make_pipeline",
+    "save",
+    "transport",
+]
+
+_SUBPACKAGES = ("adapt", "bounds", "deep", "transport")
+_HOMES = {"diagnose": "bounds", "load": "io", "save": "io"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that ``import unknot`` loads no numerical library."""
+    if name in _SUBPACKAGES:
+        return import_module(f"unknot.{name}")
+    if name in __all__:
+        return getattr(import_module(f"unknot.{_HOMES.get(name, 'adapt')}"), name)
+    raise AttributeError(f"module 'unknot' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

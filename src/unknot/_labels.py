@@ -1,0 +1,94 @@
+"""Labels as users give them, to and from class indices."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from unknot._errors import InputError
+from unknot._typing import Array, Ints
+
+MISSING = -1
+
+
+def as_labels(labels: Any, name: str) -> Array:
+    """A one-dimensional array that keeps each label's type, tuples and mixed types included."""
+    if isinstance(labels, list | tuple | range):
+        kinds = {type(label) for label in labels}
+        if tuple in kinds or (len(kinds) > 1 and not all(issubclass(k, Real) for k in kinds)):
+            return np.fromiter(labels, dtype=object, count=len(labels))
+    array = np.asarray(labels)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} must hold one label per row, but has shape {array.shape}.")
+    return array
+
+
+def is_missing(labels: Array) -> Array:
+    """True for None, NaN and pandas' NA."""
+    if labels.dtype.kind == "f":
+        return np.isnan(labels)
+    if labels.dtype.kind == "O":
+        return np.fromiter((_is_missing(label) for label in labels), bool, len(labels))
+    return np.zeros(len(labels), bool)
+
+
+def _is_missing(label: object) -> bool:
+    equals_itself = label == label
+    return label is None or not (isinstance(equals_itself, bool | np.bool_) and equals_itself)
+
+
+def find_classes(labels: Array, name: str) -> Array:
+    """The distinct labels, sorted. Refuses missing and continuous values."""
+    if (missing := is_missing(labels)).any():
+        raise InputError(
+            f"{name} has no label (None or NaN) in row {missing.argmax()}. "
+            "Remove unlabelled rows, or pass them as the target."
+        )
+    classes = _distinct(labels)
+    for label in classes.tolist():
+        if isinstance(label, float) and not label.is_integer():
+            raise InputError(
+                f"Unknown label type: continuous. {name} holds {label!r}, but unknot is for "
+                "classification. Bin the values into classes first."
+            )
+    return classes
+
+
+def _distinct(labels: Array) -> Array:
+    if labels.dtype.kind != "O":
+        return np.unique(labels)
+    distinct = set(labels)
+    try:
+        ordered = sorted(distinct)
+    except TypeError:
+        ordered = sorted(distinct, key=repr)
+    return np.fromiter(ordered, dtype=object, count=len(ordered))
+
+
+def encode(labels: Array, classes: Array, name: str) -> Ints:
+    """Each label's position in ``classes``, or ``MISSING`` where there is no label."""
+    position = {label: index for index, label in enumerate(classes.tolist())}
+    present = ~is_missing(labels)
+    codes = np.full(len(labels), MISSING)
+    try:
+        if labels.dtype.kind == "O":
+            codes[present] = [position[label] for label in labels[present]]
+        else:
+            distinct, inverse = np.unique(labels[present], return_inverse=True)
+            codes[present] = np.array([position[x] for x in distinct.tolist()], int)[inverse]
+    except KeyError as error:
+        raise InputError(
+            f"{name} holds {error.args[0]!r}, which is not one of the classes "
+            f"({describe(classes.tolist())})."
+        ) from None
+    return codes
+
+
+def describe(labels: Iterable[object], limit: int = 8) -> str:
+    """A short list of labels, for messages."""
+    names = [repr(label) for label in labels]
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
