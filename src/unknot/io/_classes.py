@@ -1,0 +1,178 @@
+"""Label columns: from the spellings in a file to classes."""
+
+import re
+import string
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+
+from unknot._errors import InputError
+from unknot._labels import MISSING, describe
+from unknot._typing import Array, Ints
+from unknot.io import _limits
+from unknot.io._cells import NO_VALUE, as_text, fold, tidy
+from unknot.io._table import Table, caution, counted
+
+_UNLABELLED = ("", "?")
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*|(?=\.\d))([.,]\d+|\.)?([eE][+-]?\d{1,2})?", re.ASCII)
+_MOST_SPELLINGS = 100_000
+_MOST_FRACTIONS = 20
+
+
+def canonical(spelling: str) -> str:
+    """``1``, ``1.0`` and ``1e0`` are one name. Codes like ``007`` stay as they are."""
+    text = tidy(spelling)
+    number = text.replace("−", "-")
+    # 1,000 could be one or a thousand, so it stays text.
+    if not _NUMBER.fullmatch(number) or re.search(r",\d{3}$", number):
+        return text
+    value = Decimal(number.replace(",", "."))
+    return str(int(value)) if value == int(value) else text
+
+
+def _look(name: str) -> str:
+    """The same for names that were probably meant as one."""
+    return fold(name).replace(" ", "").rstrip(".") if name.strip(string.punctuation) else name
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """A column with few distinct values, read from every row."""
+
+    table: Table
+    column: str
+    values: list[str]
+    first_lines: list[int]
+    codes: Ints
+    """Each row's position in ``values``."""
+
+    @classmethod
+    def read(cls, table: Table, column: str) -> "Spellings":
+        seen: dict[str, int] = {}
+        first_lines, codes = [], []
+        for rows in table.chunks([column]):
+            if rows.cells[column].dtype.is_nested():
+                raise InputError(f"{table.name}: column {column!r} holds lists, not single values.")
+            text = as_text(rows.cells[column])
+            firsts = text.arg_unique().to_numpy()
+            for value, line in zip(text.gather(firsts), rows.lines[firsts], strict=True):
+                if value not in seen:
+                    seen[value] = len(seen)
+                    first_lines.append(int(line))
+            if len(seen) > _MOST_SPELLINGS:
+                raise InputError(
+                    f"{table.name}: column {column!r} has over {_MOST_SPELLINGS:,} distinct "
+                    "values, too many for classes or groups. Choose another column, or bin it."
+                )
+            codes.append(text.replace_strict(seen, return_dtype=pl.Int32).to_numpy())
+        return cls(table, column, list(seen), first_lines, np.concatenate(codes))
+
+    @property
+    def names(self) -> list[str]:
+        return [canonical(value) for value in self.values]
+
+    def place(self, index: int) -> str:
+        return self.table.place(self.first_lines[index], self.column)
+
+
+def typed(names: Sequence[str]) -> Array:
+    """Class names as a model's labels: integers if they all are."""
+    if all(_is_integer(name) for name in names):
+        return np.array([int(name) for name in names])
+    return np.array(names, dtype=object)
+
+
+def in_order(names: set[str]) -> list[str]:
+    return sorted(names, key=int) if all(map(_is_integer, names)) else sorted(names)
+
+
+def _is_integer(name: str) -> bool:
+    return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) is not None
+
+
+def find_classes(columns: Sequence[Spellings], *, exact: bool = False) -> list[str]:
+    """The classes in the sources' label columns, in order. ``exact`` allows lookalikes."""
+    names = {name for column in columns for name in column.names} - set(_UNLABELLED)
+    words = {name for name in names if not _NUMBER.fullmatch(name)}
+    if len(names - words) > 1 and all(word.lower() in NO_VALUE for word in words):
+        names -= words  # Among numbers, NA is how R writes a gap. Among words, it is a class.
+
+    place = f"{columns[0].table.name}, column {columns[0].column!r}"
+    fractions = sorted(name for name in names - words if not _is_integer(name))
+    rows = sum(len(column.codes) for column in columns)
+    if len(fractions) > min(_MOST_FRACTIONS, rows / 3):
+        raise InputError(
+            f"{place} holds continuous values ({describe(fractions, 3)}), but unknot is for "
+            "classification. Choose another column with --label, or bin the values into classes."
+        )
+    _limits.CLASSES.check(len(names), place)
+    if len(names) < 2:
+        found = f"only the class {describe(names)}" if names else "no labels"
+        raise InputError(f"{place} holds {found}. A source needs two classes or more.")
+    if rows >= 10 and len(names) > 0.9 * rows:
+        raise InputError(
+            f"{place} differs in nearly every row. Name the class column with --label."
+        )
+    if not exact:
+        _refuse_lookalikes(columns, names)
+    return in_order(names)
+
+
+def _refuse_lookalikes(columns: Sequence[Spellings], names: set[str]) -> None:
+    first: dict[str, tuple[str, str]] = {}
+    for column in columns:
+        for index, name in enumerate(column.names):
+            if name in names:
+                other, place = first.setdefault(_look(name), (name, column.place(index)))
+                if other != name:
+                    raise InputError(
+                        f"The labels {other!r} ({place}) and {name!r} ({column.place(index)}) "
+                        "differ only in case, spaces or a full stop. Spell them alike, or pass "
+                        "--exact-labels if they are different classes."
+                    )
+
+
+@dataclass(frozen=True)
+class Labels:
+    codes: Ints
+    """Each row's class, or ``MISSING``. Codes past the known classes index ``unknown``."""
+    unknown: list[str]
+    first_unlabelled: str | None
+    """The place of the first row without a label."""
+
+
+def match_labels(column: Spellings, classes: Sequence[str]) -> Labels:
+    """Each row's position in ``classes``, with a warning for every liberty taken."""
+    position = {name: index for index, name in enumerate(classes)}
+    by_look = defaultdict(list)
+    for name in classes:
+        by_look[_look(name)].append(name)
+    plain = set(column.values)
+    codes, unknown, first_unlabelled = [], [], None
+    for index, (value, name) in enumerate(zip(column.values, column.names, strict=True)):
+        if name not in position and len(by_look[_look(name)]) == 1:
+            name = by_look[_look(name)][0]
+            caution(f"{column.place(index)}: the label {value!r} was read as {name!r}.")
+        elif name in position and value != value.strip() and value.strip() in plain:
+            caution(f"{column.place(index)}: spaces around the label {value!r} were ignored.")
+        if name not in position and name.lower() in NO_VALUE:
+            first_unlabelled = first_unlabelled or column.place(index)
+            codes.append(MISSING)
+            continue
+        if name not in position:
+            position[name] = len(position)
+            unknown.append(name)
+        codes.append(position[name])
+    return Labels(np.array(codes, np.int32)[column.codes], unknown, first_unlabelled)
+
+
+def warn_of_unlabelled(labels: Labels) -> None:
+    if count := int((labels.codes == MISSING).sum()):
+        caution(
+            f"Left out {counted(count, 'source row')} with no label, "
+            f"the first at {labels.first_unlabelled}."
+        )

@@ -1,0 +1,69 @@
+"""Results on disk: folders that change all at once, and CSV that is safe to open."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from unknot._errors import InputError
+
+_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
+_PLAIN_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+@contextmanager
+def staged(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into ``folder`` if the block ends without error."""
+    folder = Path(folder)
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=folder))
+    except OSError as error:
+        cause = "it is a file" if folder.is_file() else error.strerror
+        raise InputError(f"Cannot write into {folder}: {cause}. Choose another --out.") from None
+    try:
+        yield scratch
+        files = sorted(scratch.iterdir())
+        for file in files:
+            if (folder / file.name).is_dir():
+                raise InputError(f"{folder / file.name} is a folder. Choose another --out.")
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        for file in files:
+            file.replace(folder / file.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):  # Only a folder that stayed empty goes.
+            for path in created:
+                path.rmdir()
+
+
+def refuse_overwriting(inputs: Iterable[str | os.PathLike[str]], outputs: Iterable[Path]) -> None:
+    existing = [path for path in outputs if path.exists()]
+    for path in map(Path, inputs):
+        if path.exists() and any(path.samefile(output) for output in existing):
+            raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
+
+
+def write_csv(file: IO[bytes], columns: Mapping[str, pl.Series], *, header: bool = True) -> None:
+    """Append rows. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    names = _defuse(pl.Series(list(columns), dtype=pl.String))
+    cells = [_defuse(c) if c.dtype == pl.String else c for c in columns.values()]
+    frame = pl.DataFrame(dict(zip(names, cells, strict=True)))
+    file.write(frame.write_csv(include_header=header).encode())
+
+
+def _defuse(text: pl.Series) -> pl.Series:
+    live = (text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)).fill_null(False)
+    return ("'" + text).zip_with(live, text) if live.any() else text
+
+
+def to_json(record: Mapping[str, Any]) -> str:
+    return json.dumps(record, indent=2, allow_nan=False) + "\n"

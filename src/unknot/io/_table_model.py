@@ -1,0 +1,66 @@
+"""A fitted estimator together with the columns that it reads."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unknot._errors import InputError
+from unknot._storable import storable
+from unknot._typing import Array, Floats
+from unknot.io._memory import in_memory
+from unknot.io._open import open_table
+from unknot.io._roles import Feature
+from unknot.io._schema import Encoder, Schema
+from unknot.io._table import Rows
+
+
+@storable("io.table_model")
+@dataclass(frozen=True)
+class TableModel:
+    """What ``unknot adapt`` saves. It predicts from a data frame, a table's path, or an array
+    with the source's columns in order. The estimator's fitted attributes show through."""
+
+    schema: Schema
+    estimator: Any
+
+    @classmethod
+    def around(cls, estimator: Any, name: str) -> "TableModel":
+        """Give an estimator that was fitted in Python its numeric columns."""
+        if not hasattr(estimator, "n_features_in_") or not hasattr(estimator, "predict_proba"):
+            raise InputError(f"{name} holds no fitted classifier. Fit it before saving it.")
+        named = hasattr(estimator, "feature_names_in_")
+        positions = (f"feature_{i + 1}" for i in range(estimator.n_features_in_))
+        columns = tuple(estimator.feature_names_in_ if named else positions)
+        features = tuple(Feature(column, "number") for column in columns)
+        return cls(Schema(features, columns, named), estimator)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and not name.startswith("_"):
+            return getattr(self.estimator, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def predict_proba(self, X: Any) -> Floats:
+        is_path = isinstance(X, str | os.PathLike)
+        table = open_table(X, expected=self.schema.expected) if is_path else in_memory(X)
+        encoder = Encoder(self.schema, table)
+        proba = np.concatenate([proba for _, _, proba in self.stream(encoder)])
+        encoder.finish()
+        return proba
+
+    def predict(self, X: Any) -> Array:
+        return self.estimator.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def stream(self, encoder: Encoder) -> Iterator[tuple[Rows, Floats, Floats]]:
+        """Each chunk of the encoder's table, with its matrix and its class probabilities."""
+        for rows in encoder.table.chunks([*encoder.columns, *encoder.ids]):
+            matrix = encoder.encode(rows)
+            yield rows, matrix, self.estimator.predict_proba(self._as_fitted(matrix))
+
+    def _as_fitted(self, matrix: Floats) -> Any:
+        if not hasattr(self.estimator, "feature_names_in_"):
+            return matrix
+        return pl.from_numpy(matrix, schema=list(self.estimator.feature_names_in_), orient="row")

@@ -1,0 +1,258 @@
+"""Read labelled sources and a target into the arrays that an estimator takes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from unknot._errors import InputError
+from unknot._labels import MISSING, describe
+from unknot._progress import track
+from unknot._typing import Array, Floats, Ints
+from unknot.io import _classes
+from unknot.io._classes import Labels, Spellings
+from unknot.io._open import open_table
+from unknot.io._roles import ROW_ID, Column, Feature
+from unknot.io._sampling import stratified_sample, uniform_sample
+from unknot.io._schema import Encoder, Schema, match_columns
+from unknot.io._table import Dialect, Rows, Table, caution
+
+FIT_ROWS = 50_000
+_FIT_VALUES = 50_000_000
+_MOST_DOMAINS = 1000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about the columns. Each is a name or a position."""
+
+    label: str | None = None
+    domain: str | None = None
+    ids: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    features: Sequence[str] = ()
+    exact_labels: bool = False
+    max_rows: int = FIT_ROWS
+    dialect: Dialect = field(default_factory=Dialect)
+
+
+@dataclass(frozen=True)
+class Sources:
+    tables: list[Table]
+    schema: Schema
+    classes: list[str]
+    domain_names: list[str]
+    counts: Ints
+    """Labelled rows of each domain and class, in the whole files."""
+    X: Floats
+    codes: Ints
+    domains: Ints
+    places: list[str]
+    """``X``, ``codes``, ``domains`` and ``places`` describe the rows sampled for fitting."""
+    set_aside: dict[str, str]
+    missing: dict[str, int]
+
+    @property
+    def y(self) -> Array:
+        return _classes.typed(self.classes)[self.codes]
+
+
+@dataclass(frozen=True)
+class Target:
+    encoder: Encoder
+    count: int
+    X: Floats
+    positions: Ints
+    lines: Ints
+    """``X``, ``positions`` and ``lines`` describe the rows sampled for fitting."""
+
+    @property
+    def table(self) -> Table:
+        return self.encoder.table
+
+    def read_labels(self, classes: Sequence[str]) -> Labels | None:
+        """Every row's label, for scoring. Nothing else here reads them."""
+        if self.encoder.label is None:
+            return None
+        labels = _classes.match_labels(Spellings.read(self.table, self.encoder.label), classes)
+        return labels if (labels.codes != MISSING).any() else None
+
+
+def label_column(table: Table, wanted: str | None) -> str:
+    if table.label and (wanted is None or table.sparse or not table.locate(wanted)):
+        if wanted and not table.find(wanted):
+            table.note(f"the labels are in {table.label!r}.")
+        return table.label
+    if wanted is None:
+        raise InputError(
+            f"{table.name}: name the class column with --label. "
+            + (f"Its columns are {describe(table.columns, 20)}." if table.named else "")
+            + ("" if table.named else f"It has no header: give 1 to {len(table.columns)}.")
+        )
+    return table.require(wanted, "--label")
+
+
+def read_sources(paths: Sequence[str | os.PathLike[str]], reading: Reading, seed: int) -> Sources:
+    hints = [name for name in (reading.label, reading.domain, *reading.features) if name]
+    first = open_table(paths[0], reading.dialect, hints)
+    outline = Schema((), tuple(first.columns), first.named, label_column(first, reading.label))
+    tables = [first, *(open_table(path, reading.dialect, outline.expected) for path in paths[1:])]
+    if first.sparse:  # A feature that is zero throughout one file may appear in the next.
+        columns = dict.fromkeys(name for table in tables for name in table.columns)
+        outline = replace(outline, columns=tuple(columns))
+    names = [match_columns(outline, table) for table in tables]
+
+    def spellings(column: str, option: str) -> list[Spellings]:
+        return [
+            Spellings.read(table, own.get(column) or table.require(column, option))
+            for table, own in zip(track(tables, f"Reading {column}"), names, strict=True)
+        ]
+
+    assert outline.label is not None
+    written = spellings(outline.label, "--label")
+    classes = _classes.find_classes(written, exact=reading.exact_labels)
+    labels = [_classes.match_labels(column, classes) for column in written]
+    for table, part in zip(tables, labels, strict=True):
+        if (part.codes == MISSING).all():
+            raise InputError(f"{table.name} has no labels. Pass it as the --target instead.")
+        _classes.warn_of_unlabelled(part)
+    sizes = [len(part.codes) for part in labels]
+    codes = np.concatenate([part.codes for part in labels])
+
+    domain = reading.domain and first.require(reading.domain, "--domain")
+    if domain:
+        domain_names, domains = _split_domains(spellings(domain, "--domain"))
+    else:
+        domain_names = [table.name for table in tables]
+        domains = np.repeat(np.arange(len(tables), dtype=np.int32), sizes)
+    strata = np.where(codes == MISSING, MISSING, domains * len(classes) + codes)
+    counts = np.bincount(strata[strata >= 0], minlength=len(domain_names) * len(classes))
+
+    size = _fit_size(reading.max_rows, len(outline.columns))
+    chosen = stratified_sample(strata, size, np.random.default_rng(seed))
+    starts = np.cumsum([0, *sizes])
+    samples = [
+        table.take(chosen[(start <= chosen) & (chosen < stop)] - start)
+        for table, start, stop in zip(tables, starts, starts[1:], strict=False)
+    ]
+    schema, set_aside = _choose_features(outline, reading, domain, samples, names)
+    if len(chosen) * schema.width > 4 * _FIT_VALUES:
+        raise InputError(
+            f"{first.name}: its categories make {schema.width:,} features, too many for "
+            f"{len(chosen):,} rows. Leave some columns out with --drop, or lower --max-rows."
+        )
+
+    blocks, missing = [], dict[str, int]()
+    for rows in samples:
+        encoder = Encoder(schema, rows.table)
+        blocks.append(encoder.encode(rows))
+        for name, count in encoder.finish().items():
+            missing[name] = missing.get(name, 0) + count
+    return Sources(
+        tables=tables,
+        schema=schema,
+        classes=classes,
+        domain_names=domain_names,
+        counts=counts.reshape(len(domain_names), len(classes)),
+        X=np.concatenate(blocks),
+        codes=codes[chosen],
+        domains=domains[chosen],
+        places=[rows.table.place(line) for rows in samples for line in rows.lines],
+        set_aside=set_aside,
+        missing=missing,
+    )
+
+
+def read_target(
+    path: str | os.PathLike[str], schema: Schema, reading: Reading, seed: int
+) -> Target:
+    table = open_table(path, reading.dialect, schema.expected)
+    encoder = Encoder(schema, table)
+    if absent := [name for name in reading.ids if name in schema.ids and not _has(encoder, name)]:
+        raise InputError(f"{table.name} has no column {absent[0]!r} for --id. Check the name.")
+    count = table.count_rows()
+    size = _fit_size(reading.max_rows, schema.width)
+    positions = uniform_sample(count, size, np.random.default_rng(seed))
+    rows = table.take(positions, encoder.columns)
+    # The tally is for the pass over every row; this one only has to fail early.
+    trial = Encoder(schema, table)
+    X = trial.encode(rows)
+    trial.check()
+    return Target(encoder, count, X, positions, rows.lines)
+
+
+def _has(encoder: Encoder, name: str) -> bool:
+    return name in encoder.names or encoder.table.find(name) is not None
+
+
+def _fit_size(max_rows: int, width: int) -> int:
+    return min(max_rows, _FIT_VALUES // width)
+
+
+def _split_domains(columns: Sequence[Spellings]) -> tuple[list[str], Ints]:
+    names = _classes.in_order({name for column in columns for name in column.names})
+    if len(names) > _MOST_DOMAINS:
+        raise InputError(
+            f"{columns[0].table.name}: column {columns[0].column!r} would make {len(names):,} "
+            f"sources, and the limit is {_MOST_DOMAINS:,}. Give --domain a site or batch column."
+        )
+    if "" in names:
+        caution(f"Rows with no value for {columns[0].column!r} count as a source of their own.")
+    position = {name: index for index, name in enumerate(names)}
+    codes = [np.array([position[name] for name in c.names], np.int32)[c.codes] for c in columns]
+    return [name or "(blank)" for name in names], np.concatenate(codes)
+
+
+def _choose_features(
+    outline: Schema,
+    reading: Reading,
+    domain: str | None,
+    samples: Sequence[Rows],
+    names: Sequence[dict[str, str]],
+) -> tuple[Schema, dict[str, str]]:
+    first = samples[0].table
+    # An id column may be in the target alone.
+    ids = [first.locate(name) or name for name in reading.ids]
+    forced = [first.require(name, "--features") for name in reading.features]
+    told = dict.fromkeys(ids, ROW_ID)
+    told |= {first.require(name, "--drop"): "dropped on request" for name in reading.drop}
+    if domain:
+        told[domain] = "domain"
+    if outline.label in (*forced, *told):
+        raise InputError(
+            f"{first.name}: {outline.label!r} is the label, so it cannot be a feature, an id, the "
+            "domain or dropped. Remove it from that option."
+        )
+    if both := [name for name in forced if name in told]:
+        raise InputError(f"{both[0]!r} is in --features and in --drop, --id or --domain. Pick one.")
+
+    features, set_aside = [], {}
+    for name in outline.columns:
+        if name == outline.label:
+            continue
+        parts = [(rows, own[name]) for rows, own in zip(samples, names, strict=True) if name in own]
+        verdict: Feature | str
+        if name in told:
+            verdict = told[name]
+        elif first.sparse:
+            verdict = (
+                "not in --features" if forced and name not in forced else Feature(name, "number")
+            )
+        else:
+            verdict = Column(name, parts).judge(forced=name in forced)
+            if forced and name not in forced and isinstance(verdict, Feature):
+                verdict = "not in --features"
+        if isinstance(verdict, Feature):
+            features.append(verdict)
+        elif name in forced:
+            raise InputError(f"{first.name}: {name!r} cannot be a feature, as it holds {verdict}.")
+        else:
+            set_aside[name] = verdict
+    if not features:
+        reasons = "".join(f" {name!r}: {why}." for name, why in list(set_aside.items())[:8])
+        raise InputError(
+            f"{first.name} has no column to learn from.{reasons} Name some with --features."
+        )
+    ids += [name for name, why in set_aside.items() if why == ROW_ID and name not in ids]
+    return replace(outline, features=tuple(features), ids=tuple(ids)), set_aside
