@@ -1,0 +1,41 @@
+"""Run a kernel that releases the GIL on several threads.
+
+Numba's own ``parallel=True`` would do, but depending on what is installed it aborts when two
+threads call it at once (Dask workers do) or after a fork. A plain pool does neither.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+from joblib import cpu_count
+
+T = TypeVar("T")
+
+# Below this many matrix entries a thread costs more to wake than it saves.
+_ENTRIES_PER_THREAD = 200_000
+
+
+@cache
+def _thread_count() -> int:
+    """Every core, unless the variables that joblib and Dask set for their workers say fewer."""
+    limits = (os.environ.get(name, "") for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"))
+    return max(1, min([cpu_count(), *(int(limit) for limit in limits if limit.isdigit())]))
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """One pool per process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(_thread_count(), thread_name_prefix="unknot")
+
+
+def over_rows(work: Callable[[slice], T], n_rows: int, n_columns: int) -> list[T]:
+    """Split the rows of a matrix among threads, and return each share's result in order."""
+    n_shares = max(1, min(_thread_count(), n_rows, n_rows * n_columns // _ENTRIES_PER_THREAD))
+    edges = [n_rows * share // n_shares for share in range(n_shares + 1)]
+    first, *rest = (slice(start, stop) for start, stop in pairwise(edges))
+    others = [_pool(os.getpid()).submit(work, rows) for rows in rest]
+    return [work(first), *(other.result() for other in others)]

@@ -1,0 +1,172 @@
+"""Entropic transport, balanced or not: Sinkhorn's iteration, annealed and accelerated."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import kl_div
+
+from unknot._errors import InputError
+from unknot._typing import Floats
+from unknot.transport._anderson import Anderson
+from unknot.transport._cost import Cost
+from unknot.transport._gibbs import Gibbs
+from unknot.transport._result import Transport
+
+_FIRST_REG, _COOLING, _STAGE_TOL, _STAGE_STEPS = 0.03, 4, 1e-3, 100
+_LARGEST_PLAN = 2**32
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """Positive weights, and the price of missing them: ``penalty`` times a KL divergence."""
+
+    weights: Floats
+    penalty: float
+
+    def damping(self, reg: float) -> float:
+        return 1 / (1 + reg / self.penalty)
+
+    def primal(self, mass: Floats) -> float:
+        if np.isinf(self.penalty):
+            return 0.0
+        return self.penalty * float(kl_div(mass, self.weights).sum())
+
+    def dual(self, potential: Floats) -> float:
+        if np.isinf(self.penalty):
+            return float(np.sum(self.weights * potential))
+        exponent = np.minimum(-potential / self.penalty, 600)
+        return -self.penalty * float(np.sum(self.weights * np.expm1(exponent)))
+
+
+class _Iterate(NamedTuple):
+    """Column potentials ``g``, the best ``f`` for them, and the plan's marginals."""
+
+    f: Floats
+    g: Floats
+    sent: Floats
+    received: Floats
+    next_g: Floats
+    dual: float
+    error: float
+
+
+def entropic(
+    cost: Cost,
+    a: Marginal,
+    b: Marginal,
+    reg: float,
+    tol: float,
+    max_iter: int,
+    dtype: Any,
+    memory: float,
+) -> Transport:
+    """Minimise ``<plan, cost> + reg · KL(plan | a ⊗ b)`` plus the marginals' penalties."""
+    rows, columns = np.flatnonzero(a.weights), np.flatnonzero(b.weights)
+    live_a, live_b = replace(a, weights=a.weights[rows]), replace(b, weights=b.weights[columns])
+    gibbs = Gibbs(cost.subset(rows, columns), reg, dtype, memory)
+
+    g, n_iter = np.zeros(len(columns)), 0
+    for stage_reg in _larger_regs(gibbs.cost, reg):
+        gibbs.set_reg(stage_reg)
+        allowed = min(_STAGE_STEPS, (max_iter - n_iter) // 4)
+        if allowed:
+            state, steps = _ascend(gibbs, live_a, live_b, g, _STAGE_TOL, allowed)
+            g, n_iter = state.next_g, n_iter + steps
+    gibbs.set_reg(reg)
+    state, steps = _ascend(gibbs, live_a, live_b, g, tol, max_iter - n_iter)
+
+    value = float(state.sent @ gibbs.mean_costs(state.g / reg + np.log(live_b.weights)))
+    surplus = a.weights.sum() * b.weights.sum() - state.sent.sum()
+    primal = state.sent @ state.f + state.received @ state.g + reg * surplus
+    primal += live_a.primal(state.sent) + live_b.primal(state.received)
+
+    f, g = np.empty(len(a.weights)), np.empty(len(b.weights))
+    f[rows], g[columns] = state.f, state.g
+    for mine, side, flat, other_side, other in (
+        (f, a, cost.subset(columns=columns), live_b, state.g),
+        (g, b, cost.subset(rows=rows).T, live_a, state.f),
+    ):
+        if len(empty := np.flatnonzero(side.weights == 0)):
+            logits = other / reg + np.log(other_side.weights)
+            norms = Gibbs(flat.subset(empty), reg, dtype, memory=0).norms(logits)
+            mine[empty] = -side.damping(reg) * reg * norms[:, 0]
+    return Transport(
+        cost=value,
+        objective=state.dual,
+        potentials=(f, g),
+        gap=abs(float(primal) - state.dual),
+        converged=state.error <= tol,
+        n_iter=n_iter + steps,
+        _build_plan=partial(
+            _dense_plan, cost, a.weights, b.weights, f, g, reg, max(memory, _LARGEST_PLAN)
+        ),
+    )
+
+
+def _larger_regs(cost: Cost, reg: float) -> Iterator[float]:
+    """Falling values of ``reg`` on the way to the one asked for. Each warm-starts the next."""
+    stage = _FIRST_REG * float(np.ptp(cost.sample()))
+    while stage > 2 * reg:
+        yield stage
+        stage /= _COOLING
+
+
+def _ascend(
+    gibbs: Gibbs, a: Marginal, b: Marginal, g: Floats, tol: float, max_iter: int
+) -> tuple[_Iterate, int]:
+    """Accelerated steps, each kept only if the dual does not fall. A plain step always gains."""
+    anderson, root_b = Anderson(len(g)), np.sqrt(b.weights)
+    state, n_iter = _evaluate(gibbs, a, b, g), 1
+    noise = 4 * float(np.finfo(gibbs.dtype).eps) * gibbs.reg
+    reach = 4.0
+    while state.error > tol and n_iter < max_iter:
+        proposal = anderson.propose(state.next_g, root_b * (state.next_g - state.g))
+        leap = proposal - state.next_g
+        length = np.ptp(leap) / gibbs.reg
+        trial = _evaluate(gibbs, a, b, state.next_g + leap * (reach / max(length, reach)))
+        n_iter += 1
+        if trial.dual >= state.dual - noise - 1e-15 * abs(state.dual) or not leap.any():
+            state = trial
+            reach = max(reach, 2 * min(reach, length))
+        else:
+            reach = max(min(reach, length) / 4, 0.1)
+            anderson.reset()
+    return state, n_iter
+
+
+def _evaluate(gibbs: Gibbs, a: Marginal, b: Marginal, g: Floats) -> _Iterate:
+    reg, log_a, log_b = gibbs.reg, np.log(a.weights), np.log(b.weights)
+    row_norms, log_received = gibbs.step(g / reg + log_b, log_a, a.damping(reg))
+    f = -a.damping(reg) * reg * row_norms[:, 0]
+    sent = np.exp(np.minimum(log_a - f / a.penalty, 600))
+    received = np.exp(np.minimum(log_received, 600))
+    wanted = np.exp(np.minimum(log_b - g / b.penalty, 600))
+    surplus = a.weights.sum() * b.weights.sum() - sent.sum()
+    return _Iterate(
+        f=f,
+        g=g,
+        sent=sent,
+        received=received,
+        next_g=b.damping(reg) * (g + reg * (log_b - log_received)),
+        dual=a.dual(f) + b.dual(g) + reg * float(surplus),
+        error=float(np.abs(received - wanted).sum() / max(wanted.sum(), 1e-300)),
+    )
+
+
+def _dense_plan(
+    cost: Cost, a: Floats, b: Floats, f: Floats, g: Floats, reg: float, limit: float
+) -> Floats:
+    if (size := 8 * len(a) * len(b)) > limit:
+        raise InputError(
+            f"A dense plan of {len(a):,} × {len(b):,} needs {size / 2**30:.1f} GiB. Work from "
+            "`cost` and `potentials`, solve exactly for a sparse plan, or raise `memory`."
+        )
+    plan = cost.dense()
+    with np.errstate(divide="ignore", under="ignore"):
+        plan -= (f + reg * np.log(a))[:, None]
+        plan -= g + reg * np.log(b)
+        plan /= -reg
+        return np.exp(plan, out=plan)

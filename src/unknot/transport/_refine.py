@@ -1,0 +1,44 @@
+"""Spread a plan between groups of points over the groups' members."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unknot._typing import Floats, Ints
+from unknot.transport._line import staircase
+from unknot.transport._simplex import Basis
+
+
+class Grouping(NamedTuple):
+    centres: Ints
+    """The point that stands for each group."""
+    groups: Ints
+    """Each point's group."""
+    weights: Floats
+    """Each point's weight."""
+
+    @property
+    def totals(self) -> Floats:
+        return np.bincount(self.groups, self.weights)
+
+
+def by_equality(points: Floats, weights: Floats) -> Grouping:
+    rows = (points + 0.0).view(np.dtype((np.void, points.strides[0])))[:, 0]  # -0.0 becomes 0.0
+    _, centres, groups = np.unique(rows, return_index=True, return_inverse=True)
+    return Grouping(centres, groups, weights)
+
+
+def refine(coarse: Basis, x: Grouping, y: Grouping) -> tuple[Ints, Ints, Floats]:
+    """A feasible plan between the members, as rows, columns and mass. Some arcs are empty."""
+    rows, row_mass = _share_out(coarse.rows, coarse.mass, x)
+    columns, column_mass = _share_out(coarse.columns, coarse.mass, y)
+    row_pieces, column_pieces, mass = staircase(row_mass, column_mass)
+    return rows[row_pieces], columns[column_pieces], mass
+
+
+def _share_out(arc_groups: Ints, arc_mass: Floats, side: Grouping) -> tuple[Ints, Floats]:
+    """Cut each arc's mass into pieces owned by members of its group, listed arc by arc."""
+    members, arcs = np.argsort(side.groups, kind="stable"), np.argsort(arc_groups, kind="stable")
+    member, arc, mass = staircase(side.weights[members], arc_mass[arcs])
+    by_arc = np.argsort(arcs[arc], kind="stable")
+    return members[member][by_arc], mass[by_arc]
