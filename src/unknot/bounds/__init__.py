@@ -1,0 +1,21 @@
+"""Risks, entanglement and the bounds of Koç et al. (2025), as pure functions of arrays."""
+
+from unknot.bounds._assumptions import Inequality
+from unknot.bounds._diagnose import diagnose
+from unknot.bounds._diagnosis import Diagnosis
+from unknot.bounds._gradual import GradualShift, gradual_shift
+from unknot.bounds._joint import JointDistance, joint_distance
+from unknot.bounds._losses import Loss
+from unknot.bounds._where import EntangledPair
+
+__all__ = [
+    "Diagnosis",
+    "EntangledPair",
+    "GradualShift",
+    "Inequality",
+    "JointDistance",
+    "Loss",
+    "diagnose",
+    "gradual_shift",
+    "joint_distance",
+]

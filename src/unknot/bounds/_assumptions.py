@@ -1,0 +1,62 @@
+"""The assumptions of section 4 of Koç et al., evaluated for one model, and what they imply."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unknot._typing import Floats
+from unknot.bounds._losses import Geometry
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """One of the paper's results, ``value <= bound``, with both sides computed."""
+
+    statement: str
+    value: float
+    bound: float
+
+    @property
+    def holds(self) -> bool:
+        return self.value <= self.bound + 1e-6 * max(1.0, abs(self.value))
+
+
+def label_shift_price(label_distance: float, geometry: Geometry) -> float:
+    """δ(L + l)/l: the most that a label shift of δ can add to a bound."""
+    return label_distance * (geometry.diameter + geometry.label_gap) / geometry.label_gap
+
+
+def consequences(
+    *,
+    source_risk: float,
+    target_risk: float,
+    close_conditionals: float,
+    label_distance: float,
+    oracle_bound: float,
+    source_class_risks: Floats,
+    target_proportions: Floats,
+    geometry: Geometry,
+) -> dict[str, Inequality]:
+    """The results whose conditions are met, by their number in the paper. The loss is a metric."""
+    kappa, joint_error, q = close_conditionals, source_risk + target_risk, target_proportions
+    price = label_shift_price(label_distance, geometry)
+    results = {
+        "Lemma 4.2": Inequality("λ ≤ 2κ + δ(L+l)/l", joint_error, 2 * kappa + price),
+        "Lemma 4.3": Inequality("δ ≤ U", label_distance, oracle_bound),
+        "Lemma 4.4": Inequality("U ≤ 3(κ + δ(L+l)/l)", oracle_bound, 3 * (kappa + price)),
+    }
+    present = q > 0
+    least, most = float(q[present].min()), float(q.max())
+    reweighted_risk = float(q[present] @ source_class_risks[present])
+    if not np.isnan(reweighted_risk):
+        results["Lemma 4.1"] = Inequality(
+            "κ·q_min ≤ ε_p·q_max + ε_q + ε_r",
+            kappa * least,
+            source_risk * most + target_risk + reweighted_risk,
+        )
+    if label_distance <= 1e-12:
+        results["Corollary 4.1 (a)"] = Inequality("λ ≤ 2κ", joint_error, 2 * kappa)
+        results["Corollary 4.1 (b)"] = Inequality(
+            "κ ≤ λ(1 + q_max)/q_min", kappa, joint_error * (1 + most) / least
+        )
+    return dict(sorted(results.items()))

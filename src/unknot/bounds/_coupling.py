@@ -1,0 +1,160 @@
+"""Couple two samples, by their outputs or by their labels, and measure what gets entangled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from unknot._progress import track
+from unknot._typing import Floats, Ints
+from unknot.bounds._losses import Geometry
+from unknot.bounds._sample import Sample
+from unknot.transport import solve
+from unknot.transport._simplex import network_simplex
+
+MAX_OUTPUTS = 20_000
+_DRAWS = 3
+
+
+class Coupling(NamedTuple):
+    """An optimal plan between the atoms of two samples, as a list of arcs."""
+
+    source: Sample
+    target: Sample
+    rows: Ints
+    columns: Ints
+    mass: Floats
+    cost: float
+
+
+@dataclass(frozen=True)
+class Couplings:
+    """One exact coupling, or several of subsamples, with coarser ones that show their bias."""
+
+    draws: list[Coupling]
+    coarser: list[Coupling] = field(default_factory=list)
+
+    def measure(self, term: Callable[[Coupling], float]) -> tuple[float, float]:
+        """A term's value and its sampling error.
+
+        Transport between samples overstates a distance, by less as they grow. So the error joins
+        the standard error of the draws to the drift from samples a quarter the size.
+        """
+        values = np.array([term(draw) for draw in self.draws])
+        if len(values) == 1:
+            return float(values[0]), 0.0
+        drift = np.mean([term(draw) for draw in self.coarser or self.draws]) - values.mean()
+        return float(values.mean()), float(np.sqrt(values.var(ddof=1) / len(values) + drift**2))
+
+    def distance(self) -> tuple[float, float]:
+        return self.measure(lambda draw: draw.cost)
+
+
+class Coupler:
+    """Solves the transport problems of one diagnosis, and remembers whether all converged."""
+
+    def __init__(self, geometry: Geometry, max_outputs: int | None = MAX_OUTPUTS) -> None:
+        self.geometry = geometry
+        on_a_line = geometry.n_classes == 2 and not callable(geometry.metric)
+        self.max_outputs = None if on_a_line else max_outputs
+        self.converged = True
+        self.subsampled = False
+
+    def exactly(self, source: Sample, target: Sample) -> Coupling:
+        result = solve(source.points, target.points, source.mass, target.mass, self.geometry.metric)
+        self.converged &= result.converged
+        plan = result.plan.tocoo()
+        return Coupling(source, target, *plan.coords, plan.data, self.geometry.scale * result.cost)
+
+    def couple(self, source: Sample, target: Sample, share: float = 1.0) -> Couplings:
+        """Exactly up to ``max_outputs`` atoms a side. Past that, on ``share`` of half as many."""
+        if self.max_outputs is None or max(len(source), len(target)) <= self.max_outputs:
+            return Couplings([self.exactly(source, target)])
+        self.subsampled = True
+        size = max(8, round(self.max_outputs * max(share, 0.1) / 2))
+        fine, coarse = (
+            [self.exactly(source.thinned(n, k), target.thinned(n, k)) for k in range(_DRAWS)]
+            for n in (size, size // 4)
+        )
+        return Couplings(fine, coarse)
+
+
+def label_transport(p: Floats, q: Floats, geometry: Geometry) -> Floats:
+    """Row by row, the Wasserstein distance between two label distributions."""
+    if geometry.labels_are_equidistant:
+        return geometry.label_gap * np.abs(p - q).sum(axis=1) / 2
+    costs = geometry.label_costs
+    distances = np.einsum("ic,ic->i", p @ costs, q)  # the only plan, if either side is one label
+    for i in np.flatnonzero((p.max(axis=1) < 1) & (q.max(axis=1) < 1)):
+        distances[i] = np.sum(_small_plan(p[i], q[i], costs)[0] * costs)
+    return distances
+
+
+def label_laws(counts: Floats) -> Floats:
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def arc_entanglement(coupling: Coupling, geometry: Geometry, target_counts: Floats) -> Floats:
+    """Each arc's distance between the labels at its two ends."""
+    p, q = coupling.source.counts[coupling.rows], target_counts[coupling.columns]
+    return label_transport(label_laws(p), label_laws(q), geometry)
+
+
+def label_entanglement(coupling: Coupling, geometry: Geometry) -> float:
+    return float(coupling.mass @ arc_entanglement(coupling, geometry, coupling.target.counts))
+
+
+class LabelCoupling(NamedTuple):
+    plan: Floats
+    distance: float
+    entanglement: float
+    entanglement_error: float
+    class_distances: Floats
+    """Between a class's outputs in the two domains; NaN where either domain lacks it."""
+
+
+def couple_labels(source: Sample, target: Sample, coupler: Coupler) -> LabelCoupling:
+    """Of all optimal plans between the labels, the one with the least prediction entanglement."""
+    geometry, p, q = coupler.geometry, source.proportions, target.proportions
+    costs = geometry.label_costs
+    plan, allowed = _small_plan(p, q, costs)
+    sources = {c: source.given_class(c) for c in np.flatnonzero(p)}
+    targets = {c: target.given_class(c) for c in np.flatnonzero(q)}
+
+    # A convex loss between two means is a floor on the distance. So only the pairs of classes
+    # that the best plan under those floors would use have to be solved.
+    distances, errors = np.zeros_like(costs), np.zeros_like(costs)
+    if not callable(geometry.metric):
+        distances = geometry.between(_class_means(source), _class_means(target))
+    solved = np.zeros_like(allowed)
+    shared = np.diag((p > 0) & (q > 0))
+    while True:
+        barrier = 4 * len(p) * max(geometry.diameter, distances.max())
+        plan, _ = _small_plan(p, q, np.where(allowed, distances, barrier))
+        if not len(pending := np.argwhere(((plan > 0) | shared) & ~solved)):
+            break
+        for c, other in track(pending, "Comparing classes"):
+            couplings = coupler.couple(sources[c], targets[other], share=max(p[c], q[other]))
+            (distances[c, other], errors[c, other]), solved[c, other] = couplings.distance(), True
+    return LabelCoupling(
+        plan=plan,
+        distance=float(label_transport(p[None], q[None], geometry)[0]),
+        entanglement=float(np.sum(plan * distances)),
+        entanglement_error=float(np.sum(plan * errors)),
+        class_distances=np.where(shared.diagonal(), distances.diagonal(), np.nan),
+    )
+
+
+def _class_means(sample: Sample) -> Floats:
+    return sample.counts.T @ sample.points / np.maximum(sample.counts.sum(axis=0), 1e-300)[:, None]
+
+
+def _small_plan(p: Floats, q: Floats, costs: Floats) -> tuple[Floats, Floats]:
+    """An optimal plan, and a mask of the arcs that any optimal plan may use."""
+    live = np.ix_(np.flatnonzero(p), np.flatnonzero(q))
+    basis = network_simplex(p[p > 0], q[q > 0], costs[live])
+    plan, tight = np.zeros_like(costs), np.zeros(costs.shape, bool)
+    plan[live[0][basis.rows, 0], live[1][0, basis.columns]] = basis.mass
+    tight[live] = costs[live] - basis.f[:, None] - basis.g <= 1e-9 * costs.max()
+    return plan, tight

@@ -1,0 +1,280 @@
+"""Compute every term of the entanglement bounds from a model's outputs."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import rel_entr
+
+from unknot._errors import InputError, UnknotWarning
+from unknot._labels import MISSING
+from unknot._typing import Floats, Ints
+from unknot.bounds._assumptions import consequences
+from unknot.bounds._coupling import (
+    MAX_OUTPUTS,
+    Coupler,
+    Coupling,
+    Couplings,
+    arc_entanglement,
+    couple_labels,
+    label_entanglement,
+)
+from unknot.bounds._diagnosis import Diagnosis
+from unknot.bounds._losses import Geometry, Loss, geometry_of
+from unknot.bounds._outputs import as_outputs, read_pair
+from unknot.bounds._partial import bounded_mean, partial_entanglement
+from unknot.bounds._sample import Domains, Sample, harden, merge_rows
+from unknot.bounds._where import Rows, class_mass, most_entangled
+
+_NEED_SOME_LABELS = ("target_risk", "label_entanglement", "oracle_bound")
+_NEED_ALL_LABELS = ("label_distance", "prediction_entanglement", "label_shift_bound")
+
+
+def diagnose(
+    source_outputs: ArrayLike,
+    source_labels: ArrayLike,
+    target_outputs: ArrayLike,
+    target_labels: ArrayLike | None = None,
+    classes: ArrayLike | None = None,
+    loss: str | Loss | Callable[..., Any] = "euclidean",
+    *,
+    target_posteriors: ArrayLike | None = None,
+    target_proportions: ArrayLike | None = None,
+    max_outputs: int | None = MAX_OUTPUTS,
+    batch_size: int | None = None,
+    n_batches: int = 30,
+    random_state: int | None = 0,
+) -> Diagnosis:
+    """Split the bound on a model's target risk into source risk, shift and entanglement.
+
+    Parameters
+    ----------
+    source_outputs, target_outputs : class probabilities, of shape (rows, classes). The source's
+        should come from rows that the model was not trained on.
+    source_labels, target_labels : a label per row. The target's are optional, and may be None or
+        NaN in some rows, if the labelled rows were picked at random.
+    classes : the class of each column; by default the sorted labels.
+    loss : "euclidean", "total_variation", "zero_one", "squared_euclidean", or your own `Loss`.
+    target_posteriors : a better guess of the target's labels than its outputs, for
+        ``estimated_entanglement``.
+    target_proportions : an estimate of the target's class mix, for ``risk_floor``.
+    max_outputs : past this many distinct outputs in a domain, the transport terms come from
+        subsamples, with ``sampling_errors``. None never subsamples, nor do two classes.
+    batch_size, n_batches, random_state : with a ``batch_size``, the marginal distance and label
+        entanglement are means over random batches, as in the paper. That overstates both.
+    """
+    found, outputs, codes = read_pair(
+        source_outputs, source_labels, target_outputs, target_labels, classes
+    )
+    for name, count in {"max_outputs": max_outputs, "batch_size": batch_size}.items():
+        if count is not None and min(count, n_batches) < 1:
+            raise InputError(f"{name} and n_batches must be at least 1.")
+    domains = Domains.of(outputs, codes, geometry_of(loss, len(found)))
+    geometry = domains.geometry
+    (source, source_atoms), (target, target_atoms) = map(merge_rows, domains.points, domains.codes)
+    n_labelled = int(np.count_nonzero(codes[1] != MISSING))
+    is_labelled = n_labelled == len(target_atoms)
+
+    coupler = Coupler(geometry, max_outputs)
+    if batch_size is None:
+        couplings = coupler.couple(source, target)
+    elif 0 < n_labelled < len(target_atoms):
+        raise InputError("batch_size needs a target that is labelled in every row or in none.")
+    else:
+        couplings = _couple_batches(source, target, coupler, batch_size, n_batches, random_state)
+    distance, distance_error = couplings.distance()
+
+    guesses = outputs[1] if target_posteriors is None else _like(outputs[1], target_posteriors)
+    guessed = _sum_by_atom(guesses[:, domains.order], target_atoms)
+    shown = target.counts if is_labelled else harden(target.points)
+    first, rows = couplings.draws[0], map(Rows, (source_atoms, target_atoms), domains.codes)
+    basis, mix = _floor_mix(source, target, is_labelled, target_proportions, domains.order)
+
+    diagnosis = Diagnosis(
+        classes=found,
+        loss=geometry.name,
+        kappa=geometry.kappa,
+        diameter=geometry.diameter,
+        n_source=len(source_atoms),
+        n_target=len(target_atoms),
+        n_labelled=n_labelled,
+        source_risk=risk(source, geometry),
+        source_accuracy=_accuracy(source),
+        source_proportions=domains.restore(source.proportions),
+        marginal_distance=distance,
+        output_kl=_output_kl(source, target),
+        estimated_entanglement=couplings.measure(partial(_guessed, guessed, geometry))[0],
+        risk_floor=coupler.couple(target, _labels_as_sample(mix)).distance()[0],
+        risk_floor_basis=basis,
+        class_mass=domains.restore(
+            np.mean([class_mass(draw, shown[draw.target.ids]) for draw in couplings.draws], axis=0)
+        ),
+        entangled_pairs=most_entangled(
+            first, shown[first.target.ids], geometry, (next(rows), next(rows)), found[domains.order]
+        ),
+        target_class_basis="labels" if is_labelled else "predictions",
+        estimator="mini-batch" if batch_size else "exact",
+        sampling_errors={"marginal_distance": distance_error},
+        not_computed=dict.fromkeys(_NEED_SOME_LABELS + _NEED_ALL_LABELS, "needs target labels"),
+        converged=True,
+    )
+    if is_labelled:
+        diagnosis = _with_all_labels(diagnosis, source, target, couplings, coupler, domains)
+    elif n_labelled:
+        diagnosis = _with_some_labels(diagnosis, target, couplings, geometry)
+    return _with_cautions(diagnosis, coupler)
+
+
+def risk(sample: Sample, geometry: Geometry) -> float:
+    return float(np.sum(sample.counts * geometry.to_labels(sample.points)) / sample.counts.sum())
+
+
+def _accuracy(sample: Sample) -> float:
+    return float(np.sum(sample.counts * harden(sample.points)) / sample.counts.sum())
+
+
+def _with_all_labels(
+    diagnosis: Diagnosis,
+    source: Sample,
+    target: Sample,
+    couplings: Couplings,
+    coupler: Coupler,
+    domains: Domains,
+) -> Diagnosis:
+    geometry = coupler.geometry
+    entanglement, error = couplings.measure(partial(label_entanglement, geometry=geometry))
+    labels = couple_labels(source, target, coupler)
+    target_risk = risk(target, geometry)
+    closeness = diagnosis.source_risk + float(np.nanmax(np.append(labels.class_distances, 0)))
+    diagnosis = replace(
+        diagnosis,
+        target_risk=target_risk,
+        target_accuracy=_accuracy(target),
+        target_proportions=domains.restore(target.proportions),
+        label_entanglement=entanglement,
+        label_distance=labels.distance,
+        label_kl=_smaller_kl(source.proportions, target.proportions),
+        prediction_entanglement=labels.entanglement,
+        class_distances=domains.restore(labels.class_distances),
+        label_plan=domains.restore(labels.plan),
+        close_conditionals=closeness,
+        sampling_errors=diagnosis.sampling_errors
+        | {"label_entanglement": error, "prediction_entanglement": labels.entanglement_error},
+        not_computed={},
+    )
+    if geometry.kappa != 1:
+        return replace(diagnosis, not_computed={"consequences": "needs a loss that is a metric"})
+    class_rows = source.counts.sum(axis=0)
+    class_losses = np.sum(source.counts * geometry.to_labels(source.points), axis=0)
+    implied = consequences(
+        source_risk=diagnosis.source_risk,
+        target_risk=target_risk,
+        close_conditionals=closeness,
+        label_distance=labels.distance,
+        oracle_bound=diagnosis.wrr + entanglement,
+        source_class_risks=class_losses / np.where(class_rows, class_rows, np.nan),
+        target_proportions=target.proportions,
+        geometry=geometry,
+    )
+    return replace(diagnosis, consequences=implied)
+
+
+def _with_some_labels(
+    diagnosis: Diagnosis, target: Sample, couplings: Couplings, geometry: Geometry
+) -> Diagnosis:
+    seen = target.select(np.flatnonzero(target.counts.any(axis=1)))
+    target_risk = bounded_mean(geometry.to_labels(seen.points), seen.counts, geometry.diameter)
+    accuracy = bounded_mean(harden(seen.points), seen.counts, 1.0)
+    value, low, high = np.mean([partial_entanglement(d, geometry) for d in couplings.draws], axis=0)
+    scale = geometry.kappa**2
+    return replace(
+        diagnosis,
+        target_risk=target_risk.value,
+        target_accuracy=accuracy.value,
+        label_entanglement=float(value),
+        intervals={
+            "target_risk": (target_risk.low, target_risk.high),
+            "target_accuracy": (accuracy.low, accuracy.high),
+            "label_entanglement": (float(low), float(high)),
+            "oracle_bound": (diagnosis.wrr + scale * low, diagnosis.wrr + scale * high),
+        },
+        not_computed=dict.fromkeys(_NEED_ALL_LABELS, "needs a label in every target row"),
+    )
+
+
+def _with_cautions(diagnosis: Diagnosis, coupler: Coupler) -> Diagnosis:
+    notes, estimator = [], diagnosis.estimator
+    if coupler.subsampled:
+        estimator = "subsample" if estimator == "exact" else estimator
+        error = diagnosis.sampling_errors["marginal_distance"]
+        notes.append(
+            f"A domain has more than {coupler.max_outputs:,} distinct outputs, so the transport "
+            f"terms come from subsamples (sampling error {error:.2g} in the marginal distance). "
+            "Risks and the label distance use every row."
+        )
+        warnings.warn(notes[0], UnknotWarning, stacklevel=3)
+    if not coupler.converged:
+        notes.append("A transport problem did not converge, so its term may be too high.")
+    return replace(
+        diagnosis,
+        estimator=estimator,
+        sampling_errors={} if estimator == "exact" else diagnosis.sampling_errors,
+        converged=coupler.converged,
+        warnings=notes,
+    )
+
+
+def _couple_batches(
+    source: Sample, target: Sample, coupler: Coupler, size: int, count: int, seed: int | None
+) -> Couplings:
+    rng = np.random.default_rng(seed)
+    return Couplings(
+        [coupler.exactly(source.batch(size, rng), target.batch(size, rng)) for _ in range(count)]
+    )
+
+
+def _like(outputs: Floats, posteriors: ArrayLike) -> Floats:
+    guesses = as_outputs(posteriors, "target_posteriors", outputs.shape[1])
+    if len(guesses) != len(outputs):
+        raise InputError(f"target_posteriors has {len(guesses)} rows, not {len(outputs)}.")
+    return guesses
+
+
+def _sum_by_atom(values: Floats, atoms: Ints) -> Floats:
+    return np.column_stack([np.bincount(atoms, column) for column in values.T])
+
+
+def _guessed(guesses: Floats, geometry: Geometry, coupling: Coupling) -> float:
+    return float(coupling.mass @ arc_entanglement(coupling, geometry, guesses[coupling.target.ids]))
+
+
+def _floor_mix(
+    source: Sample, target: Sample, is_labelled: bool, given: ArrayLike | None, order: Ints
+) -> tuple[str, Floats]:
+    if is_labelled:
+        return "labels", target.proportions
+    if given is None:
+        return "source", source.proportions
+    return "given", as_outputs([given], "target_proportions", len(order))[0, order]
+
+
+def _labels_as_sample(proportions: Floats) -> Sample:
+    present = np.flatnonzero(proportions)
+    return merge_rows(np.eye(len(proportions))[present], present, proportions[present])[0]
+
+
+def _smaller_kl(p: Floats, q: Floats) -> float:
+    return max(float(min(rel_entr(p, q).sum(), rel_entr(q, p).sum())), 0.0)
+
+
+def _output_kl(source: Sample, target: Sample) -> float:
+    """Finite only if one sample's outputs all occur in the other. Keys are sorted."""
+    few, many = sorted((source, target), key=len)
+    places = np.minimum(np.searchsorted(many.keys, few.keys), len(many) - 1)
+    if (many.points[places] != few.points).any():
+        return np.inf
+    return _smaller_kl(np.bincount(places, few.mass, len(many)), many.mass)

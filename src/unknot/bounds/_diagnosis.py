@@ -1,0 +1,145 @@
+"""The result of `diagnose`."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from unknot._atomic import write_text
+from unknot._plain import plain
+from unknot._typing import Array, Floats
+from unknot.bounds._assumptions import Inequality
+from unknot.bounds._where import EntangledPair
+
+_DERIVED = (
+    "wrr",
+    "oracle_bound",
+    "label_shift_bound",
+    "low_joint_error",
+    "kl_wrr",
+    "kl_oracle_bound",
+    "kl_label_shift_bound",
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Diagnosis:
+    """The terms of the entanglement bounds for one model on two domains.
+
+    A term that was not computed is None, and ``not_computed`` says why. docs/mathematics.md
+    defines every term. Arrays are in the order of ``classes``.
+    """
+
+    classes: Array = field(repr=False)
+    loss: str
+    kappa: float = field(repr=False)
+    """The loss's triangle constant ϰ. It is 1 for a metric; else the bounds are scaled by it."""
+    diameter: float = field(repr=False)
+    n_source: int
+    n_target: int
+    n_labelled: int
+    """The target rows that have a label."""
+
+    source_risk: float
+    source_accuracy: float = field(repr=False)
+    source_proportions: Floats = field(repr=False)
+    marginal_distance: float
+    output_kl: float = field(repr=False)
+    """The smaller of the two KL divergences between the outputs. Infinite unless they repeat."""
+    estimated_entanglement: float = field(repr=False)
+    """Label entanglement with ``target_posteriors`` in place of labels. Only an estimate."""
+    risk_floor: float = field(repr=False)
+    """The target risk is at least this, if the class mix behind it is the target's."""
+    risk_floor_basis: str = field(repr=False)
+    """That mix: the target's "labels", the "given" proportions, or else the "source"'s."""
+
+    target_risk: float | None = None
+    target_accuracy: float | None = field(default=None, repr=False)
+    target_proportions: Floats | None = field(default=None, repr=False)
+    label_entanglement: float | None = None
+    label_distance: float | None = None
+    label_kl: float | None = field(default=None, repr=False)
+    prediction_entanglement: float | None = None
+    class_distances: Floats | None = field(default=None, repr=False)
+    """Between each class's outputs in the two domains; NaN where either lacks the class."""
+    label_plan: Floats | None = field(default=None, repr=False)
+    close_conditionals: float | None = field(default=None, repr=False)
+    consequences: dict[str, Inequality] = field(default_factory=dict, repr=False)
+
+    class_mass: Floats = field(repr=False)
+    """The mass that the output plan sends from each source class to each target class."""
+    entangled_pairs: list[EntangledPair] = field(repr=False)
+    target_class_basis: str = field(repr=False)
+    """What the target's class is in those two: its "labels", or the model's "predictions"."""
+
+    estimator: str = field(repr=False)
+    """How the transport terms were found: "exact", "subsample" or "mini-batch"."""
+    sampling_errors: dict[str, float] = field(default_factory=dict, repr=False)
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict, repr=False)
+    """With a partly labelled target, the 95% interval of each term that is only estimated."""
+    not_computed: dict[str, str] = field(default_factory=dict, repr=False)
+    converged: bool
+    warnings: list[str] = field(default_factory=list, repr=False)
+
+    @property
+    def wrr(self) -> float:
+        """The Wasserstein-regularised risk: the part of the bound that needs no target labels."""
+        return self._regularised(self.marginal_distance)
+
+    @property
+    def oracle_bound(self) -> float | None:
+        return self._with_label_entanglement(self.wrr)
+
+    @property
+    def label_shift_bound(self) -> float | None:
+        return self._with_prediction_entanglement(self.label_distance)
+
+    @property
+    def low_joint_error(self) -> float | None:
+        return None if self.target_risk is None else self.source_risk + self.target_risk
+
+    @property
+    def kl_wrr(self) -> float:
+        return self._regularised(self._pinsker(self.output_kl))
+
+    @property
+    def kl_oracle_bound(self) -> float | None:
+        return self._with_label_entanglement(self.kl_wrr)
+
+    @property
+    def kl_label_shift_bound(self) -> float | None:
+        if self.label_kl is None:
+            return None
+        return self._with_prediction_entanglement(self._pinsker(self.label_kl))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field and bound as JSON values. NaN becomes None, and infinity "inf"."""
+        return plain(vars(self) | {name: getattr(self, name) for name in _DERIVED})
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write a self-contained report."""
+        from unknot.report import render_diagnosis
+
+        write_text(path, render_diagnosis(self.to_dict()))
+
+    def _repr_html_(self) -> str:
+        from unknot.report import render_diagnosis
+
+        return render_diagnosis(self.to_dict(), fragment=True)
+
+    def _pinsker(self, divergence: float) -> float:
+        return self.diameter * math.sqrt(divergence / 2)
+
+    def _regularised(self, distance: float) -> float:
+        return self.kappa**2 * self.source_risk + self.kappa * distance
+
+    def _with_label_entanglement(self, regularised: float) -> float | None:
+        if self.label_entanglement is None:
+            return None
+        return regularised + self.kappa**2 * self.label_entanglement
+
+    def _with_prediction_entanglement(self, distance: float | None) -> float | None:
+        if distance is None or self.prediction_entanglement is None:
+            return None
+        shifted = self.kappa**2 * (self.source_risk + distance)
+        return shifted + self.kappa * self.prediction_entanglement

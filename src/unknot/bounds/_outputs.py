@@ -1,0 +1,102 @@
+"""Check a model's outputs and the labels that go with them."""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from unknot._errors import InputError, UnknotWarning
+from unknot._labels import MISSING, as_labels, describe, encode, find_classes, is_missing
+from unknot._typing import Array, Floats, Ints
+
+# Wide enough for probabilities that were saved with two decimals.
+_SUM_TOLERANCE = 0.021
+
+
+def as_outputs(values: Any, name: str, n_classes: int | None = None) -> Floats:
+    """Class probabilities as a fresh float64 matrix."""
+    try:
+        outputs = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers: pass the model's predict_proba.") from None
+    if outputs.ndim != 2 or outputs.shape[1] < 2 or not len(outputs):
+        raise InputError(
+            f"{name} must hold a row of class probabilities for each sample, but has shape "
+            f"{outputs.shape}. Pass predict_proba, or np.column_stack([1 - p, p]) for two classes."
+        )
+    if n_classes not in (None, outputs.shape[1]):
+        raise InputError(
+            f"{name} has {outputs.shape[1]} columns but the source has {n_classes}. "
+            "Pass the same classes in the same order."
+        )
+    if not (finite := np.isfinite(outputs).all(axis=1)).all():
+        raise InputError(
+            f"{name} holds NaN or infinity in row {finite.argmin()}. "
+            "Pass finite probabilities: drop such rows, or fix the model."
+        )
+    if (outside := ((outputs < -1e-6) | (outputs > 1 + 1e-6)).any(axis=1)).any():
+        raise InputError(
+            f"{name} has values outside [0, 1] in row {outside.argmax()}, as logits or scores do. "
+            "Pass probabilities: predict_proba, or scipy.special.softmax(logits, axis=1)."
+        )
+    if (off := np.abs(outputs.sum(axis=1) - 1) > _SUM_TOLERANCE).any():
+        row = off.argmax()
+        raise InputError(
+            f"Row {row} of {name} sums to {outputs[row].sum():.4g}, but probabilities sum to 1. "
+            "Pass a column for every class, or divide each row by its sum."
+        )
+    return np.clip(outputs, 0, 1, out=outputs) + 0.0
+
+
+def labels_for(outputs: Floats, labels: Any, name: str) -> Array:
+    array = as_labels(labels, name)
+    if len(array) != len(outputs):
+        raise InputError(f"{name} has {len(array)} labels for {len(outputs)} rows of outputs.")
+    return array
+
+
+def column_classes(classes: Any, n_columns: int, labels: Sequence[Array]) -> Array:
+    """The class of each output column. ``labels`` starts with the source's, which are complete."""
+    found = find_classes(labels[0], "source_labels")
+    if classes is not None:
+        given = as_labels(classes, "classes")
+        if len(given) != n_columns or len(set(given.tolist())) != n_columns:
+            raise InputError(
+                f"classes must name each of the {n_columns} output columns once, "
+                f"but is {describe(given.tolist())}."
+            )
+        return given
+    if len(found) < n_columns:
+        seen = {x for part in labels for x in part[~is_missing(part)].tolist()}
+        found = find_classes(as_labels(list(seen), "labels"), "the labels")
+    if len(found) == n_columns:
+        return found
+    if all(isinstance(x, Real) and 0 <= float(x) < n_columns for x in found.tolist()):
+        if found[0] != 0:
+            message = f"Taking the columns as classes 0 to {n_columns - 1}; else pass classes=."
+            warnings.warn(message, UnknotWarning, stacklevel=4)
+        return np.arange(n_columns)
+    raise InputError(
+        f"The outputs have {n_columns} columns but the labels have {len(found)} classes "
+        f"({describe(found.tolist())}). Pass classes= with the class of each column."
+    )
+
+
+def read_pair(
+    source_outputs: Any, source_labels: Any, target_outputs: Any, target_labels: Any, classes: Any
+) -> tuple[Array, list[Floats], list[Ints]]:
+    """The classes, then the outputs and the class indices of source and target."""
+    source = as_outputs(source_outputs, "source_outputs")
+    target = as_outputs(target_outputs, "target_outputs", source.shape[1])
+    if source_labels is None:
+        raise InputError("source_labels is required: the source is the labelled domain.")
+    labels = {"source_labels": labels_for(source, source_labels, "source_labels")}
+    if target_labels is not None:
+        labels["target_labels"] = labels_for(target, target_labels, "target_labels")
+    found = column_classes(classes, source.shape[1], list(labels.values()))
+    codes = [encode(values, found, name) for name, values in labels.items()]
+    if target_labels is None:
+        codes.append(np.full(len(target), MISSING))
+    return found, [source, target], codes
