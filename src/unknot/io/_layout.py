@@ -51,7 +51,7 @@ def find_layout(
     width = usual_width(head)
     _limits.COLUMNS.check(width, name)
     full = [record.cells for record in head if len(record.cells) == width]
-    body = _Body(full[len(full) // 2 :][-20:] if len(full) > 1 else [], width)
+    body = _Body(full[len(full) // 2 :][-20:], width)
 
     at = None if header is False else _find_header(head, body, {fold(e) for e in expected})
     start = next(i for i, r in enumerate(head) if len(r.cells) == width and not body.is_title(r))

@@ -115,11 +115,14 @@ class Table(ABC):
     def require(self, wanted: str, option: str) -> str:
         if found := self.locate(wanted):
             return found
-        if self.named:
-            remedy = f"{self.suggest(wanted)}Its columns are {describe(self.columns, 20)}."
-        else:
-            remedy = f"It has no header, so give a position from 1 to {len(self.columns)}."
+        remedy = self.suggest(wanted) + self.choices
         raise InputError(f"{self.name} has no column {wanted!r} for {option}. {remedy}")
+
+    @property
+    def choices(self) -> str:
+        if self.named:
+            return f"Its columns are {describe(self.columns, 20)}."
+        return f"It has no header, so give a position from 1 to {len(self.columns)}."
 
     def suggest(self, wanted: str) -> str:
         close = difflib.get_close_matches(_cells.fold(wanted), self._by_key, n=1, cutoff=0.75)
@@ -160,6 +163,10 @@ class Rows:
     table: Table
     cells: dict[str, pl.Series]
     lines: Ints
+
+    def __post_init__(self) -> None:
+        # Polars would read a name like ^a$ or * as a pattern.
+        self.cells.update({name: cells.alias("") for name, cells in self.cells.items()})
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from unknot._errors import InputError
-from unknot._labels import MISSING, describe
+from unknot._labels import MISSING
 from unknot._progress import track
 from unknot._typing import Array, Floats, Ints
 from unknot.io import _classes
@@ -85,16 +85,12 @@ def label_column(table: Table, wanted: str | None) -> str:
             table.note(f"the labels are in {table.label!r}.")
         return table.label
     if wanted is None:
-        raise InputError(
-            f"{table.name}: name the class column with --label. "
-            + (f"Its columns are {describe(table.columns, 20)}." if table.named else "")
-            + ("" if table.named else f"It has no header: give 1 to {len(table.columns)}.")
-        )
+        raise InputError(f"{table.name}: name the class column with --label. " + table.choices)
     return table.require(wanted, "--label")
 
 
 def read_sources(paths: Sequence[str | os.PathLike[str]], reading: Reading, seed: int) -> Sources:
-    hints = [name for name in (reading.label, reading.domain, *reading.features) if name]
+    hints = [name for name in (reading.label, reading.domain) if name]
     first = open_table(paths[0], reading.dialect, hints)
     outline = Schema((), tuple(first.columns), first.named, label_column(first, reading.label))
     tables = [first, *(open_table(path, reading.dialect, outline.expected) for path in paths[1:])]
@@ -169,8 +165,9 @@ def read_target(
 ) -> Target:
     table = open_table(path, reading.dialect, schema.expected)
     encoder = Encoder(schema, table)
-    if absent := [name for name in reading.ids if name in schema.ids and not _has(encoder, name)]:
-        raise InputError(f"{table.name} has no column {absent[0]!r} for --id. Check the name.")
+    for name in schema.ids:
+        if name not in schema.columns:
+            table.require(name, "--id")
     count = table.count_rows()
     size = _fit_size(reading.max_rows, schema.width)
     positions = uniform_sample(count, size, np.random.default_rng(seed))
@@ -182,8 +179,10 @@ def read_target(
     return Target(encoder, count, X, positions, rows.lines)
 
 
-def _has(encoder: Encoder, name: str) -> bool:
-    return name in encoder.names or encoder.table.find(name) is not None
+def _listed(options: Sequence[str], table: Table) -> list[str]:
+    """Split ``a,b`` into two names, unless a column is called that."""
+    lists = ([option] if table.find(option) else option.split(",") for option in options)
+    return [name.strip() for names in lists for name in names if name.strip()]
 
 
 def _fit_size(max_rows: int, width: int) -> int:
@@ -213,10 +212,12 @@ def _choose_features(
 ) -> tuple[Schema, dict[str, str]]:
     first = samples[0].table
     # An id column may be in the target alone.
-    ids = [first.locate(name) or name for name in reading.ids]
-    forced = [first.require(name, "--features") for name in reading.features]
+    ids = [first.locate(name) or name for name in _listed(reading.ids, first)]
+    forced = [first.require(name, "--features") for name in _listed(reading.features, first)]
     told = dict.fromkeys(ids, ROW_ID)
-    told |= {first.require(name, "--drop"): "dropped on request" for name in reading.drop}
+    told |= {
+        first.require(name, "--drop"): "dropped on request" for name in _listed(reading.drop, first)
+    }
     if domain:
         told[domain] = "domain"
     if outline.label in (*forced, *told):

@@ -1,0 +1,45 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from unknot import io
+
+
+@dataclass
+class Read:
+    sources: io.Sources
+    target: io.Target
+
+    @property
+    def features(self):
+        return [feature.name for feature in self.sources.schema.features]
+
+    def whole_target(self):
+        matrix = self.target.encoder.encode(self.target.table.take())
+        return matrix, self.target.encoder.finish()
+
+    @property
+    def labels(self):
+        return np.array(self.sources.classes)[self.sources.codes].tolist()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def read():
+    def read(source, target=None, label="label", **options):
+        reading = io.Reading(label=label, **options)
+        paths = source if isinstance(source, list) else [source]
+        sources = io.read_sources(paths, reading, seed=0)
+        return Read(sources, io.read_target(target or paths[0], sources.schema, reading, seed=0))
+
+    return read

@@ -1,0 +1,150 @@
+"""Formats other than delimited text, the limits, and what is written."""
+
+import datetime
+import io as stdio
+import zipfile
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from scipy.io import savemat
+
+from unknot import InputError, io
+
+X = np.array([[1.23456789012345e-7, 0], [2.5, -1], [0, 3.25], [4, 0]])
+Y = np.array([1, 2, 2, 1])
+
+
+def workbook(path):
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("Notes").write(0, 0, "Read me first")
+        sheet = book.add_worksheet("Data")
+        sheet.write(0, 1, "A title")
+        sheet.write_row(2, 1, ["a", "b", "label"])
+        for row, values in enumerate(np.c_[X, Y], 3):
+            sheet.write_row(row, 1, values)
+
+
+WRITERS = {
+    "t.parquet": lambda p: pl.DataFrame({"^a$": X[:, 0], "*": X[:, 1], "label": Y}).write_parquet(
+        p
+    ),
+    "t.xlsx": workbook,
+    "t.npz": lambda p: np.savez(p, X=X, y=Y),
+    "unnamed.npz": lambda p: np.savez_compressed(p, X, Y),
+    "columns.npz": lambda p: np.savez(p, a=X[:, 0], b=X[:, 1], label=Y),
+    "t.mat": lambda p: savemat(p, {"fts": X, "labels": Y.astype(float)}),
+    "sparse.mat": lambda p: savemat(p, {"fea": sparse.csc_array(X), "gnd": Y[:, None]}),
+    "t.svm": lambda p: p.write_text("1 1:1.23456789012345e-7\n2 1:2.5 2:-1\n\n2 2:3.25 # c\n1 1:4"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_table(name, tmp_path, read):
+    WRITERS[name](tmp_path / name)
+    # The content decides the format, and brackets in a path are not a pattern.
+    result = read((tmp_path / name).rename(tmp_path / "data [1].txt"))
+    assert_array_equal(result.sources.X, X)
+    assert_array_equal(result.sources.y, Y)
+    assert_array_equal(result.target.X, X)
+
+
+def test_a_suffix_picks_a_sheet_or_some_arrays(tmp_path, read):
+    np.savez(tmp_path / "t.npz", x_train=X, y_train=Y, x_test=-X, y_test=3 - Y)
+    result = read(tmp_path / "t.npz", f"{tmp_path}/t.npz:test", label=None)
+    assert result.features == ["feature_1", "feature_2"]
+    assert_array_equal(result.target.X, -X)
+    assert result.target.read_labels(["1", "2"]).codes.tolist() == [1, 0, 0, 1]
+    workbook(tmp_path / "t.xlsx")
+    assert io.open_table(f"{tmp_path}/t.xlsx:data").take().lines.tolist() == [4, 5, 6, 7]
+    with pytest.raises(InputError, match="no sheet 'May'"):
+        io.open_table(f"{tmp_path}/t.xlsx:May")
+
+
+def test_libsvm_features_that_a_file_never_mentions_are_zero(write, read):
+    sources = [write("a 1:1\nb 2:2\n", "one.svm"), write("a 3:3\nb 1:4\n", "two.svm")]
+    result = read(sources, write("1:5 2:6\n1:7\n"))
+    assert_array_equal(result.sources.X, [[1, 0, 0], [0, 2, 0], [0, 0, 3], [4, 0, 0]])
+    assert_array_equal(result.target.X, [[5, 6, 0], [7, 0, 0]])
+    with pytest.raises(InputError, match="line 3 is not valid LIBSVM"):
+        read(write("a 1:1\n\nb 1:oops\n"))
+
+
+def test_typed_parquet_columns(tmp_path, read):
+    frame = {
+        "when": [datetime.date(2024, 1, 1)] * 2,
+        "tags": [[1], [2]],
+        "ok": [True, False],
+        "kind": pl.Series(["u", "v"], dtype=pl.Categorical),
+        "label": [True, False],
+    }
+    pl.DataFrame(frame).write_parquet(tmp_path / "t.parquet")
+    sources = read(tmp_path / "t.parquet").sources
+    assert sources.set_aside == {"when": "date or time", "tags": "not single values"}
+    assert_array_equal(sources.X, [[1, 1, 0], [0, 0, 1]])
+
+
+def test_pickled_arrays_are_not_opened(tmp_path):
+    np.savez(tmp_path / "t.npz", X=X, y=Y.astype(object))
+    with pytest.raises(InputError, match="'y' holds Python objects"):
+        io.open_table(tmp_path / "t.npz")
+
+
+def test_limits_refuse_before_allocating(tmp_path, write, read):
+    header = stdio.BytesIO()
+    claim = {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**4)}
+    np.lib.format.write_array_header_1_0(header, claim)
+    with zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive:
+        archive.writestr("X.npy", header.getvalue())
+    too_large = {
+        tmp_path / "huge.npz": "bytes when unpacked",
+        write("1 1:1 2000000000:1\n", "wide.svm"): "2,000,000,000 columns",
+        write("1," * 20_000 + "1\n", "wide.csv"): "20,001 columns",
+        write("x,label\n" + "".join(f"1,{i // 2}\n" for i in range(2002))): "1,001 classes",
+    }
+    for path, message in too_large.items():
+        with pytest.raises(InputError, match=f"{message} is over the limit"):
+            read(path)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "label", "shapes"),
+    [
+        ("heart_disease/processed.cleveland.data", "processed.va.data", "14", (303, 200, 13)),
+        ("gas_sensor_drift/batch1.dat", "batch4.dat", None, (445, 161, 128)),
+        ("office_caltech10/surf/dslr_SURF_L10.mat", "webcam_SURF_L10.mat", None, (157, 295, 800)),
+        ("wine_quality/winequality-white.csv", "winequality-red.csv", "quality", (4898, 1599, 11)),
+    ],
+)
+def test_public_data_reads_as_it_is(source, target, label, shapes, shared, read):
+    path = shared / "data" / source
+    result = read(path, path.with_name(target), label)
+    assert (len(result.sources.X), *result.target.X.shape) == shapes
+    assert result.sources.set_aside == {}
+
+
+def test_written_text_is_never_a_live_formula():
+    cells = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", "-1", "-1.5e-3", "+2", "a=b"]
+    file = stdio.BytesIO()
+    io.write_csv(file, {"=name": pl.Series(cells), "number": pl.Series([-0.5] * len(cells))})
+    assert file.getvalue().decode().splitlines() == [
+        "'=name,number",
+        *(f"'{cell},-0.5" for cell in cells[:5]),
+        *(f"{cell},-0.5" for cell in cells[5:]),
+    ]
+
+
+def test_a_failure_leaves_a_results_folder_as_it_was(tmp_path):
+    def fail(folder):
+        with io.staged(folder) as scratch:
+            (scratch / "summary.json").write_text("new")
+            raise KeyboardInterrupt
+
+    (tmp_path / "summary.json").write_text("old")
+    for folder in (tmp_path, tmp_path / "new" / "nested"):
+        with pytest.raises(KeyboardInterrupt):
+            fail(folder)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"summary.json": "old"}
