@@ -9,7 +9,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -82,9 +85,18 @@ def test_sparse_arrays_and_shared_references(path):
     assert first is second
 
 
-def test_a_scikit_learn_pipeline_predicts_alike(path):
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        LogisticRegression(),
+        RandomForestClassifier(3),
+        HistGradientBoostingClassifier(max_iter=2, min_samples_leaf=2),
+        CalibratedClassifierCV(KNeighborsClassifier(), cv=2),
+    ],
+)
+def test_a_scikit_learn_pipeline_predicts_alike(classifier, path):
     X, y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 2
-    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
+    model = make_pipeline(StandardScaler(), classifier).fit(X, y)
     assert_array_equal(round_trip(model, path).predict_proba(X), model.predict_proba(X))
 
 

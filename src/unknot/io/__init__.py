@@ -1,35 +1,34 @@
 """Files in and out: tables, images, models and results. Only ``save`` and ``load`` are public."""
 
-from unknot.io._cells import as_text, fold
+from unknot.io._cells import as_text
 from unknot.io._classes import (
     Labels,
-    Spellings,
     canonical,
-    find_classes,
     in_order,
-    match_labels,
+    read_labels,
     typed,
     warn_of_unlabelled,
 )
 from unknot.io._images import Images, holds_images, read_images
 from unknot.io._model_file import load, save
 from unknot.io._open import open_table
-from unknot.io._output import refuse_overwriting, staged, to_json, write_csv
+from unknot.io._outputs import Outputs, read_outputs
+from unknot.io._results import refuse_overwriting, staged, to_json, write_csv
 from unknot.io._schema import Encoder, Schema
 from unknot.io._table import Dialect, Rows, Table, caution, counted
 from unknot.io._table_model import TableModel
-from unknot.io._task import Reading, Sources, Target, label_column, read_sources, read_target
+from unknot.io._task import Reading, Sources, Target, read_sources, read_target
 
 __all__ = [
     "Dialect",
     "Encoder",
     "Images",
     "Labels",
+    "Outputs",
     "Reading",
     "Rows",
     "Schema",
     "Sources",
-    "Spellings",
     "Table",
     "TableModel",
     "Target",
@@ -37,15 +36,13 @@ __all__ = [
     "canonical",
     "caution",
     "counted",
-    "find_classes",
-    "fold",
     "holds_images",
     "in_order",
-    "label_column",
     "load",
-    "match_labels",
     "open_table",
     "read_images",
+    "read_labels",
+    "read_outputs",
     "read_sources",
     "read_target",
     "refuse_overwriting",

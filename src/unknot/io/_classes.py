@@ -170,6 +170,14 @@ def match_labels(column: Spellings, classes: Sequence[str]) -> Labels:
     return Labels(np.array(codes, np.int32)[column.codes], unknown, first_unlabelled)
 
 
+def read_labels(table: Table, column: str | None, classes: Sequence[str]) -> Labels | None:
+    """None if there is no such column, or no label in it."""
+    if column is None:
+        return None
+    labels = match_labels(Spellings.read(table, column), classes)
+    return labels if (labels.codes != MISSING).any() else None
+
+
 def warn_of_unlabelled(labels: Labels) -> None:
     if count := int((labels.codes == MISSING).sum()):
         caution(

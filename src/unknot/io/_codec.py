@@ -7,6 +7,7 @@ refers to later has an ``id``, and the reference is ``{"type": "ref", "id": ...}
 import base64
 import datetime
 import math
+import re
 from collections.abc import Callable, Collection
 from decimal import Decimal
 from importlib import import_module
@@ -22,6 +23,15 @@ from unknot._typing import Array
 
 _PACKAGES = ("adapt", "bounds", "deep", "io", "transport")
 _PIPELINE = "sklearn.pipeline"
+# Parts of scikit-learn's own classifiers that only hold data. skops leaves them out because a
+# crafted one can crash the process, as a crafted SVC can; none of them runs code from the file.
+_DATA_HOLDERS = re.compile(
+    r"sklearn\.(tree\._tree\.Tree|ensemble\._hist_gradient_boosting\.predictor\.TreePredictor"
+    r"|neighbors\._kd_tree\.KDTree|neighbors\._ball_tree\.BallTree"
+    r"|metrics\._dist_metrics\.(Euclidean|Manhattan|Minkowski|Chebyshev)Distance(32|64)"
+    r"|calibration\._(CalibratedClassifier|SigmoidCalibration|TemperatureScaling)"
+    r"|neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer)"
+)
 _COLLECTIONS: dict[str, type] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "float": (float, repr, float),
@@ -181,7 +191,7 @@ def untrusted_types(blob: bytes) -> list[str]:
     if any(name.startswith("unknot.adapt.") for name in names):
         import_module("unknot.adapt")
     ours = {f"{cls.__module__}.{cls.__name__}" for cls in CLASSES.values()}
-    return [name for name in names if name not in ours]
+    return [name for name in names if name not in ours and not _DATA_HOLDERS.fullmatch(name)]
 
 
 def _item_type(name: str) -> np.dtype[Any]:

@@ -73,13 +73,10 @@ class Target:
 
     def read_labels(self, classes: Sequence[str]) -> Labels | None:
         """Every row's label, for scoring. Nothing else here reads them."""
-        if self.encoder.label is None:
-            return None
-        labels = _classes.match_labels(Spellings.read(self.table, self.encoder.label), classes)
-        return labels if (labels.codes != MISSING).any() else None
+        return _classes.read_labels(self.table, self.encoder.label, classes)
 
 
-def label_column(table: Table, wanted: str | None) -> str:
+def _label_column(table: Table, wanted: str | None) -> str:
     if table.label and (wanted is None or table.sparse or not table.locate(wanted)):
         if wanted and not table.find(wanted):
             table.note(f"the labels are in {table.label!r}.")
@@ -92,7 +89,7 @@ def label_column(table: Table, wanted: str | None) -> str:
 def read_sources(paths: Sequence[str | os.PathLike[str]], reading: Reading, seed: int) -> Sources:
     hints = [name for name in (reading.label, reading.domain) if name]
     first = open_table(paths[0], reading.dialect, hints)
-    outline = Schema((), tuple(first.columns), first.named, label_column(first, reading.label))
+    outline = Schema((), tuple(first.columns), first.named, _label_column(first, reading.label))
     tables = [first, *(open_table(path, reading.dialect, outline.expected) for path in paths[1:])]
     if first.sparse:  # A feature that is zero throughout one file may appear in the next.
         columns = dict.fromkeys(name for table in tables for name in table.columns)
