@@ -1,0 +1,6 @@
+"""Figures and the HTML page, drawn from saved results only."""
+
+from unknot.report._page import render_adaptation, render_diagnosis, render_outputs
+from unknot.report._words import percent, span, verdict
+
+__all__ = ["percent", "render_adaptation", "render_diagnosis", "render_outputs", "span", "verdict"]

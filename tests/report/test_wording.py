@@ -1,0 +1,81 @@
+import re
+
+import numpy as np
+import pytest
+
+import unknot
+from unknot.report import verdict
+
+
+def model(estimate, truth=None, width=0.08):
+    interval = {"value": estimate, "low": estimate - width / 2, "high": estimate + width / 2}
+    return {"estimated_accuracy": interval, "target_accuracy": truth}
+
+
+def summary(kind, before, after, labelled=0):
+    return after | {
+        "command": "adapt",
+        "shift": {"kind": kind, "explanation": ""},
+        "source_only": before,
+        "source_accuracy": 0.9,
+        "classes": ["a", "b"],
+        "source_proportions": {"a": 0.5, "b": 0.5},
+        "proportions": {"a": 0.55, "b": 0.45},
+        "n_target": 100,
+        "n_target_labelled": labelled,
+    }
+
+
+@pytest.mark.parametrize(
+    ("record", "headline", "trust"),
+    [
+        (
+            summary("none", model(0.9), model(0.9)),
+            "No shift was found. Accuracy is an estimated 90%, with or without adapting.",
+            "Well",
+        ),
+        (
+            summary("feature", model(0.6), model(0.8)),
+            "The features shifted. Adapting may raise accuracy from about 60% to about 80%.",
+            "Moderately",
+        ),
+        (
+            summary("label", model(0.6, 0.1), model(0.8, 0.2, width=0.3), labelled=10),
+            "The class mix shifted. Adapting may raise accuracy from about 60% to about 80%.",
+            "Only roughly",
+        ),
+        (
+            summary("feature", model(0.6, 0.7), model(0.8, 0.5), labelled=100),
+            "The features shifted. Adapting lowers accuracy from 70% to 50%.",
+            "Your labels say 50%",
+        ),
+    ],
+)
+def test_the_verdict_claims_only_what_is_known(record, headline, trust):
+    found = verdict(record)
+    assert (found.headline, found.answers[2].short) == (headline, trust)
+
+
+def test_a_missed_estimate_and_harm_are_admitted():
+    found = verdict(summary("feature", model(0.6, 0.7), model(0.8, 0.5), labelled=100))
+    assert "outside the likely range" in found.answers[2].detail
+    assert found.advice[0].startswith("Adapting did harm")
+
+
+@pytest.mark.parametrize("loss", ["euclidean", "zero_one", "squared_euclidean"])
+@pytest.mark.parametrize("labels", [None, [0, 1, 1], [0, 0, 0], [0, None, 1]])
+def test_any_diagnosis_renders_in_a_notebook(labels, loss):
+    outputs = np.eye(2)[[0, 1, 1]]
+    fragment = unknot.diagnose(outputs, [0, 1, 1], outputs, labels, loss=loss)._repr_html_()
+    assert fragment.startswith('<div class="unknot"')
+    assert ("needs target labels" in fragment) == (labels is None)
+    assert not re.search(r"\b(None|nan)\b", fragment)
+
+
+def test_subsampling_is_stated():
+    rng = np.random.default_rng(0)
+    source, target = rng.dirichlet([1, 1, 1], (2, 90))
+    with pytest.warns(unknot.UnknotWarning):
+        diagnosis = unknot.diagnose(source, source.argmax(axis=1), target, max_outputs=30)
+    error = diagnosis.sampling_errors["marginal_distance"]
+    assert f"± {error:.3f}" in diagnosis._repr_html_()
