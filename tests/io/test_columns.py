@@ -100,6 +100,11 @@ def test_levels_with_a_word_among_them_are_categories(write, read):
     assert result.sources.schema.features[1].categories == ("1", "2", "3", "4+")
 
 
+def test_numbers_with_a_unit_do_not_become_categories(write, read):
+    with pytest.warns(UnknotWarning, match="'mass' is not used: remove 'kg'"):
+        assert read(write(table(mass=[f"{i % 15} kg" for i in range(N)]))).features == ["x"]
+
+
 def test_a_target_column_of_words_where_numbers_were_is_refused(write, read):
     with pytest.raises(InputError, match="line 2, column 'x': 'low' is not a finite number, nor"):
         read(write(table(), "source.csv"), write(table(x=["low", "high"] * 20)))

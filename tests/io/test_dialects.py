@@ -69,6 +69,7 @@ SAME_TABLE = {
     "title": "Survey 2024,,,\n,,,\n" + CLEAN,
     "export details": "# Exported: 2024-03-21\nSource, with a comma\n\n" + CLEAN,
     "group names": "Place,Money,,\n" + CLEAN,
+    "comments": CLEAN.replace("dog\n", "dog\n# checked, twice\n#end\n"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "empty rows": CLEAN.replace("dog\n", "dog\n\n,,,\n  \n"),
     "repeated header": CLEAN.replace("Paris,7", HEADER + "\nParis,7"),
@@ -116,6 +117,7 @@ def test_a_row_that_is_not_data_is_skipped_aloud(content, message, write, read):
         ('a,label\n"1,234",x\n987,y\n', "line 2, column 'a': '1,234' could mean 1234 or 1.234"),
         ("a;label\n1.234;x\n987;y\n", "could mean 1.234 or 1234"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (CLEAN.encode() + BODY.encode("cp1252"), "only partly UTF-8"),
         ('[{"a": 1, "label": "x"}]', "JSON"),
         (bytes(range(256)) * 8, "not a table in a known format"),
         (b"PAR1\x15\x04 and no more", "not a complete Parquet file"),
@@ -153,6 +155,20 @@ def test_a_header_is_told_from_data(content, label, columns, write, read):
     sources = read(write(content), label=label).sources
     assert list(sources.schema.columns) == columns
     assert (sources.schema.label, len(sources.X)) == (columns[-1], 3)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "rows"),
+    [
+        ("a;label\n1,5;x\n2,5;y\n", "a\n1,5\n2,5\n3,5\n", [[1.5], [2.5], [3.5]]),
+        (",0,1,label\n0,1.5,2,x\n1,2,3,y\n", ",0,1\n0,5,6\n1,7,8\n", [[5, 6], [7, 8]]),
+        ("# label a b\nx 1.5 2\ny 2 3\n", "# b,a\n6,5\n", [[5, 6]]),
+        ("a,b,label\n1.5,2,x\n2,3,y\n", "a,b\n-,-\n" + "1,2\n" * 3, [[np.nan] * 2] + [[1, 2]] * 3),
+    ],
+    ids=["one column of decimal commas", "numbered columns", "numpy headers", "first row missing"],
+)
+def test_a_target_that_could_be_taken_for_something_else(source, target, rows, write, read):
+    assert_array_equal(read(write(source, "source.csv"), write(target)).target.X, rows)
 
 
 def test_line_numbers_hold_across_blocks_gaps_and_quoted_breaks(write, monkeypatch):

@@ -25,8 +25,13 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """The form in which names are compared: case, spacing and letter width do not count."""
+    """Text with its case, spacing and letter width evened out."""
     return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
+
+
+def name_key(name: str) -> str:
+    """The form in which column names are compared. NumPy starts a header with ``#``."""
+    return fold(name).lstrip("# ") or fold(name)
 
 
 def looks_numeric(text: str) -> bool:

@@ -12,6 +12,7 @@ import polars as pl
 
 from unknot._errors import InputError
 from unknot._typing import Ints
+from unknot.io._cells import name_key
 from unknot.io._layout import GridTable, Record, find_layout, usual_width
 from unknot.io._table import Dialect, counted
 from unknot.io._text import WINDOWS, TextFile
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # On a tie the earlier wins: a file with semicolons may have a comma in every number.
 _SEPARATORS = ("\t", ";", "|", ",")
 _BLOCK_CHARACTERS = 2**24
+_COMMENT = re.compile(r"```|# |#\w*$")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 
 
@@ -34,7 +36,9 @@ class DelimitedTable(GridTable):
         hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
         if hint:
             head[0] = "\n"
-        self._separator = dialect.separator or (hint[1] if hint else _find_separator(head))
+        self._separator = dialect.separator or (
+            hint[1] if hint else _find_separator(head, expected)
+        )
         records = _sample(head, self._separator)
         super().__init__(name, find_layout(name, records, expected, dialect.header), dialect)
         self._schema = dict.fromkeys(map(str, range(len(self.columns))), pl.String)
@@ -88,7 +92,7 @@ class DelimitedTable(GridTable):
             if done + reader.line_num > line and self._swallows_rows(cells):
                 raise self._open_quote(line)
             if len(cells) != len(self.columns):
-                if cells and cells[0].startswith(("#", "```")) and len(cells) == 1:
+                if cells and _COMMENT.match(cells[0] + self._separator * (len(cells) > 1)):
                     self.note("skipped comment lines.")
                     continue
                 cells = self._resize(cells, line)
@@ -144,8 +148,10 @@ def _sample(head: list[str], separator: str) -> list[Record]:
     return records
 
 
-def _find_separator(head: list[str]) -> str:
+def _find_separator(head: list[str], expected: Collection[str]) -> str:
     head = [line for line in head if line.strip() and not line.startswith("# ")]
+    if len(expected) == 2 and head and name_key(head[0]) in map(name_key, expected):
+        return ";"  # One feature and no label: any commas are decimal marks.
 
     def regularity(separator: str) -> float:
         records = [r for r in _sample(head, separator) if len(r.cells) > 1]

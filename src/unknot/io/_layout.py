@@ -12,7 +12,7 @@ import polars as pl
 from unknot._errors import InputError
 from unknot._typing import Array, Ints
 from unknot.io import _limits
-from unknot.io._cells import NO_NUMBER, NO_VALUE, as_text, fold, looks_numeric
+from unknot.io._cells import NO_NUMBER, NO_VALUE, as_text, looks_numeric, name_key
 from unknot.io._table import Dialect, Rows, Table, caution, counted
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean"}
@@ -53,7 +53,7 @@ def find_layout(
     full = [record.cells for record in head if len(record.cells) == width]
     body = _Body(full[len(full) // 2 :][-20:], width)
 
-    at = None if header is False else _find_header(head, body, {fold(e) for e in expected})
+    at = None if header is False else _find_header(head, body, {name_key(e) for e in expected})
     start = next(i for i, r in enumerate(head) if len(r.cells) == width and not body.is_title(r))
     if at is None and not header:
         # A separator at the end of every line is not a column.
@@ -66,6 +66,8 @@ def find_layout(
         raise InputError(f"{name} has no data rows. Check that the export completed.")
     if len(names) == width - 1 and _has_row_names(below):
         names.insert(0, "")
+    if len(names) == width + 1 and names[0] == "#":
+        del names[0]
     while not names[-1] and not any(any(r.cells[len(names) - 1 :]) for r in below):
         names.pop()
     units = below[0].line if len(below) > 2 and body.is_units(below[0]) else None
@@ -106,13 +108,16 @@ class _Body:
         return 2 * words > len(cells)
 
     def is_units(self, record: Record) -> bool:
+        """Words under the numbers' names, and nothing under the others."""
         cells = record.cells
+        if len(cells) != self.width or any(map(looks_numeric, cells)):
+            return False
+        units = [cells[i] for i in self.numeric if cells[i].lower() not in NO_VALUE]
+        others = set(range(self.width)).difference(self.numeric)
         return (
-            len(cells) == self.width
-            and not any(map(looks_numeric, cells))
-            and not any(cell in values for cell, values in zip(cells, self.values, strict=True))
-            and sum(cells[i].lower() not in NO_VALUE for i in self.numeric) > len(self.numeric) / 2
-            and (len(self.numeric) > 1 or not all(cells))
+            2 * len(units) > len(self.numeric)
+            and all(cells[i][:1] in ("", "-", "(", "[") for i in others)
+            and (not all(cells) or len(set(units) - NO_NUMBER) > 1)
         )
 
 
@@ -148,9 +153,9 @@ def _count_expected(record: Record, body: _Body, expected: set[str]) -> int:
     cells = [cell for cell in record.cells if cell]
     if len(cells) < min(body.used, 2) or 2 * len(cells) < body.used:
         return 0
-    found = {fold(cell) for cell in cells} & expected
+    found = {name_key(cell) for cell in cells} & expected
     by_word = any(not looks_numeric(name) for name in found)
-    return len(found) if by_word or len(found) == len(cells) > 2 else 0
+    return len(found) if by_word or len(found) == len(cells) > 1 else 0
 
 
 def _is_numbered(record: Record, below: Sequence[Record]) -> bool:
@@ -187,12 +192,14 @@ class GridTable(Table):
         """The rows from ``layout.first_line`` on, as text, with their line numbers."""
 
     def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
-        empty = headers = 0
+        empty = headers = first_empty = 0
         held: Rows | None = None
         for frame, lines in self._blocks():
             blank = self._matches(frame, [""] * frame.width)
             again = self._matches(frame, self.layout.names) & ~blank
             empty, headers = empty + int(blank.sum()), headers + int(again.sum())
+            if blank.any() and not first_empty:
+                first_empty = lines[blank.argmax()]
             keep = ~(blank | again)
             if keep.any():
                 if held is not None:
@@ -202,7 +209,9 @@ class GridTable(Table):
         if held is not None:
             yield _select(self._without_total(held), columns)
         if empty:
-            self.note(f"skipped {counted(empty, f'empty {self.unit}')}.")
+            self.note(
+                f"skipped {counted(empty, f'empty {self.unit}')}, from {self.unit} {first_empty}."
+            )
         if headers:
             self.note(f"skipped {counted(headers, 'repeated header')}.")
 

@@ -121,6 +121,10 @@ class Column:
         if keys.str.contains(_DATE).sum() > 0.8 * len(keys):
             return "date or time"
         distinct = keys.n_unique()
+        units = keys.str.extract(r"^-?[\d.,]+ ?([^\d.,]+)$")
+        if distinct > 10 and units.n_unique() == 1 and units[0]:
+            caution(f"Column {self.name!r} is not used: remove {units[0]!r} from its numbers.")
+            return "numbers with a unit"
         if distinct == 1 and len(keys) == sum(map(len, self._cells)):
             return "one value"
         is_prose = keys.str.count_matches(" ").sum() >= 2 * len(keys)

@@ -53,7 +53,7 @@ class Table(ABC):
         self._decimal = decimal
         self._by_key: dict[str, list[str]] = {}
         for position, column in enumerate(self.columns, 1):
-            alike = self._by_key.setdefault(_cells.fold(column), [])
+            alike = self._by_key.setdefault(_cells.name_key(column), [])
             if column in alike:
                 raise InputError(
                     f"{name}: columns {self.columns.index(column) + 1} and {position} are both "
@@ -97,7 +97,7 @@ class Table(ABC):
 
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its case and spacing."""
-        alike = self._by_key.get(_cells.fold(name), [])
+        alike = self._by_key.get(_cells.name_key(name), [])
         if len(alike) > 1:
             if name in alike:
                 return name
@@ -125,7 +125,7 @@ class Table(ABC):
         return f"It has no header, so give a position from 1 to {len(self.columns)}."
 
     def suggest(self, wanted: str) -> str:
-        close = difflib.get_close_matches(_cells.fold(wanted), self._by_key, n=1, cutoff=0.75)
+        close = difflib.get_close_matches(_cells.name_key(wanted), self._by_key, n=1, cutoff=0.75)
         return f"Did you mean {self._by_key[close[0]][0]!r}? " if close else ""
 
     def place(self, line: int, column: str | None = None) -> str:

@@ -11,6 +11,7 @@ import polars as pl
 from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._typing import Array, Floats
+from unknot.io._cells import as_text
 from unknot.io._memory import in_memory
 from unknot.io._open import open_table
 from unknot.io._roles import Feature
@@ -26,17 +27,21 @@ class TableModel:
 
     schema: Schema
     estimator: Any
+    text_columns: tuple[str, ...] = ()
+    """Categories that the estimator encodes itself."""
 
     @classmethod
     def around(cls, estimator: Any, name: str) -> "TableModel":
-        """Give an estimator that was fitted in Python its numeric columns."""
+        """Give an estimator that was fitted in Python the columns that it knows."""
         if not hasattr(estimator, "n_features_in_") or not hasattr(estimator, "predict_proba"):
             raise InputError(f"{name} holds no fitted classifier. Fit it before saving it.")
         named = hasattr(estimator, "feature_names_in_")
         positions = (f"feature_{i + 1}" for i in range(estimator.n_features_in_))
         columns = tuple(estimator.feature_names_in_ if named else positions)
-        features = tuple(Feature(column, "number") for column in columns)
-        return cls(Schema(features, columns, named), estimator)
+        own_encoding = getattr(estimator, "_features", None)
+        text = tuple(columns[position] for position in getattr(own_encoding, "categories", ()))
+        features = tuple(Feature(column, "number") for column in columns if column not in text)
+        return cls(Schema(features, columns, named), estimator, text)
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_"):
@@ -56,11 +61,19 @@ class TableModel:
 
     def stream(self, encoder: Encoder) -> Iterator[tuple[Rows, Floats, Floats]]:
         """Each chunk of the encoder's table, with its matrix and its class probabilities."""
-        for rows in encoder.table.chunks([*encoder.columns, *encoder.ids]):
-            matrix = encoder.encode(rows)
-            yield rows, matrix, self.estimator.predict_proba(self._as_fitted(matrix))
+        text = {
+            name: encoder.names.get(name) or encoder.table.require(name, "the model")
+            for name in self.text_columns
+        }
+        for rows in encoder.table.chunks([*encoder.columns, *encoder.ids, *text.values()]):
+            X = matrix = encoder.encode(rows)
+            if hasattr(self.estimator, "feature_names_in_"):
+                X = self._as_frame(matrix, {name: rows.cells[own] for name, own in text.items()})
+            yield rows, matrix, self.estimator.predict_proba(X)
 
-    def _as_fitted(self, matrix: Floats) -> Any:
-        if not hasattr(self.estimator, "feature_names_in_"):
-            return matrix
-        return pl.from_numpy(matrix, schema=list(self.estimator.feature_names_in_), orient="row")
+    def _as_frame(self, matrix: Floats, text: dict[str, pl.Series]) -> Any:
+        columns = {
+            f.name: pl.Series(x) for f, x in zip(self.schema.features, matrix.T, strict=True)
+        }
+        columns |= {name: as_text(cells) for name, cells in text.items()}
+        return pl.DataFrame({name: columns[name] for name in self.schema.columns})

@@ -6,8 +6,9 @@ import gzip
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -92,16 +93,26 @@ class TextFile:
                     f"{self.path} is not a table in a known format. "
                     "Save it as CSV, Parquet, xlsx, .npz, .mat or LIBSVM text."
                 )
-            # One accent near the end decides, so the whole file is checked.
-            decoder = codecs.getincrementaldecoder("utf-8")()
-            try:
-                while block:
-                    decoder.decode(block)
-                    block = file.read(2**22)
-                decoder.decode(b"", final=True)
-            except UnicodeDecodeError:
-                return WINDOWS
-        return "utf-8"
+            valid, invalid = _count_utf8(chain([block], iter(lambda: file.read(2**22), b"")))
+        if invalid and 20 * valid > invalid:
+            raise InputError(
+                f"{self.path} is only partly UTF-8, as when two files are joined. "
+                "Save it as UTF-8, or name its encoding with --encoding."
+            )
+        return WINDOWS if invalid else "utf-8"
+
+
+def _count_utf8(blocks: Iterable[bytes]) -> tuple[int, int]:
+    """Characters beyond ASCII, and bytes that are not UTF-8. One accent at the end can decide."""
+    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+    valid = invalid = 0
+    for block in chain(blocks, [b""]):
+        text = decoder.decode(block, final=not block)
+        if not text.isascii():
+            readable = text.encode("utf-8", "ignore").decode()
+            invalid += len(text) - len(readable)
+            valid += len(readable) - len(readable.encode("ascii", "ignore"))
+    return valid, invalid
 
 
 def _known(encoding: str) -> str:
