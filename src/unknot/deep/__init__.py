@@ -1,0 +1,16 @@
+"""Domain adaptation with neural networks. Needs PyTorch: ``pip install 'unknot[deep]'``."""
+
+try:
+    import torch  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "Neural networks need PyTorch: pip install 'unknot[deep]'.", name="torch"
+    ) from error
+
+from unknot.deep._adapter import DeepAdapter
+from unknot.deep._methods._base import Method, Step
+from unknot.deep._monitor import BoundMonitor
+from unknot.deep._trainer import TrainingError
+from unknot.deep._wasserstein import wasserstein_loss
+
+__all__ = ["BoundMonitor", "DeepAdapter", "Method", "Step", "TrainingError", "wasserstein_loss"]

@@ -1,0 +1,320 @@
+"""The scikit-learn face of the trainer."""
+
+import copy
+import math
+import os
+import warnings
+import zlib
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from unknot._errors import InputError, UnknotWarning
+from unknot._storable import storable
+from unknot._typing import Array, Floats, Ints
+from unknot.deep import _architectures
+from unknot.deep._augment import make_augmentation
+from unknot.deep._domains import Source, unstack
+from unknot.deep._inputs import Domain, Inputs
+from unknot.deep._methods import make_method
+from unknot.deep._methods._base import Method, Oracle, Recipe, require_one_of
+from unknot.deep._methods._erm import ERM
+from unknot.deep._monitor import PAPER_BATCH_SIZE, PAPER_BATCHES, measure
+from unknot.deep._network import Network
+from unknot.deep._randomness import seeded
+from unknot.deep._trainer import SCHEDULES, Plan, Trainer
+from unknot.deep._workers import Workers
+
+_CPU = torch.device("cpu")
+_MEASURED_ROWS = PAPER_BATCH_SIZE * PAPER_BATCHES
+_LONGEST_HISTORY = 50
+_RANGE_SLACK = 20  # A target this many times wider or narrower is in other units.
+
+
+@storable("deep.adapter")
+class DeepAdapter(ClassifierMixin, BaseEstimator):
+    """Trains a neural network on a labelled source and an unlabelled target.
+
+    Inputs are images (N, H, W) or (N, H, W, channels), rows (N, features), or a map-style torch
+    ``Dataset`` of channels-first tensors. uint8 is read as 0 to 1.
+
+    Args:
+        network: ``mlp``, ``small_cnn``, ``lenet``, ``conv1``, ``conv2``, ``resnet18``, or a module
+            that returns one raw output per class. A module is copied, never changed.
+        method: ``untangled``, ``erm``, ``wrr``, ``jdot``, ``dann``, ``mmd``, ``reverse_kl``, the
+            oracles ``lje`` and ``cc``, or a subclass of ``Method``.
+        steps, epochs: how long to train; give at most one. An epoch is a pass over the larger
+            domain. With neither, the method decides, as it does for any setting left at None.
+        batch_size: rows per domain, step and process.
+        learning_rate, schedule: Adam's rate, ``"constant"`` or on a ``"cosine"``.
+        augment: whether to perturb inputs at random in training.
+        method_options: arguments for the method, such as ``{"loss": "euclidean"}``.
+        feature_layer: the name of a module's last hidden layer.
+        device: ``"auto"``, ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"mps"``.
+        checkpoint: a file to write with each row of the history, and to resume from.
+        record_every: steps between rows of the history. By default an epoch, or as many as keep
+            the history to 50 rows.
+
+    Attributes:
+        classes_: the labels, in the order of ``predict_proba``'s columns.
+        proportions_: the mean predicted probabilities on the target, given one.
+        history_: a dict of figures for each recorded step.
+        notes_: what the method did that was worth a warning.
+        network_: the trained network. Its ``module`` is a plain PyTorch module.
+    """
+
+    def __init__(
+        self,
+        network: str | nn.Module = "small_cnn",
+        method: str | type[Method] = "untangled",
+        steps: int | None = None,
+        batch_size: int = 64,
+        random_state: int | None = 0,
+        *,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        schedule: str | None = None,
+        augment: bool | None = None,
+        method_options: dict[str, Any] | None = None,
+        feature_layer: str | None = None,
+        device: str = "auto",
+        checkpoint: str | os.PathLike[str] | None = None,
+        record_every: int | None = None,
+    ) -> None:
+        self.network = network
+        self.method = method
+        self.steps = steps
+        self.batch_size = batch_size
+        self.random_state = random_state
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.schedule = schedule
+        self.augment = augment
+        self.method_options = method_options
+        self.feature_layer = feature_layer
+        self.device = device
+        self.checkpoint = checkpoint
+        self.record_every = record_every
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        *,
+        y_target: Any = None,
+        eval_source: tuple[Any, Any] | None = None,
+        eval_target: tuple[Any, Any] | None = None,
+    ) -> "DeepAdapter":
+        """Train. Without a target this is source-only training with the method's settings.
+
+        Args:
+            y: may be left out for a ``Dataset`` of (input, label) pairs.
+            sample_domain: negative for rows of ``X`` that belong to the target.
+            y_target: for the oracles. Every other method refuses it.
+            eval_source, eval_target: (inputs, labels) to compute the history on, in place of the
+                training rows. They never affect the weights.
+        """
+        X, y, X_target = unstack(X, y, X_target, sample_domain)
+        source = Source.read(X, y)
+        target = None if X_target is None else source.alike(X_target, y_target, "X_target")
+        shown_source = source.alike(*eval_source, "eval_source") if eval_source else source.domain
+        shown_target = source.alike(*eval_target, "eval_target") if eval_target else target
+        sample = source.domain.inputs.sample()
+        if target is not None:
+            _warn_if_other_units(sample, target.inputs.sample())
+
+        method = make_method(self.method, self.method_options)
+        _check_target_labels(method, target)
+        workers = Workers.join(self.device)
+        sizes = [len(domain.inputs) for domain in (source.domain, target) if domain is not None]
+        plan = self._plan(method.recipe, max(sizes), workers)
+        augmented = method.recipe.augment if self.augment is None else self.augment
+        augment = make_augmentation(sample).to(workers.device) if augmented else nn.Identity()
+        if target is None:
+            method = ERM(method.loss, method.on)
+        with seeded(_CPU, plan.seed):
+            network = self._build(method, sample, len(source.classes), download=True)
+
+        def history_row() -> dict[str, float | None]:
+            outputs, labels = _probe(network, method, shown_source)
+            assert labels is not None
+            if shown_target is None:
+                return measure(outputs, labels, None, None)
+            return measure(outputs, labels, *_probe(network, method, shown_target))
+
+        trainer = Trainer(network, method, augment, source.domain, target, plan, workers)
+        identity = {
+            "network": self.network if isinstance(self.network, str) else repr(self.network),
+            "method": type(method).__name__,
+            "method_options": repr(sorted((self.method_options or {}).items())),
+            "augment": augmented,
+            "data": [_fingerprint(domain) for domain in (source.domain, trainer.target) if domain],
+        }
+        trainer.run(
+            history_row, None if self.checkpoint is None else Path(self.checkpoint), identity
+        )
+
+        self.classes_, self.input_shape_ = source.classes, source.domain.inputs.shape
+        self.n_features_in_ = math.prod(self.input_shape_)
+        self.network_, self._method, self._adapted = network, method, target is not None
+        self.history_, self.notes_, self.n_steps_ = trainer.history, trainer.notes, plan.steps
+        vars(self).pop("proportions_", None)
+        if target is not None:
+            self.proportions_ = _probabilities(network, method, target.inputs).mean(0)
+        for note in self.notes_:
+            warnings.warn(note, UnknotWarning, stacklevel=2)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        inputs = self._inputs(X)
+        return _probabilities(self.network_, self._method, inputs)
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    def embed(self, X: Any) -> Floats:
+        """The last hidden layer's values, one row per input."""
+        inputs = self._inputs(X)
+        return self.network_.read(inputs, layer="features").numpy()
+
+    def _inputs(self, X: Any) -> Inputs:
+        check_is_fitted(self)
+        inputs = Inputs(X, "X")
+        inputs.require_shape(self.input_shape_)
+        return inputs
+
+    def _plan(self, recipe: Recipe, rows: int, workers: Workers) -> Plan:
+        for name, least in (("steps", 1), ("epochs", 1), ("batch_size", 2), ("record_every", 1)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise InputError(f"{name} must be an integer of at least {least}, not {value!r}.")
+        if self.steps is not None and self.epochs is not None:
+            raise InputError("Give steps or epochs, not both.")
+        rate = self.learning_rate
+        if rate is None:
+            rate = min(recipe.learning_rate, _architectures.highest_learning_rate(self.network))
+        if not rate > 0:
+            raise InputError(f"learning_rate must be positive, not {rate!r}.")
+        schedule = self.schedule or recipe.schedule
+        require_one_of("schedule", schedule, tuple(SCHEDULES))
+
+        epoch = math.ceil(rows / (self.batch_size * workers.size))
+        steps = self.steps or epoch * (self.epochs or 0) or recipe.steps or epoch * recipe.epochs
+        record_every = self.record_every or epoch * math.ceil(steps / epoch / _LONGEST_HISTORY)
+        return Plan(
+            steps=int(steps),
+            steps_per_epoch=epoch,
+            record_every=int(record_every),
+            batch_size=int(self.batch_size),
+            learning_rate=float(rate),
+            schedule=schedule,
+            seed=self._seed(workers),
+        )
+
+    def _seed(self, workers: Workers) -> int:
+        if self.random_state is None and workers.size == 1:
+            return int(np.random.default_rng().integers(2**32))
+        if not isinstance(self.random_state, Integral) or self.random_state < 0:
+            raise InputError(f"random_state must be an integer from 0, not {self.random_state!r}.")
+        return int(self.random_state)
+
+    def _build(self, method: Method, sample: Tensor, n_classes: int, *, download: bool) -> Network:
+        if isinstance(self.network, nn.Module):
+            if method.uses_features and self.feature_layer is None:
+                raise InputError(
+                    f"{type(method).__name__} reads the network's features. Set feature_layer to "
+                    "the name of its last hidden layer, as named_modules() gives it."
+                )
+            network = Network(copy.deepcopy(self.network), self.feature_layer)
+        else:
+            # The default should take any input, and convolutions need images.
+            name = "mlp" if self.network == "small_cnn" and sample.ndim == 2 else self.network
+            network = _architectures.build(name, sample, n_classes, download=download)
+        example = network.infer(sample[:2])
+        if example.logits.shape[1:] != (n_classes,):
+            raise InputError(
+                f"The network returns shape {tuple(example.logits.shape[1:])} for each input, but "
+                f"y has {n_classes} classes. Give its last layer one output per class."
+            )
+        method.prepare(network, example)
+        return network
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values and arrays, so that a model file needs no pickle."""
+        state = {k: v for k, v in vars(self).items() if k not in ("network_", "_method")}
+        if self.checkpoint is not None:
+            state["checkpoint"] = os.fspath(self.checkpoint)
+        if hasattr(self, "network_"):
+            weights = self.network_.state_dict().items()
+            state["weights"] = {name: tensor.cpu().numpy().copy() for name, tensor in weights}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if (weights := vars(self).pop("weights", None)) is None:
+            return
+        method = make_method(self.method, self.method_options)
+        self._method = method if self._adapted else ERM(method.loss, method.on)
+        sample = torch.zeros(2, *self.input_shape_)
+        with seeded(_CPU, 0):
+            self.network_ = self._build(self._method, sample, len(self.classes_), download=False)
+        self.network_.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+        self.network_.eval()
+
+
+def _probabilities(
+    network: Network, method: Method, inputs: Inputs, rows: Ints | None = None
+) -> Floats:
+    return method.probabilities(network.read(inputs, rows).double()).numpy()
+
+
+def _probe(network: Network, method: Method, domain: Domain) -> tuple[Floats, Ints | None]:
+    rows = domain.inputs.spread(_MEASURED_ROWS)
+    labels = None if domain.labels is None else domain.labels[rows]
+    return _probabilities(network, method, domain.inputs, rows), labels
+
+
+def _fingerprint(domain: Domain) -> list[int]:
+    """Cheap evidence that a resumed run has the same data."""
+    with seeded(_CPU, 0):  # A Dataset may transform its items at random.
+        inputs, labels = domain.take(domain.inputs.spread(16), _CPU)
+    checksum = zlib.crc32(inputs.numpy().tobytes())
+    return [len(domain.inputs), checksum, *([] if labels is None else labels.tolist())]
+
+
+def _check_target_labels(method: Method, target: Domain | None) -> None:
+    has_labels = target is not None and target.labels is not None
+    name = type(method).__name__
+    if isinstance(method, Oracle) and not has_labels:
+        raise InputError(f"{name} is an oracle: pass X_target and its labels, y_target.")
+    if has_labels and not isinstance(method, Oracle):
+        raise InputError(
+            f"{name} never trains on target labels, so it takes no y_target. To follow target "
+            "accuracy in history_, pass eval_target=(X_target, y_target)."
+        )
+
+
+def _warn_if_other_units(source: Tensor, target: Tensor) -> None:
+    ours, theirs = float(source.abs().max()), float(target.abs().max())
+    if source.ndim == 4 and max(ours, theirs) > _RANGE_SLACK * min(ours, theirs):
+        warnings.warn(
+            f"Source pixels reach {ours:g} and target pixels {theirs:g}, counting uint8 as 0 to 1. "
+            "Give both domains the same type and scale.",
+            UnknotWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,47 @@
+"""The training objectives by name. A new method is one module here and one line below."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from unknot._errors import InputError
+from unknot._labels import describe
+from unknot.deep._methods._base import Method, Oracle, require_one_of
+from unknot.deep._methods._cc import CC
+from unknot.deep._methods._dann import DANN
+from unknot.deep._methods._erm import ERM
+from unknot.deep._methods._jdot import JDOT
+from unknot.deep._methods._lje import LJE
+from unknot.deep._methods._mmd import MMD
+from unknot.deep._methods._reverse_kl import ReverseKL
+from unknot.deep._methods._untangled import Untangled
+from unknot.deep._methods._wrr import WRR
+
+METHODS: dict[str, type[Method]] = {
+    "untangled": Untangled,
+    "erm": ERM,
+    "wrr": WRR,
+    "jdot": JDOT,
+    "dann": DANN,
+    "mmd": MMD,
+    "reverse_kl": ReverseKL,
+    "lje": LJE,
+    "cc": CC,
+}
+
+
+def make_method(method: str | type[Method], options: Mapping[str, Any] | None = None) -> Method:
+    """A fresh instance of the method with that name, or of that class."""
+    if not (isinstance(method, type) and issubclass(method, Method)):
+        require_one_of("method", method, tuple(METHODS))
+        method = METHODS[method]
+    known = inspect.signature(method).parameters
+    if unknown := sorted(set(options or {}) - set(known)):
+        raise InputError(
+            f"{method.__name__} has no option {describe(unknown)}. It takes {describe(known, 12)}."
+        )
+    return method(**(options or {}))
+
+
+def is_oracle(name: str) -> bool:
+    return issubclass(METHODS[name], Oracle)

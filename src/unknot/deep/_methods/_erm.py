@@ -1,0 +1,15 @@
+"""Source-only training."""
+
+from torch import Tensor, nn
+
+from unknot.deep._methods._base import Batch, Method
+from unknot.deep._network import Network
+
+
+class ERM(Method):
+    """Empirical risk minimisation. The trainer gives it no target rows."""
+
+    uses_target = False
+
+    def objective(self, network: Network, batch: Batch, augment: nn.Module) -> Tensor:
+        return self.risk(network(augment(batch.source)), batch.labels)

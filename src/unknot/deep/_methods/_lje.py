@@ -1,0 +1,12 @@
+"""The low-joint-error oracle."""
+
+from torch import Tensor
+
+from unknot.deep._methods._base import Oracle, Step
+
+
+class LJE(Oracle):
+    """Supervised training on both domains."""
+
+    def oracle_penalty(self, step: Step, target_labels: Tensor) -> Tensor:
+        return self.risk(step.target, target_labels)

@@ -1,0 +1,70 @@
+"""KL-guided adaptation with a probabilistic feature layer (Nguyen et al. 2022)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from unknot.deep._methods._base import Loss, Method, Space, Step
+from unknot.deep._network import Network, Outputs
+
+_SMALLEST_SCALE = 1e-2  # Keeps the expanded quadratic form below accurate in float32.
+_SMALLEST_EXPONENT = -30.0  # Further down, gradients become denormal numbers, which are slow.
+
+
+class GaussianLayer(nn.Module):
+    """Maps features to a Gaussian. Training draws from it; evaluation takes its mean."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, 2 * width)
+
+    def moments(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        mean, raw = self.linear(features).chunk(2, dim=1)
+        return mean, F.softplus(raw.clamp_min(_SMALLEST_EXPONENT)) + _SMALLEST_SCALE
+
+    def forward(self, features: Tensor) -> Tensor:
+        mean, scale = self.moments(features)
+        return mean + scale * torch.randn_like(mean) if self.training else mean
+
+
+class ReverseKL(Method):
+    """``weight`` × KL(q‖p) + ``forward_weight`` × KL(p‖q), each domain a mixture over its batch."""
+
+    uses_features = True
+
+    def __init__(
+        self,
+        weight: float = 0.1,
+        forward_weight: float = 0.1,
+        loss: Loss = "cross_entropy",
+        on: Space = "logits",
+    ) -> None:
+        super().__init__(loss, on)
+        self.weight = weight
+        self.forward_weight = forward_weight
+
+    def prepare(self, network: Network, example: Outputs) -> None:
+        network.bottleneck = layer = GaussianLayer(example.features.shape[1])
+        self.moments = layer.moments
+
+    def penalty(self, step: Step) -> Tensor:
+        n = len(step.source.features)
+        mean, scale = self.moments(torch.cat([step.source.features, step.target.features]))
+        densities = _log_densities(mean + scale * torch.randn_like(mean), mean, scale)
+        log_ratio = _log_mean_exp(densities[:, n:]) - _log_mean_exp(densities[:, :n])
+        return self.weight * log_ratio[n:].mean() - self.forward_weight * log_ratio[:n].mean()
+
+
+def _log_densities(points: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+    """Each point's log density under each Gaussian, up to a constant, by matrix products."""
+    precision = scale.pow(-2)
+    squared = points.square() @ precision.T - 2 * points @ (mean * precision).T
+    return -(squared + (mean.square() * precision).sum(1)) / 2 - scale.log().sum(1)
+
+
+def _log_mean_exp(values: Tensor) -> Tensor:
+    top = values.detach().amax(1, keepdim=True)
+    total = (values - top).clamp_min(_SMALLEST_EXPONENT).exp().sum(1)
+    return top[:, 0] + total.log() - math.log(values.shape[1])

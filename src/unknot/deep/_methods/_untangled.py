@@ -1,0 +1,126 @@
+"""The default method: transport that respects the target's own class mix, under a guard."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from unknot._errors import InputError
+from unknot.deep._inputs import Domain, Inputs
+from unknot.deep._methods._base import Batch, Method, Recipe
+from unknot.deep._methods._guard import PROBE_ROWS, Guard
+from unknot.deep._network import Network, Outputs
+
+_SHORTEST_WARM_UP = 300  # Steps, but at most half of the run.
+_RAMP = 0.1  # The share of the run over which the transport term fades in.
+_REVIEWS = 16
+_MIX_UPDATE = 0.3  # How far each review moves the mix toward the current predictions.
+_SCALINGS = 10  # The plan only weights a loss, so a fixed, small number is enough.
+
+
+class Untangled(Method):
+    """After a source-only warm-up, transport carries source labels to target rows.
+
+    The plan joins an augmented source batch, reweighted to the estimated target mix, to a clean
+    target batch. The network then pays that plan's cost on an augmented view of the target.
+
+    Args:
+        weight: of the transport term.
+        warm_up: the share of the steps that train on the source alone.
+        reg: the plan's entropic regularisation.
+        source_penalty, target_penalty: the price of leaving each marginal, per unit of KL. A firm
+            source keeps one class from swallowing others. A loose target lets doubtful rows count
+            for less.
+        feature_weight: of the cosine distance between features, beside the cross-entropy.
+        guard: whether to watch for merging classes, and go back if they do.
+    """
+
+    recipe = Recipe(steps=2400, learning_rate=5e-3, schedule="cosine", augment=True)
+    mix: Tensor
+    """The estimate of the target's class proportions."""
+    started: Tensor
+    """The progress at which adaptation began. Infinite before that, and after an alarm."""
+
+    def __init__(
+        self,
+        weight: float = 1.5,
+        warm_up: float = 0.2,
+        reg: float = 0.3,
+        source_penalty: float = 5.0,
+        target_penalty: float = 1.0,
+        feature_weight: float = 0.3,
+        guard: bool = True,
+    ) -> None:
+        super().__init__()
+        if not (0 < warm_up < 1 and min(reg, source_penalty, target_penalty) > 0):
+            raise InputError("warm_up must lie between 0 and 1; reg and the penalties above 0.")
+        self.weight = weight
+        self.warm_up = warm_up
+        self.reg = reg
+        self.penalties = source_penalty, target_penalty
+        self.feature_weight = feature_weight
+        self.guarded = guard
+
+    def prepare(self, network: Network, example: Outputs) -> None:
+        self.guard = Guard(network)
+        self.register_buffer("mix", torch.zeros(example.logits.shape[1]))
+        self.register_buffer("started", torch.tensor(math.inf))
+
+    def objective(self, network: Network, batch: Batch, augment: nn.Module) -> Tensor:
+        ramp = min(1.0, (batch.progress - float(self.started)) / _RAMP)
+        if ramp <= 0:
+            return self.risk(network(augment(batch.source)), batch.labels)
+        clean = network.infer(batch.target)
+        source, target = network.both(augment(batch.source), augment(batch.target))
+        with torch.no_grad():
+            plan = self.plan(self._cost(source, batch.labels, clean), batch.labels)
+        transport = (plan * self._cost(source, batch.labels, target)).sum()
+        return self.risk(source, batch.labels) + ramp * self.weight * transport
+
+    def plan(self, cost: Tensor, labels: Tensor) -> Tensor:
+        """Unbalanced entropic transport of mass 1, from source rows weighted to the mix."""
+        log_count = torch.bincount(labels)[labels, None].log()
+        log_a = self.mix.clamp_min(1e-6).log()[labels, None] - log_count
+        log_b = -math.log(cost.shape[1])
+        log_kernel = -cost / self.reg - log_count + log_b
+        row_power, column_power = (penalty / (penalty + self.reg) for penalty in self.penalties)
+        v = column_power * (log_b - log_kernel.logsumexp(0, keepdim=True))
+        for _ in range(_SCALINGS):
+            u = row_power * (log_a - (log_kernel + v).logsumexp(1, keepdim=True))
+            v = column_power * (log_b - (log_kernel + u).logsumexp(0, keepdim=True))
+        return (log_kernel + u + v).flatten().softmax(0).view_as(cost)
+
+    def review(
+        self, network: Network, source: Domain, target: Inputs, step: int, steps: int
+    ) -> str | None:
+        first = max(math.ceil(self.warm_up * steps), min(_SHORTEST_WARM_UP, steps // 2))
+        is_due = (steps - step) % max(1, math.ceil((steps - first) / _REVIEWS)) == 0
+        if step != first and not (is_due and self.started.isfinite()):
+            return None
+
+        # Sharpened as in the plan, or the doubts of common classes would inflate the rare ones.
+        outputs = (network.read(target, target.spread(PROBE_ROWS)) / self.reg).softmax(1)
+        evidence = outputs.argmax(1), _accuracy(network, source), step
+        if step == first:
+            self.mix.copy_(outputs.mean(0))
+            self.started.fill_(step / steps)
+            self.guard.start(network, *evidence)
+            return None
+        self.mix.lerp_(outputs.mean(0).to(self.mix), _MIX_UPDATE)
+        alarm = self.guard.check(network, *evidence) if self.guarded else None
+        if alarm is not None:
+            self.started.fill_(math.inf)
+        return alarm
+
+    def _cost(self, source: Outputs, labels: Tensor, target: Outputs) -> Tensor:
+        likeness = F.normalize(source.features) @ F.normalize(target.features).T
+        return self.losses(target).T[labels] + self.feature_weight * (1 - likeness)
+
+
+def _accuracy(network: Network, source: Domain) -> float:
+    assert source.labels is not None
+    rows = source.inputs.spread(PROBE_ROWS // 4)
+    return float(
+        (network.read(source.inputs, rows).argmax(1).numpy() == source.labels[rows]).mean()
+    )

@@ -1,0 +1,176 @@
+"""A differentiable Wasserstein loss between two mini-batches."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from unknot._errors import ConvergenceWarning, InputError
+from unknot.deep import _sinkhorn_torch
+
+_COOLING = 4.0  # The ratio of one regularisation to the next, on the way down to blur ** p.
+_SIMPLEX_PIVOTS = 10**9
+
+
+def wasserstein_loss(
+    x: Tensor,
+    y: Tensor,
+    p: int = 1,
+    blur: float | None = None,
+    *,
+    tol: float = 1e-2,
+    max_iter: int = 100_000,
+) -> Tensor:
+    """The cost of transporting the rows of ``x`` to those of ``y``, differentiable in both.
+
+    The ground cost is ‖u − v‖ᵖ / p, as in GeomLoss, and no root is taken: ``p=1`` gives W₁ and
+    ``p=2`` gives W₂² / 2. Input that is not finite gives NaN, as with PyTorch's own losses.
+
+    Args:
+        x, y: shapes (n, d) and (m, d). Rows weigh equally.
+        p: 1 or 2.
+        blur: None for exact transport. Otherwise the debiased Sinkhorn divergence
+            OT(x, y) − OT(x, x) / 2 − OT(y, y) / 2, with regularisation ``blur ** p``.
+        tol: the L1 error of the Sinkhorn plan's marginals at which to stop.
+        max_iter: Sinkhorn iterations for each regularisation. Running out gives a
+            ``ConvergenceWarning``.
+
+    >>> x = torch.tensor([[0.0, 0.0], [1.0, 0.0]])
+    >>> wasserstein_loss(x, x + torch.tensor([3.0, 4.0]), p=2)
+    tensor(12.5000)
+    """
+    _check(x, y, p, blur, tol, max_iter)
+    if not x.is_floating_point():
+        x = x.float()
+    if blur is None and len(x) == len(y):
+        return _matched_cost(x, y, p)
+    return _Transport.apply(x, y, p, blur, tol, max_iter)
+
+
+def exact_plan(cost: Tensor) -> Tensor:
+    """An optimal plan between uniform marginals. It carries no gradient."""
+    costs = cost.detach().cpu().double().numpy()
+    n, m = costs.shape
+    if not np.isfinite(costs).all():
+        plan = np.full((n, m), np.nan)
+    elif n == m:
+        plan = np.zeros((n, n))
+        plan[linear_sum_assignment(costs)] = 1 / n
+    else:
+        import ot
+
+        plan = ot.emd(np.full(n, 1 / n), np.full(m, 1 / m), costs, numItermax=_SIMPLEX_PIVOTS)
+    return torch.from_numpy(plan).to(cost)
+
+
+def _matched_cost(x: Tensor, y: Tensor, p: int) -> Tensor:
+    """Between equal batches the optimal plan is a matching, so only n costs need a gradient."""
+    u, v = (cloud.detach().cpu().double().numpy() for cloud in (x, y))
+    costs = cdist(u, v, "euclidean" if p == 1 else "sqeuclidean")
+    if not math.isfinite(costs.sum()):
+        return (x - y).sum() * math.nan
+    partners = torch.from_numpy(linear_sum_assignment(costs)[1]).to(y.device)
+    return _cost(torch.linalg.vector_norm(x - y.index_select(0, partners), dim=1), p).mean()
+
+
+class _Transport(torch.autograd.Function):
+    """The plans are optimal, so holding them fixed gives the right gradient."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, y: Tensor, p: int, blur: float | None, tol: float, max_iter: int
+    ) -> Tensor:
+        precision = torch.float32 if x.device.type == "mps" else torch.float64
+        u, v = x.to(precision), y.to(precision)
+        distances = _distances(u, v)
+        cost = _cost(distances, p)
+        if blur is None or not math.isfinite(cost.sum()):
+            plan = exact_plan(cost)
+            ctx.gradients = _gradients(plan, distances, u, v, p)
+            return (plan * cost).sum().to(x.dtype)
+
+        plan, value = _sinkhorn(cost, blur**p, tol, max_iter, symmetric=False)
+        ctx.gradients = _gradients(plan, distances, u, v, p)
+        for cloud, gradient in zip((u, v), ctx.gradients, strict=True):
+            distances = _distances(cloud, cloud)
+            plan, bias = _sinkhorn(_cost(distances, p), blur**p, tol, max_iter, symmetric=True)
+            value -= bias / 2
+            gradient -= _gradients(plan, distances, cloud, cloud, p)[0]
+        return x.new_tensor(max(value, 0.0))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        in_x, in_y = ctx.gradients
+        return outer * in_x, outer * in_y, None, None, None, None
+
+
+def _distances(x: Tensor, y: Tensor) -> Tensor:
+    # The matrix-product form would put equal points a small distance apart.
+    return torch.cdist(x, y, compute_mode="donot_use_mm_for_euclid_dist")
+
+
+def _cost(distances: Tensor, p: int) -> Tensor:
+    return distances if p == 1 else distances.square() / 2
+
+
+def _gradients(
+    plan: Tensor, distances: Tensor, x: Tensor, y: Tensor, p: int
+) -> tuple[Tensor, Tensor]:
+    """The gradients of Σ plan × cost in ``x`` and in ``y``."""
+    pull = plan if p == 2 else (plan / distances).masked_fill_(distances == 0, 0.0)
+    return pull.sum(1)[:, None] * x - pull @ y, pull.sum(0)[:, None] * y - pull.T @ x
+
+
+def _sinkhorn(
+    cost: Tensor, reg: float, tol: float, max_iter: int, *, symmetric: bool
+) -> tuple[Tensor, float]:
+    solver: Any = _sinkhorn_torch
+    costs: Any = cost
+    if _is_compiled_for(cost.device):
+        from unknot.deep import _sinkhorn_cpu
+
+        solver, costs = _sinkhorn_cpu, cost.numpy()
+    if symmetric:
+        plan, value, error = solver.within(costs, float(reg), float(tol), max_iter)
+    else:
+        stages = int(math.log(max(float(cost.mean()) / reg, 1.0), _COOLING))
+        schedule = reg * _COOLING ** np.arange(stages, -1, -1)
+        plan, value, error = solver.between(costs, schedule, float(tol), max_iter)
+    if not error <= tol:
+        warnings.warn(
+            f"Sinkhorn stopped after {max_iter} iterations with a marginal error of {error:.1e}, "
+            f"above tol={tol:g}. Raise max_iter or blur, or pass blur=None for exact transport.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
+    return torch.as_tensor(plan), value
+
+
+def _is_compiled_for(device: torch.device) -> bool:
+    return device.type == "cpu"
+
+
+def _check(x: Tensor, y: Tensor, p: int, blur: float | None, tol: float, max_iter: int) -> None:
+    for name, cloud in (("x", x), ("y", y)):
+        if not isinstance(cloud, Tensor):
+            raise InputError(f"{name} must be a torch.Tensor, not {type(cloud).__name__}.")
+        if cloud.ndim != 2 or len(cloud) == 0:
+            raise InputError(
+                f"{name} must have shape (rows, features) with at least one row, but has shape "
+                f"{tuple(cloud.shape)}. Flatten images with {name}.flatten(1)."
+            )
+    if x.shape[1] != y.shape[1]:
+        raise InputError(f"x has {x.shape[1]} features and y has {y.shape[1]}; they must match.")
+    if p not in (1, 2):
+        raise InputError(f"p must be 1 or 2, not {p!r}.")
+    if blur is not None and not blur > 0:
+        raise InputError(f"blur must be positive, or None for exact transport, not {blur!r}.")
+    if not tol > 0 or max_iter < 2:
+        raise InputError("tol must be positive and max_iter at least 2.")

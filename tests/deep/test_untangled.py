@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import torch
+
+import unknot
+from unknot.deep import DeepAdapter
+from unknot.deep._augment import _warp, make_augmentation
+from unknot.deep._methods._guard import worst_sign
+from unknot.deep._methods._untangled import Untangled
+from unknot.deep._randomness import seeded
+
+CPU = torch.device("cpu")
+
+
+def blobs(counts, offset, seed):
+    """Round classes three apart on a line, moved along it by ``offset``."""
+    y = np.repeat(np.arange(len(counts)), counts)
+    noise = np.random.default_rng(seed).normal(0, 0.45, (len(y), 2))
+    return np.c_[3 * y + offset, np.zeros(len(y))] + noise, y
+
+
+@pytest.mark.filterwarnings("ignore:Adaptation was stopped")
+@pytest.mark.parametrize("augment", [True, False])
+def test_it_gains_under_a_label_shift_where_fixed_marginals_lose(augment):
+    (X, y), (Xt, yt) = blobs([200] * 3, 0, seed=0), blobs([450, 100, 50], 1.1, seed=1)
+    accuracy = {
+        method: DeepAdapter("mlp", method, 300, augment=augment, record_every=300)
+        .fit(X, y, Xt)
+        .score(Xt, yt)
+        for method in ("erm", "wrr", "untangled")
+    }
+    assert accuracy["wrr"] < accuracy["erm"] < accuracy["untangled"] - 0.05
+
+
+def plan_for(mix, cost, labels, **options):
+    method = Untangled(**options)
+    method.mix = torch.tensor(mix)
+    return method.plan(torch.tensor(cost), torch.tensor(labels))
+
+
+def test_classes_send_the_estimated_mix_whatever_the_batch_holds():
+    plan = plan_for([0.8, 0.2], np.ones((4, 5), np.float32), [0, 1, 1, 1], source_penalty=1e3)
+    np.testing.assert_allclose(plan.sum(1), [0.8, *[0.2 / 3] * 3], atol=1e-3)
+
+
+def test_a_target_row_unlike_every_class_receives_little():
+    plan = plan_for([0.5, 0.5], [[0.0, 9.0, 5.0], [9.0, 0.0, 5.0]], [0, 1])
+    np.testing.assert_allclose(plan, [[0.5, 0, 0], [0, 0.5, 0]], atol=0.02)
+
+
+BEFORE = torch.arange(1000) % 10
+
+
+@pytest.mark.parametrize(
+    ("after", "source_fall", "words"),
+    [
+        (BEFORE.where(BEFORE != 4, 7), 0, "merged into another"),
+        (BEFORE.where(torch.arange(1000) >= 300, 8), 0, "a further 27%"),
+        (BEFORE, 0.1, "fallen by 10 points"),
+    ],
+)
+def test_each_kind_of_collapse_raises_the_alarm(after, source_fall, words):
+    level, sign = worst_sign(BEFORE, after, source_fall)
+    assert level >= 1
+    assert words in sign
+
+
+def test_rows_that_trade_classes_raise_no_alarm():
+    traded = BEFORE.where(torch.arange(1000) >= 400, BEFORE ^ 1)
+    assert worst_sign(BEFORE, traded, source_fall=0.01)[0] < 0.5
+
+
+class Merging(Untangled):
+    """Sabotaged, so that every target row is sent to class 0."""
+
+    def plan(self, cost, labels):
+        plan = (labels == 0)[:, None].expand_as(cost)
+        return plan / plan.sum()
+
+
+def test_the_guard_undoes_a_collapse():
+    (X, y), (Xt, yt) = blobs([200] * 3, 0, seed=0), blobs([200] * 3, 0.3, seed=1)
+
+    def fit(guard):
+        options = {"guard": guard, "weight": 5.0}
+        return DeepAdapter("mlp", Merging, 200, method_options=options, record_every=200).fit(
+            X, y, Xt
+        )
+
+    assert fit(guard=False).score(Xt, yt) < 0.5
+    with pytest.warns(unknot.UnknotWarning, match="went back to step"):
+        guarded = fit(guard=True)
+    assert guarded.score(Xt, yt) > 0.95
+    assert len(guarded.notes_) == 1
+
+
+def test_the_warp_keeps_a_corner_mark_in_the_frame():
+    images = torch.zeros(500, 1, 24, 24)
+    images[:, :, 1:6, 1:6] = 1
+    with seeded(CPU, 0):
+        ink = _warp(images).sum((1, 2, 3)) / 25
+    assert ink.min() > 0.2
+    assert ink.std() > 0.2
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_augmentation_follows_the_scale_of_the_pixels(channels):
+    images = torch.rand(8, channels, 12, 20, generator=torch.Generator().manual_seed(0))
+    results = []
+    for scaled in (images, 200 * images - 100):
+        with seeded(CPU, 0):
+            results.append(make_augmentation(scaled)(scaled))
+    assert not torch.allclose(results[0], images, atol=0.1)
+    torch.testing.assert_close(results[1], 200 * results[0] - 100, atol=0.1, rtol=0)
