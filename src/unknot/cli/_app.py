@@ -11,6 +11,7 @@ import typer
 
 from unknot._errors import InputError
 from unknot._version import __version__
+from unknot.cli import _adapt, _demo, _diagnose, _predict, _proportions
 from unknot.cli._terminal import complain
 
 BAD_INPUT = 2
@@ -42,6 +43,13 @@ def _root(
     """Find out what shifted between your labelled data (the source) and new data (the target),
     how accurate a classifier is there, and adapt it. Start with: unknot demo
     """
+
+
+app.command()(_demo.demo)
+app.command()(_adapt.adapt)
+app.command()(_predict.predict)
+app.command()(_diagnose.diagnose)
+app.command()(_proportions.proportions)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

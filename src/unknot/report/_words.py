@@ -49,8 +49,8 @@ def verdict(summary: Summary) -> Verdict:
     return Verdict(headline, [shift, _accuracy(summary), _trust(summary)], _advice(summary))
 
 
-def _kind(summary: Summary) -> str | None:
-    return (summary.get("shift") or {}).get("kind")
+def _kind(summary: Summary) -> str:
+    return summary["shift"]["kind"]
 
 
 def _fully_labelled(summary: Summary) -> bool:
@@ -89,13 +89,17 @@ def _shift(summary: Summary) -> Answer:
 
 
 def _output_shift(summary: Summary) -> Answer:
-    change, largest = _mix_change(summary)
-    bound = summary["diagnosis"]
-    share = bound["marginal_distance"] / bound["diameter"]
-    amount = "a little" if share < 0.05 else "clearly" if share < 0.25 else "a long way"
-    detail = f"They lie {percent(share)} of the greatest possible distance from the source's. "
-    mix = largest if change >= _NOTABLE_MIX else "The estimated class mix is much the same."
-    return Answer("What shifted", f"The outputs moved {amount}", detail + mix)
+    """Only a model's outputs are known, and features can move without moving those."""
+    match _kind(summary):
+        case "none":
+            detail = "The model's outputs look as they do on the source."
+            return Answer("What shifted", "Nothing detectable", detail)
+        case "label":
+            detail = f"A new class mix explains the outputs. {_mix_change(summary)[1]}"
+            return Answer("What shifted", "The class mix", detail)
+        case _:
+            detail = "No mix of the source's classes explains the model's outputs."
+            return Answer("What shifted", "The features", detail)
 
 
 def _effect(summary: Summary) -> str:
@@ -137,7 +141,7 @@ def _trust(summary: Summary) -> Answer:
 
     width = round(100 * (estimate["high"] - estimate["low"]))
     if _kind(summary) in ("none", "label"):
-        reason = "Each class looks as it did in the source, which is when such estimates work best."
+        reason = "No class seems to have changed, which is when such estimates work best."
     else:
         reason = "If one class now looks like another did, nothing shows it without labels."
     level = "Moderately"

@@ -1,0 +1,60 @@
+"""``unknot adapt``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from unknot.cli import _options as options
+from unknot.cli._terminal import progress_bars
+
+
+def adapt(
+    sources: options.Sources,
+    target: options.Target,
+    label: options.Label = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="auto, jcpot, otda, em, bbse, kmm or mda.")
+    ] = "auto",
+    out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("unknot-out"),
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    domain: options.Domain = None,
+    ids: options.Ids = None,
+    drop: options.Drop = None,
+    features: options.Features = None,
+    exact_labels: options.ExactLabels = False,
+    max_rows: options.MaxRows = options.FIT_ROWS,
+    scheduler: options.Scheduler = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+) -> None:
+    """Train on labelled data, adapt to new data, and predict it.
+
+    Writes predictions.csv, report.html, summary.json and model.unknot. Reads CSV, TSV, Parquet,
+    xlsx, .npz, .mat and LIBSVM files.
+
+    \b
+    Example:
+      unknot adapt north.csv south.csv --target east.csv --label diagnosis
+    """
+    from unknot import io, jobs
+    from unknot.cli._summary import show
+
+    reading = io.Reading(
+        label=label,
+        domain=domain,
+        ids=ids or (),
+        drop=drop or (),
+        features=features or (),
+        exact_labels=exact_labels,
+        max_rows=max_rows,
+        dialect=options.dialect(separator, decimal, encoding, header),
+    )
+    with progress_bars():
+        summary = jobs.adapt(
+            sources, target, reading, out, method=method, seed=seed, scheduler=scheduler
+        )
+    show(summary, as_json=as_json, out=out)

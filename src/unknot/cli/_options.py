@@ -1,0 +1,77 @@
+"""The options that several commands share, each described once."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from unknot._errors import InputError
+
+if TYPE_CHECKING:
+    from unknot.io import Dialect
+
+FIT_ROWS = 50_000
+
+
+class Mark(StrEnum):
+    POINT = "."
+    COMMA = ","
+
+
+Sources = Annotated[
+    list[str],
+    Argument(metavar="SOURCE...", help="Labelled tables, one per domain.", show_default=False),
+]
+Target = Annotated[
+    str, Option(metavar="FILE", help="The new data. Labels in it are only used for scoring.")
+]
+Label = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The class column: a name, or a position from 1 (-1: the last)."),
+]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="Seed for all randomness.")]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster at this address.")
+]
+
+Domain = Annotated[
+    str | None, Option(metavar="COLUMN", help="Split the rows into sources by this column.")
+]
+Ids = Annotated[
+    list[str] | None,
+    Option("--id", metavar="COLUMNS", help="Copy to the predictions, and never learn from."),
+]
+Drop = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave these out: a,b,c.")]
+Features = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="Learn from exactly these: a,b,c.")
+]
+ExactLabels = Annotated[
+    bool, Option("--exact-labels", help="Let labels like 'a' and 'A' be different classes.")
+]
+MaxRows = Annotated[
+    int, Option(metavar="N", min=10, help="Fit on at most this many source rows, and target rows.")
+]
+
+Separator = Annotated[
+    str | None, Option(metavar="CHAR", help="Between cells, or 'tab'.  [default: detected]")
+]
+Decimal = Annotated[Mark | None, Option(help="The decimal mark.  [default: detected]")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text files, such as cp1251.  [default: detected]")
+]
+Header = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether tables name their columns.  [default: detected]"),
+]
+
+
+def dialect(
+    separator: str | None, decimal: Mark | None, encoding: str | None, header: bool | None
+) -> "Dialect":
+    from unknot.io import Dialect
+
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator {separator!r} cannot be used. Give one character, or 'tab'.")
+    return Dialect(separator, decimal and decimal.value, encoding, header)

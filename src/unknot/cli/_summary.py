@@ -1,0 +1,115 @@
+"""A summary on one screen: results on stdout, remarks on stderr."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from unknot import io
+from unknot.cli._terminal import printable, say
+from unknot.report import percent, span, verdict
+
+Summary = Mapping[str, Any]
+_MOST_CLASSES = 5
+_MOST_REMARKS = 5
+
+
+def show(summary: Summary, *, as_json: bool, out: Path | None = None) -> None:
+    if as_json:
+        sys.stdout.write(io.to_json(summary))
+    else:
+        _print_results(summary)
+    lines = list(remarks(summary))
+    shown = lines[:_MOST_REMARKS] if out else lines
+    for line in shown:
+        say(line)
+    if len(shown) < len(lines):
+        say(f"The report has {io.counted(len(lines) - len(shown), 'more remark')}.")
+    if out:
+        say(f"Open {out / 'report.html'}. The other results are beside it.")
+
+
+def remarks(summary: Summary) -> Iterator[str]:
+    """What was set aside or filled in, the warnings, and how the files were read."""
+    if aside := [f"{name} ({why})" for name, why in summary.get("set_aside", {}).items()]:
+        more = f" and {len(aside) - 8} more" if len(aside) > 8 else ""
+        yield f"Set aside: {', '.join(aside[:8])}{more}."
+    counts = {side: sum(cells.values()) for side, cells in summary.get("missing_cells", {}).items()}
+    if missing := [f"{count:,} in the {side}" for side, count in counts.items() if count]:
+        yield f"Missing cells imputed: {', '.join(missing)}."
+    yield from (f"Warning: {message}" for message in summary["warnings"])
+    yield from (f"Note: {note}" for note in summary["notes"])
+
+
+def _print_results(summary: Summary) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if summary["command"] == "proportions":
+        if summary["shift"]:
+            console.print(summary["shift"]["explanation"], style="bold", end="\n\n")
+        tables = [_classes(summary, summary["classes"])]
+    else:
+        console.print(printable(verdict(summary).headline), style="bold", end="\n\n")
+        tables = [_accuracies(summary), _classes(summary, _most_changed(summary))]
+    if summary.get("by"):
+        tables[1] = _groups(summary["by"])
+    for table in tables:
+        console.print(table)
+        console.print()
+
+
+def _table(first: str, headers: list[str], rows: list[list[str]]) -> Table:
+    """A column with no value in any row is left out."""
+    filled = [i for i in range(1, len(headers) + 1) if any(row[i] not in "–" for row in rows)]
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column(printable(first), overflow="fold")
+    for index in filled:
+        table.add_column(headers[index - 1], justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(printable(row[0]), *(row[index] for index in filled))
+    return table
+
+
+def _accuracy_cells(model: Summary) -> list[str]:
+    estimate = model["estimated_accuracy"]
+    return [percent(estimate["value"], 1), span(estimate), percent(model["target_accuracy"], 1)]
+
+
+def _accuracies(summary: Summary) -> Table:
+    models = {"Target": summary}
+    if "source_only" in summary:
+        models = {"Target, before adapting": summary["source_only"], "Target, after": summary}
+    rows = [["Source, held out", "", "", percent(summary["source_accuracy"], 1)]]
+    rows += [[name, *_accuracy_cells(model)] for name, model in models.items()]
+    labelled = summary["n_target_labelled"]
+    truth = f"true ({labelled:,} labels)" if 0 < labelled < summary["n_target"] else "true"
+    return _table("Accuracy", ["estimated", "likely range", truth], rows)
+
+
+def _most_changed(summary: Summary) -> list[str]:
+    before, after = summary["source_proportions"], summary["proportions"]
+    ranked = sorted(summary["classes"], key=lambda name: -abs(after[name] - before[name]))
+    return [name for name in summary["classes"] if name in ranked[:_MOST_CLASSES]]
+
+
+def _classes(summary: Summary, names: list[str]) -> Table:
+    low, high = summary.get("proportions_low"), summary.get("proportions_high")
+    rows = [
+        [
+            name,
+            percent(summary["source_proportions"][name], 1),
+            percent(summary["proportions"][name], 1),
+            f"{100 * low[name]:.1f} to {percent(high[name], 1)}" if low and high else "",
+            percent((summary["target_proportions"] or {}).get(name), 1),
+        ]
+        for name in names
+    ]
+    first = "Class" if len(names) == len(summary["classes"]) else "Classes that moved most"
+    return _table(first, ["source", "target", "95% interval", "true"], rows)
+
+
+def _groups(by: Summary) -> Table:
+    rows = [[g["name"], f"{g['n_target']:,}", *_accuracy_cells(g)] for g in by["groups"]]
+    return _table(by["column"], ["rows", "estimated", "likely range", "true"], rows)

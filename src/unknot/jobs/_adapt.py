@@ -1,0 +1,172 @@
+"""``unknot adapt``: fit on the sources and the target, predict the target, and explain it all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import unknot
+from unknot import io, report
+from unknot._cluster import connect
+from unknot._errors import InputError
+from unknot._labels import MISSING, describe
+from unknot._progress import track
+from unknot._typing import Floats, Ints
+from unknot.jobs import _compare, _record
+from unknot.jobs._bound import diagnose_outputs
+from unknot.jobs._predict import PredictionWriter
+from unknot.jobs._record import Summary
+from unknot.jobs._stage import stage
+
+RESULTS = ("predictions.csv", "report.html", "summary.json", "model.unknot")
+# The report's bound needs two digits, and exact transport past this size takes long.
+_MOST_OUTPUTS = 5_000
+
+
+def adapt(
+    source_paths: Sequence[str],
+    target_path: str,
+    reading: io.Reading,
+    out: Path,
+    *,
+    method: str = "auto",
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> Summary:
+    """Write every file of ``RESULTS`` into ``out``, or none of them."""
+    io.refuse_overwriting([*source_paths, target_path], [out / name for name in RESULTS])
+    with io.staged(out) as folder, _record.collecting_warnings() as cautions:
+        with stage("Reading the files"):
+            sources = io.read_sources(source_paths, reading, seed)
+            target = io.read_target(target_path, sources.schema, reading, seed)
+        with connect(scheduler), stage("Fitting"):
+            judge, model = _fit(sources, target, method, seed)
+        io.save(model, folder / "model.unknot")
+
+        # The model is final before the target's labels are read.
+        labels = target.read_labels(sources.classes)
+        found = _predict(model, judge, target, labels, folder / "predictions.csv")
+        with stage("Writing the report"):
+            fields = _record.describe_inputs(sources, target) | {"method": method, "seed": seed}
+            fields |= _assess(model, judge, sources, target, labels, found)
+            fields |= _record.describe_labels(labels, sources.classes)
+            fields |= {
+                "missing_cells": {"source": sources.missing, "target": target.encoder.finish()},
+                "moved_features": _compare.moved_features(sources.schema, sources.X, target.X),
+                "diagnosis": _diagnose(judge, sources, target, labels, found),
+            }
+            predicted = found.predicted[target.positions]
+            view = _compare.draw_map(sources.X, sources.codes, target.X, predicted, seed)
+            notes = _record.reading_notes(sources, target)
+            summary = _record.new_summary("adapt", fields, cautions, notes)
+            _record.write_results(folder, summary, report.render_adaptation(summary, view))
+    return summary
+
+
+def _fit(
+    sources: io.Sources, target: io.Target, method: str, seed: int
+) -> tuple[Any, io.TableModel]:
+    """``AutoAdapter`` judges the shift and the accuracy, whichever method makes the model."""
+    methods = unknot.adapt.ADAPTERS
+    if method not in methods:
+        raise InputError(f"--method {method!r} is not known. Choose from {describe(methods, 20)}.")
+
+    def fit(estimator: Any) -> Any:
+        if "random_state" in estimator.get_params():
+            estimator.set_params(random_state=seed)
+        return estimator.fit(sources.X, sources.y, X_target=target.X, sample_domain=sources.domains)
+
+    judge = fit(unknot.AutoAdapter())
+    estimator = judge if method == "auto" else fit(methods[method]())
+    return judge, io.TableModel(sources.schema, estimator)
+
+
+@dataclass(frozen=True)
+class _Found:
+    """What is kept from the pass over every target row."""
+
+    predicted: Ints
+    unadapted: Ints | None
+    """The source-only model's predictions, where there are labels to score them."""
+    kept: Ints
+    lines: Ints
+    proba: Floats
+    unadapted_proba: Floats
+    """The last three describe the rows at ``kept``, on which the bound is computed."""
+
+
+def _predict(
+    model: io.TableModel, judge: Any, target: io.Target, labels: io.Labels | None, path: Path
+) -> _Found:
+    keep = np.zeros(target.count, bool)
+    keep[target.positions] = True
+    # The sample would miss most of a few labelled rows.
+    if labels is not None and np.sum(labels.codes != MISSING) <= len(target.positions):
+        keep |= labels.codes != MISSING
+
+    predicted, unadapted, kept = [], [], []
+    chunks = -(-target.count // target.table.chunk_rows)
+    with path.open("wb") as file:
+        writer = PredictionWriter(file, model.classes_)
+        for rows, X, proba in track(model.stream(target.encoder), "Predicting", chunks):
+            here = keep[writer.rows : writer.rows + len(rows)]
+            writer.write({name: rows.cells[name] for name in target.encoder.ids}, proba)
+            predicted.append(proba.argmax(axis=1).astype(np.int16))
+            if labels is not None or here.any():
+                before = judge.predict_proba_source_only(X if labels is not None else X[here])
+                unadapted.append(before.argmax(axis=1).astype(np.int16))
+                before = before[here] if labels is not None else before
+                kept.append((rows.lines[here], proba[here], before))
+    return _Found(
+        np.concatenate(predicted),
+        None if labels is None else np.concatenate(unadapted),
+        np.flatnonzero(keep),
+        *map(np.concatenate, zip(*kept, strict=True)),
+    )
+
+
+def _assess(
+    model: io.TableModel,
+    judge: Any,
+    sources: io.Sources,
+    target: io.Target,
+    labels: io.Labels | None,
+    found: _Found,
+) -> Summary:
+    truth = labels.codes if labels else None
+    estimate = judge.estimated_accuracy_
+    if model.estimator is not judge:
+        sampled = np.searchsorted(found.kept, target.positions)
+        estimate = judge.accuracy_of(target.X, found.proba[sampled])
+    return {
+        "shift": judge.shift_.to_dict(),
+        "proportions": _record.by_class(sources.classes, model.proportions_),
+        "source_accuracy": _record.accuracy(judge.source_proba_.argmax(axis=1), sources.codes),
+        "estimated_accuracy": estimate.to_dict(),
+        "target_accuracy": _record.accuracy(found.predicted, truth),
+        "source_only": {
+            "estimated_accuracy": judge.source_only_accuracy_.to_dict(),
+            "target_accuracy": _record.accuracy(found.unadapted, truth),
+        },
+        "candidates": judge.candidates_ if model.estimator is judge else [],
+    }
+
+
+def _diagnose(
+    judge: Any, sources: io.Sources, target: io.Target, labels: io.Labels | None, found: _Found
+) -> Summary:
+    """The bound for the source-only model, whose outputs in both domains are comparable."""
+    codes = None if labels is None else labels.codes[found.kept]
+    return diagnose_outputs(
+        judge.source_proba_,
+        sources.codes,
+        found.unadapted_proba,
+        codes,
+        sources.classes + (labels.unknown if labels else []),
+        (sources.places.__getitem__, lambda row: target.table.place(found.lines[row])),
+        target_posteriors=found.proba,
+        target_proportions=judge.proportions_,
+        max_outputs=_MOST_OUTPUTS,
+    )

@@ -1,0 +1,45 @@
+"""The entanglement bounds in a summary."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import unknot
+from unknot._labels import MISSING
+from unknot._typing import Floats, Ints
+from unknot.jobs._record import Summary
+
+
+def diagnose_outputs(
+    source: Floats,
+    source_codes: Ints,
+    target: Floats,
+    target_codes: Ints | None,
+    classes: Sequence[str],
+    places: tuple[Callable[[int], str], Callable[[int], str]],
+    **options: Any,
+) -> Summary:
+    """``unknot.diagnose`` as a record, with each entangled row's place in its file.
+
+    ``classes`` may end with labels that only the target has. The model gives those probability 0.
+    """
+    extra = len(classes) - source.shape[1]
+
+    def widen(values: Floats) -> Floats:
+        return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, extra)])
+
+    options = {name: widen(x) if isinstance(x, np.ndarray) else x for name, x in options.items()}
+    record = unknot.diagnose(
+        widen(source),
+        source_codes,
+        widen(target),
+        None if target_codes is None else np.where(target_codes == MISSING, np.nan, target_codes),
+        classes=np.arange(len(classes)),
+        **options,
+    ).to_dict()
+    for pair in record["entangled_pairs"]:
+        for side, place in zip(("source", "target"), places, strict=True):
+            pair[f"{side}_label"] = classes[pair[f"{side}_label"]]
+            pair[f"{side}_place"] = place(pair.pop(f"{side}_row"))
+    return record | {"classes": list(classes)}
