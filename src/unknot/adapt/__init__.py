@@ -1,0 +1,54 @@
+"""scikit-learn estimators that adapt to a target, and label-free estimates about it."""
+
+from unknot.adapt._accuracy_estimate import AccuracyEstimate
+from unknot.adapt._auto import AutoAdapter
+from unknot.adapt._estimate_accuracy import estimate_accuracy
+from unknot.adapt._estimate_proportions import (
+    PROPORTION_METHODS,
+    Proportions,
+    estimate_proportions,
+    proportions_from_outputs,
+)
+from unknot.adapt._jcpot import JCPOT
+from unknot.adapt._kernel_matching import BetaKMM, MDACausal
+from unknot.adapt._otda import OTDA
+from unknot.adapt._output_estimates import accuracy_from_outputs
+from unknot.adapt._pipeline import make_pipeline
+from unknot.adapt._prior_correction import BBSE, BetaEM
+from unknot.adapt._problem import Target
+from unknot.adapt._selection import SourceKFold, label_free_scorer
+from unknot.adapt._shift import Shift
+
+ADAPTERS = {
+    "auto": AutoAdapter,
+    "jcpot": JCPOT,
+    "otda": OTDA,
+    "em": BetaEM,
+    "bbse": BBSE,
+    "kmm": BetaKMM,
+    "mda": MDACausal,
+}
+"""The adapters, by the names that ``--method`` takes."""
+
+__all__ = [
+    "ADAPTERS",
+    "BBSE",
+    "JCPOT",
+    "OTDA",
+    "PROPORTION_METHODS",
+    "AccuracyEstimate",
+    "AutoAdapter",
+    "BetaEM",
+    "BetaKMM",
+    "MDACausal",
+    "Proportions",
+    "Shift",
+    "SourceKFold",
+    "Target",
+    "accuracy_from_outputs",
+    "estimate_accuracy",
+    "estimate_proportions",
+    "label_free_scorer",
+    "make_pipeline",
+    "proportions_from_outputs",
+]

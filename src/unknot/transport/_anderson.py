@@ -5,7 +5,34 @@ import numpy as np
 from unknot._typing import Floats
 
 
-class Anderson:
+class Ascent:
+    """Accelerates an iteration whose plain step never lowers some objective.
+
+    A leap beyond the plain step is kept only if the objective does not fall by more than
+    ``noise``. Leaps may grow while they succeed, and shrink when one fails.
+    """
+
+    def __init__(self, size: int, noise: float) -> None:
+        self._mixer, self._noise = _Anderson(size), noise
+        self._reach, self._length = 4.0, 0.0
+
+    def propose(self, image: Floats, residual: Floats) -> Floats:
+        """The next point, given the plain iteration's next point and its (weighted) residual."""
+        leap = self._mixer.mix(image, residual) - image
+        length = float(np.ptp(leap))
+        self._length = min(length, self._reach)
+        return image + leap * (self._reach / max(length, self._reach))
+
+    def accepts(self, value: float, previous: float) -> bool:
+        if value >= previous - self._noise - 1e-15 * abs(previous) or not self._length:
+            self._reach = max(self._reach, 2 * self._length)
+            return True
+        self._reach = max(self._length / 4, 0.1)
+        self._mixer.reset()
+        return False
+
+
+class _Anderson:
     """Proposes the affine mix of recent iterates whose residuals cancel best."""
 
     def __init__(self, size: int, depth: int = 12) -> None:
@@ -17,8 +44,7 @@ class Anderson:
         self._count = 0
         self._last: tuple[Floats, Floats] | None = None
 
-    def propose(self, image: Floats, residual: Floats) -> Floats:
-        """The next point, given the plain iteration's next point and its (weighted) residual."""
+    def mix(self, image: Floats, residual: Floats) -> Floats:
         last, self._last = self._last, (image, residual)
         if last is None:
             return image

@@ -10,7 +10,7 @@ from scipy.special import kl_div
 
 from unknot._errors import InputError
 from unknot._typing import Floats
-from unknot.transport._anderson import Anderson
+from unknot.transport._anderson import Ascent
 from unknot.transport._cost import Cost
 from unknot.transport._gibbs import Gibbs
 from unknot.transport._result import Transport
@@ -117,23 +117,14 @@ def _larger_regs(cost: Cost, reg: float) -> Iterator[float]:
 def _ascend(
     gibbs: Gibbs, a: Marginal, b: Marginal, g: Floats, tol: float, max_iter: int
 ) -> tuple[_Iterate, int]:
-    """Accelerated steps, each kept only if the dual does not fall. A plain step always gains."""
-    anderson, root_b = Anderson(len(g)), np.sqrt(b.weights)
+    reg, root_b = gibbs.reg, np.sqrt(b.weights)
+    ascent = Ascent(len(g), noise=4 * float(np.finfo(gibbs.dtype).eps))
     state, n_iter = _evaluate(gibbs, a, b, g), 1
-    noise = 4 * float(np.finfo(gibbs.dtype).eps) * gibbs.reg
-    reach = 4.0
     while state.error > tol and n_iter < max_iter:
-        proposal = anderson.propose(state.next_g, root_b * (state.next_g - state.g))
-        leap = proposal - state.next_g
-        length = np.ptp(leap) / gibbs.reg
-        trial = _evaluate(gibbs, a, b, state.next_g + leap * (reach / max(length, reach)))
-        n_iter += 1
-        if trial.dual >= state.dual - noise - 1e-15 * abs(state.dual) or not leap.any():
+        proposal = reg * ascent.propose(state.next_g / reg, root_b * (state.next_g - state.g))
+        trial, n_iter = _evaluate(gibbs, a, b, proposal), n_iter + 1
+        if ascent.accepts(trial.dual / reg, state.dual / reg):
             state = trial
-            reach = max(reach, 2 * min(reach, length))
-        else:
-            reach = max(min(reach, length) / 4, 0.1)
-            anderson.reset()
     return state, n_iter
 
 

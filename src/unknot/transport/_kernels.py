@@ -7,12 +7,12 @@ and uses them while they are in cache, so the whole matrix never exists.
 Inner loops count from zero over slices: that is the form which LLVM vectorises.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 
+from unknot._compile import kernel
 from unknot._typing import Floats, Ints
 
 PRECOMPUTED, SQEUCLIDEAN, EUCLIDEAN, CITYBLOCK = range(4)
@@ -23,18 +23,6 @@ FLOOR_32, FLOOR_64 = -60.0, -500.0
 _ROWS = 8
 _TILE = 512
 GROUP = 128
-
-
-def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    options = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "contract", "nsz", "arcp", "nnan"},
-    }
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # nowhere to write the cache, as in a read-only container
-        return numba.njit(**options)(function)
 
 
 @numba.njit(inline="always")
@@ -70,7 +58,7 @@ def _cost_tile(point: Floats, yt: Floats, kind: int, start: int, out: Floats) ->
             out[j] = np.sqrt(out[j])
 
 
-@_kernel
+@kernel
 def fill_costs(x: Floats, yt: Floats, kind: int, out: Floats) -> None:
     """Write the costs of the rows of ``x`` into the first rows of ``out``."""
     for start in range(0, out.shape[1], _TILE):
@@ -78,7 +66,7 @@ def fill_costs(x: Floats, yt: Floats, kind: int, out: Floats) -> None:
             _cost_tile(x[i], yt, kind, start, out[i, start : start + _TILE])
 
 
-@_kernel
+@kernel
 def price(x: Floats, yt: Floats, kind: int, g: Floats, values: Floats, columns: Ints) -> None:
     """Find each row's smallest ``cost - g`` and their columns, in rising order.
 
@@ -168,7 +156,7 @@ def _exp64(exponent: float) -> Any:
     return series * power if x > FLOOR_64 else 0.0
 
 
-@_kernel
+@kernel
 def _gibbs_row(costs: Floats, logits: Floats, reg: float, out: Floats) -> float:
     """Write ``exp(logits - costs / reg - top)`` and return ``top``, which makes the largest 1."""
     sharpness = 1.0 / reg
@@ -187,7 +175,7 @@ def _gibbs_row(costs: Floats, logits: Floats, reg: float, out: Floats) -> float:
     return top
 
 
-@_kernel
+@kernel
 def fill_gibbs(
     x: Floats,
     yt: Floats,
@@ -208,7 +196,7 @@ def fill_gibbs(
                 tops[i, k] = _gibbs_row(costs[i - first, part], logits[part], reg, out[i, part])
 
 
-@_kernel
+@kernel
 def sweep(
     gibbs: Floats,
     scaling: Floats,
@@ -253,7 +241,7 @@ def sweep(
                 recent[j] = 0
 
 
-@_kernel
+@kernel
 def sparse_sinkhorn(
     row_starts: Ints, columns: Ints, gibbs: Floats, a: Floats, b: Floats, u: Floats, v: Floats
 ) -> None:
@@ -283,7 +271,7 @@ def _relax(old: float, new: float, step: int) -> float:
     return min(max(new, 1e-100), 1e100)
 
 
-@_kernel
+@kernel
 def mean_costs(
     x: Floats, yt: Floats, kind: int, logits: Floats, reg: float, weights: Floats, out: Floats
 ) -> None:

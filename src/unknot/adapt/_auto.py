@@ -1,0 +1,109 @@
+"""The default adapter."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from unknot._errors import InputError
+from unknot._storable import storable
+from unknot._typing import Floats
+from unknot.adapt._accuracy_estimate import AccuracyEstimate
+from unknot.adapt._analysis import analyse
+from unknot.adapt._base import Adapter
+from unknot.adapt._candidates import describe_no_target
+from unknot.adapt._classifiers import Model, fit_classifier
+from unknot.adapt._judging import Evidence, gather, judge_accuracy, source_lean
+from unknot.adapt._problem import Problem
+from unknot.adapt._source_only import choose_classifier
+from unknot.bounds._outputs import as_outputs
+
+JUDGED_ROWS = 20_000
+
+
+@storable("adapt.auto")
+class AutoAdapter(Adapter):
+    """Find out what shifted, and adapt only as far as the evidence goes.
+
+    With no shift it is the source-only classifier. With label shift it corrects the class mix.
+    With feature shift it takes the median of the source-only classifier and two groups of adapted
+    ones, so that no single false premise can overrule the source. docs/methods.md has the details.
+
+    Parameters
+    ----------
+    estimator : any scikit-learn classifier, or "linear" or "trees". By default, whichever of those
+        two does better in cross-validation on the source.
+    random_state : seeds the samples, the folds, and the estimator if it has no seed of its own.
+
+    Attributes
+    ----------
+    shift_ : the kind of shift, with its p-values and an ``explanation``.
+    proportions_ : the target's estimated class mix, in the order of ``classes_``.
+    estimated_accuracy_, source_only_accuracy_ : an `AccuracyEstimate` on the target for this
+        model, and for the unadapted classifier.
+    candidates_ : a dict for each candidate: ``name``, ``description``, its ``weight`` in the
+        prediction, and its cross-validated ``source_accuracy``.
+    source_proba_ : the unadapted classifier's cross-validated outputs, for `diagnose`.
+    """
+
+    def __init__(self, estimator: Any = None, random_state: int | None = 0) -> None:
+        self.estimator = estimator
+        self.random_state = random_state
+
+    def predict_proba_source_only(self, X: ArrayLike) -> Floats:
+        """The unadapted classifier's probabilities. Use these for rows of the source domain."""
+        check_is_fitted(self)
+        return self._in_chunks(self._unadapted, X)
+
+    def label_posteriors(self, X: ArrayLike) -> Floats:
+        """The best guess of target rows' labels, with the doubt that the estimates rest on."""
+        return self._evidence(X).pooled
+
+    def accuracy_of(self, X: ArrayLike, proba: ArrayLike) -> AccuracyEstimate:
+        """Estimate another model's accuracy from its probabilities for the target rows ``X``."""
+        evidence = self._evidence(X)
+        predicted = as_outputs(proba, "proba", len(self.classes_)).argmax(axis=1)
+        if len(predicted) != len(evidence.pooled):
+            raise InputError(f"X has {len(evidence.pooled)} rows but proba has {len(predicted)}.")
+        return judge_accuracy(evidence, predicted, self._lean, self.classes_, self._n_validated)
+
+    def _evidence(self, X: ArrayLike) -> Evidence:
+        check_is_fitted(self)
+        if not hasattr(self, "shift_"):
+            raise InputError(
+                "This AutoAdapter was fitted without a target, so it cannot judge one."
+            )
+        return gather(self._judge, self._features.encode(X, owner="AutoAdapter"))
+
+    def _fit_source_only(self, problem: Problem) -> Model:
+        estimator, seed = self.estimator, self._seed()
+        if estimator is None:
+            estimator = choose_classifier(problem, False, seed)
+        self._unadapted = fit_classifier(estimator, problem, seed)
+        name = estimator if isinstance(estimator, str) else type(estimator).__name__
+        self.candidates_ = describe_no_target(name)
+        return self._unadapted
+
+    def _adapt(self, problem: Problem) -> Model:
+        seed = self._seed()
+        analysis = analyse(problem, self.estimator, seed)
+        self.shift_, self.candidates_ = analysis.shift, analysis.candidates
+        self.proportions_, self.source_proba_ = analysis.mix, analysis.source_only.held_out
+        self._unadapted, self._judge = analysis.source_only.model, analysis.judge
+        self._n_validated, self._lean = len(analysis.rows), 0.0
+
+        y, unadapted_lean = problem.y[analysis.rows], 0.0
+        if analysis.shift.kind == "feature":
+            [vote], own = analysis.held_out, self.source_proba_[analysis.rows]
+            self._lean, unadapted_lean = (
+                source_lean(vote, outputs.argmax(axis=1), y, analysis.weights)
+                for outputs in (vote, own)
+            )
+        X = problem.at_most(len(problem.y), JUDGED_ROWS, np.random.default_rng(seed)).X_target
+        evidence = gather(analysis.judge, X)
+        self.estimated_accuracy_, self.source_only_accuracy_ = (
+            judge_accuracy(evidence, model.proba(X).argmax(axis=1), odds, problem.classes, len(y))
+            for model, odds in ((analysis.model, self._lean), (self._unadapted, unadapted_lean))
+        )
+        return analysis.model

@@ -1,0 +1,149 @@
+"""Joint class proportion and optimal transport (Redko, Courty, Flamary and Tuia, 2019)."""
+
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from unknot._errors import InputError
+from unknot._storable import storable
+from unknot._typing import Array, Floats
+from unknot.adapt._base import thin
+from unknot.adapt._classifiers import Model
+from unknot.adapt._decoding import LabelPropagation
+from unknot.adapt._identifiability import warn_if_unidentifiable
+from unknot.adapt._jcpot_solver import Receiver, Shard, Sources, solve_jcpot
+from unknot.adapt._problem import Problem, Rows
+from unknot.adapt._regularisation import choose_reg
+from unknot.adapt._sharded import ShardedTarget, in_row_blocks, is_dask_array
+from unknot.adapt._transport_adapter import SAMPLE_ROWS, TransportAdapter
+from unknot.transport._gibbs import DEFAULT_MEMORY
+
+
+@storable("adapt.jcpot")
+class JCPOT(TransportAdapter):
+    """Estimate the target's class proportions and transport each source onto it, jointly.
+
+    Made for label shift across several sources. The cost is squared Euclidean distance on the
+    features as given, so put a scaler first if their units differ. ``X_target`` may be a Dask
+    array, whose blocks then stay on their workers.
+
+    Parameters
+    ----------
+    reg : entropic regularisation. Larger is faster and smoother, but pulls the proportions toward
+        the sources' mix. "auto" chooses it on held-out source rows.
+    cost_scale : "median" measures ``reg`` in median costs; None makes it absolute.
+    decoding : "lp" scores a row by the class mass sent to it. "pt" fits ``estimator`` on the
+        source rows after moving them into the target.
+    source_weights : λ, one weight per source in sorted order of ``sample_domain``, or "uniform",
+        or "size" to weigh by rows.
+    estimator : the classifier for "pt" (one nearest neighbour by default), and for fitting without
+        a target (logistic regression by default).
+    tol, max_iter : stop when the plans' marginals are within ``tol`` (L1), or warn at ``max_iter``.
+    memory : bytes that the kernel may take, on each machine. A larger one is streamed.
+
+    Attributes
+    ----------
+    proportions_ : the target's estimated class mix, in the order of ``classes_``.
+    reg_ : the absolute regularisation that was used.
+    source_weights_, n_iter_, converged_
+    """
+
+    def __init__(
+        self,
+        reg: float | Literal["auto"] = "auto",
+        cost_scale: Literal["median"] | None = "median",
+        decoding: Literal["lp", "pt"] = "lp",
+        *,
+        source_weights: ArrayLike | Literal["uniform", "size"] = "uniform",
+        estimator: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 10_000,
+        memory: float = DEFAULT_MEMORY,
+        random_state: int | None = 0,
+    ) -> None:
+        self.reg = reg
+        self.cost_scale = cost_scale
+        self.decoding = decoding
+        self.source_weights = source_weights
+        self.estimator = estimator
+        self.tol = tol
+        self.max_iter = max_iter
+        self.memory = memory
+        self.random_state = random_state
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Class probabilities for any rows of the target domain. Lazy for a Dask array."""
+        if not is_dask_array(X):
+            return super().predict_proba(X)
+        check_is_fitted(self)
+        rows = in_row_blocks(X)
+        chunks = rows.chunks[0], (len(self.classes_),)
+        return rows.map_blocks(partial(_block_proba, self), chunks=chunks, meta=np.empty((0, 0)))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The most probable class of each row. Lazy for a Dask array."""
+        if not is_dask_array(X):
+            return super().predict(X)
+        best: Any = self.predict_proba(X).argmax(axis=1)
+        return best.map_blocks(self.classes_.take, meta=self.classes_[:0])
+
+    def _fit_rows(self, rows: Rows) -> Self:
+        if not is_dask_array(rows.X_target):
+            return super()._fit_rows(rows)
+        # Scales and choices come from the same sample as they would in a local fit.
+        remote = in_row_blocks(rows.X_target)
+        self._remote = remote
+        try:
+            return super()._fit_rows(rows._replace(X_target=thin(remote, SAMPLE_ROWS).compute()))
+        finally:
+            del self._remote
+
+    def _adapt(self, problem: Problem) -> Model:
+        sample = problem.with_target(
+            thin(problem.X_target, SAMPLE_ROWS), thin(problem.target_weights, SAMPLE_ROWS)
+        )
+        warn_if_unidentifiable(problem)
+        self.source_weights_ = self._weigh_sources(problem)
+        if isinstance(self.reg, str) and self.reg == "auto":
+            self.reg_ = choose_reg(sample, self._seed())
+        else:
+            self.reg_ = self._absolute_reg(sample.X, sample.X_target)
+
+        sources = Sources.of(problem)
+        target: Receiver
+        if hasattr(self, "_remote"):
+            target = ShardedTarget(self._remote, self._features, sources, self.reg_, self.memory)
+        else:
+            mass = problem.target_weights / problem.target_weights.sum()
+            target = Shard(problem.X_target, mass, sources, self.reg_, self.memory)
+        solution = solve_jcpot(sources, target, self.source_weights_, self.tol, self.max_iter)
+        self._record(solution)
+        self.proportions_ = solution.proportions
+
+        if self.decoding == "lp":
+            return LabelPropagation.of(sources, solution.logits, self.source_weights_, self.reg_)
+        return self._fit_on_moved(
+            problem, sources, target.barycentres(solution.logits), solution.mass
+        )
+
+    def _weigh_sources(self, problem: Problem) -> Floats:
+        given = self.source_weights
+        if isinstance(given, str):
+            sizes = np.bincount(problem.domains, problem.weights)
+            given = {"uniform": np.ones(problem.n_sources), "size": sizes}.get(given, ())
+        weights = np.asarray(given, dtype=float)
+        if weights.shape != (problem.n_sources,) or not (
+            weights.min() >= 0 < weights.sum() < np.inf
+        ):
+            raise InputError(
+                f'source_weights must be "uniform", "size" or {problem.n_sources} weights of at '
+                f"least 0, one per source, not {self.source_weights!r}."
+            )
+        return weights / weights.sum()
+
+
+def _block_proba(model: JCPOT, block: Floats) -> Floats:
+    return model.predict_proba(block) if len(block) else np.empty((0, len(model.classes_)))

@@ -1,0 +1,97 @@
+"""Class proportions by matching kernel means: BetaKMM and MDACausal."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from unknot._errors import InputError
+from unknot._storable import storable
+from unknot._typing import Floats, Ints
+from unknot.adapt._base import Adapter
+from unknot.adapt._classifiers import Model, fit_classifier
+from unknot.adapt._identifiability import warn_if_unidentifiable
+from unknot.adapt._kernel_means import coordinates, group_means, group_similarities, kernel_width
+from unknot.adapt._problem import Problem
+from unknot.adapt._simplex_fit import closest_mixture
+
+_MAX_ROWS = 10_000
+
+
+def match_means(problem: Problem, groups: Ints, width: float | None = None) -> Floats:
+    """The mix of the source's groups whose kernel mean is nearest to the target's.
+
+    This minimises hᵀAh − 2bᵀh on the simplex, where A holds the mean kernels between groups, and
+    b those between each group and the target.
+    """
+    target = groups.max() + 1
+    X, weights = (
+        np.vstack([problem.X, problem.X_target]),
+        np.append(problem.weights, problem.target_weights),
+    )
+    members = np.append(groups, np.full(len(problem.X_target), target))
+    similarities = group_similarities(X, X, members, weights, width or kernel_width(problem.X))
+    points = coordinates(group_means(similarities, members, weights))
+    sizes = np.bincount(groups, problem.weights)
+    return closest_mixture(points[:, :target], points[:, target], sizes / sizes.sum())
+
+
+def source_class_groups(problem: Problem) -> Ints:
+    return np.unique(problem.domains * problem.n_classes + problem.y, return_inverse=True)[1]
+
+
+def class_totals(problem: Problem, groups: Ints, mix: Floats) -> Floats:
+    first_rows = np.unique(groups, return_index=True)[1]
+    return np.bincount(problem.y[first_rows], mix, problem.n_classes)
+
+
+class _KernelMatching(Adapter):
+    def __init__(
+        self, estimator: Any = None, *, gamma: float | None = None, random_state: int | None = 0
+    ) -> None:
+        self.estimator = estimator
+        self.gamma = gamma
+        self.random_state = random_state
+
+    @abstractmethod
+    def _groups(self, problem: Problem) -> Ints: ...
+
+    def _adapt(self, problem: Problem) -> Model:
+        gamma = self.gamma
+        if gamma is not None and not (isinstance(gamma, Real) and gamma > 0):
+            raise InputError(f"gamma must be a positive number or None, not {gamma!r}.")
+        warn_if_unidentifiable(problem)
+        sample = problem.at_most(_MAX_ROWS, _MAX_ROWS, np.random.default_rng(self._seed()))
+        mix = match_means(sample, self._groups(sample), None if gamma is None else 1 / gamma)
+        groups = self._groups(problem)
+        self.proportions_ = class_totals(problem, groups, mix)
+        # The floor keeps a class that seems absent within the classifier's reach.
+        weights = np.maximum(mix / np.bincount(groups) * len(groups), 1e-3)[groups]
+        return fit_classifier(self.estimator, replace(problem, weights=weights), self._seed())
+
+
+@storable("adapt.beta_kmm")
+class BetaKMM(_KernelMatching):
+    """Reweight the source's classes until their kernel mean is the target's (Zhang et al., 2013).
+
+    Parameters
+    ----------
+    estimator : the classifier to fit on the reweighted source; logistic regression by default.
+    gamma : the kernel is ``exp(-gamma · squared distance)``; by default one over the median.
+    """
+
+    def _groups(self, problem: Problem) -> Ints:
+        return problem.y
+
+
+@storable("adapt.mda_causal")
+class MDACausal(_KernelMatching):
+    """`BetaKMM` with a weight for each class of each source (Zhang, Gong and Schölkopf, 2015).
+
+    It can follow a target whose classes resemble different sources. The parameters are the same.
+    """
+
+    def _groups(self, problem: Problem) -> Ints:
+        return source_class_groups(problem)

@@ -1,0 +1,119 @@
+"""Optimal transport domain adaptation (Courty, Flamary, Tuia and Rakotomamonjy, 2017)."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import softmax
+
+from unknot._errors import InputError
+from unknot._storable import storable
+from unknot._typing import Floats
+from unknot.adapt._classifiers import Model
+from unknot.adapt._decoding import LabelPropagation
+from unknot.adapt._jcpot_solver import Shard, Solution, Sources, solve_jcpot
+from unknot.adapt._problem import Problem
+from unknot.adapt._transport_adapter import TransportAdapter
+from unknot.transport._gibbs import DEFAULT_MEMORY
+
+_CLASS_ROUNDS = 5
+
+
+@storable("adapt.otda")
+class OTDA(TransportAdapter):
+    """Merge the sources and transport them onto the target, keeping their class mix.
+
+    Strong under feature shift alone, and harmful when the class mix has changed.
+
+    Parameters
+    ----------
+    class_reg : weight of the class regulariser, in units of ``reg``. It charges each target row
+        the square roots of its shares of each class, so that a row draws on few classes.
+    reg, cost_scale, decoding, estimator, tol, max_iter, memory : as in `JCPOT`, but ``reg`` is
+        always a number.
+    """
+
+    def __init__(
+        self,
+        reg: float = 0.05,
+        cost_scale: Literal["median"] | None = "median",
+        decoding: Literal["lp", "pt"] = "lp",
+        *,
+        class_reg: float = 0.0,
+        estimator: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 10_000,
+        memory: float = DEFAULT_MEMORY,
+        random_state: int | None = 0,
+    ) -> None:
+        self.reg = reg
+        self.cost_scale = cost_scale
+        self.decoding = decoding
+        self.class_reg = class_reg
+        self.estimator = estimator
+        self.tol = tol
+        self.max_iter = max_iter
+        self.memory = memory
+        self.random_state = random_state
+
+    def _adapt(self, problem: Problem) -> Model:
+        if not (isinstance(self.class_reg, Real) and 0 <= float(self.class_reg) < np.inf):
+            raise InputError(f"class_reg must be a number of at least 0, not {self.class_reg!r}.")
+        self.reg_ = self._absolute_reg(problem.X, problem.X_target)
+        sources = Sources.of(replace(problem, domains=np.zeros_like(problem.y)))
+        target, solution = self._solve(sources, problem.X_target, problem)
+        propagation = LabelPropagation.of(sources, solution.logits, np.ones(1), self.reg_)
+        model: Model = propagation
+
+        for _ in range(_CLASS_ROUNDS if self.class_reg else 0):
+            # Majorise the regulariser by a price per target row and class. Extra coordinates add
+            # it to the squared distance, up to a constant per row, so the same kernels serve.
+            prices = _class_prices(propagation.proba(problem.X_target), self.class_reg)
+            root = np.sqrt(self.reg_)
+            marked = np.hstack([sources.X, root * np.eye(problem.n_classes)[sources.y]])
+            priced = np.hstack([problem.X_target, -root * prices / 2])
+            target, solution = self._solve(replace(sources, X=marked), priced, problem, solution)
+            propagation = replace(propagation, logits=solution.logits)
+            model = _Sharpened(propagation, self.class_reg)
+        self._record(solution)
+
+        if self.decoding == "pt":
+            moved = target.barycentres(solution.logits)[:, : problem.X.shape[1]]
+            model = self._fit_on_moved(problem, sources, moved, solution.mass)
+        # The plan keeps the source's mix by construction, so the decisions say more than it does.
+        decisions = model.proba(problem.X_target).argmax(axis=1)
+        counts = np.bincount(decisions, problem.target_weights, problem.n_classes)
+        self.proportions_ = counts / counts.sum()
+        return model
+
+    def _solve(
+        self, sources: Sources, X_target: Floats, problem: Problem, earlier: Solution | None = None
+    ) -> tuple[Shard, Solution]:
+        """With one source and one class, JCPOT's iteration is Sinkhorn's."""
+        unlabelled = replace(sources, y=np.zeros_like(sources.y), n_classes=1)
+        mass = problem.target_weights / problem.target_weights.sum()
+        target = Shard(X_target, mass, unlabelled, self.reg_, self.memory)
+        solution = solve_jcpot(unlabelled, target, np.ones(1), self.tol, self.max_iter)
+        if earlier is not None:
+            solution = solution._replace(error=max(solution.error, earlier.error))
+        return target, solution
+
+
+def _class_prices(shares: Floats, class_reg: float) -> Floats:
+    """The regulariser's slope, in units of ``reg``, after each row has settled under it."""
+    log_shares, prices = np.log(shares + 1e-30), np.zeros_like(shares)
+    for _ in range(_CLASS_ROUNDS):
+        prices = class_reg / (2 * np.sqrt(softmax(log_shares - prices, axis=1) + 1e-3))
+    return prices
+
+
+@storable("adapt.sharpened")
+@dataclass
+class _Sharpened:
+    propagation: LabelPropagation
+    class_reg: float
+
+    def proba(self, X: Floats) -> Floats:
+        shares = self.propagation.proba(X)
+        return softmax(np.log(shares + 1e-30) - _class_prices(shares, self.class_reg), axis=1)

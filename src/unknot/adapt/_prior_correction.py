@@ -1,0 +1,99 @@
+"""Class proportions from a classifier's outputs: BetaEM and black-box shift estimation."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from unknot._storable import storable
+from unknot._typing import Floats, Ints
+from unknot.adapt._base import Adapter
+from unknot.adapt._calibration import Calibrated, Calibration, most_likely_mix
+from unknot.adapt._classifiers import Model, cross_fit
+from unknot.adapt._identifiability import warn_if_unidentifiable
+from unknot.adapt._problem import Problem
+from unknot.adapt._simplex_fit import closest_mixture
+
+
+def mix_of(y: Ints, n_classes: int) -> Floats:
+    return np.bincount(y, minlength=n_classes) / len(y)
+
+
+def em_mix(source: Floats, y: Ints, target: Floats, calibrate: bool = True) -> Floats:
+    posteriors = Calibration.fit([source], y).apply([target]) if calibrate else target
+    return most_likely_mix(posteriors, mix_of(y, source.shape[1]))
+
+
+def black_box_mix(source: Floats, y: Ints, target: Floats) -> Floats:
+    """The mix under which the source's confusion matrix gives the target's predicted classes."""
+    n_classes = source.shape[1]
+    cells = np.bincount(source.argmax(axis=1) * n_classes + y, minlength=n_classes**2)
+    present = np.flatnonzero(np.bincount(y, minlength=n_classes))
+    confusion = cells.reshape(n_classes, n_classes)[:, present]
+    mix = np.zeros(n_classes)
+    mix[present] = closest_mixture(
+        confusion / confusion.sum(axis=0),
+        mix_of(target.argmax(axis=1), n_classes),
+        mix_of(y, n_classes)[present],
+    )
+    return mix
+
+
+class _PriorCorrection(Adapter):
+    """Estimates the target's class mix from held-out outputs, then corrects for it."""
+
+    @abstractmethod
+    def _estimate(self, problem: Problem, target: Floats) -> tuple[Floats, Calibration]: ...
+
+    def _adapt(self, problem: Problem) -> Model:
+        warn_if_unidentifiable(problem)
+        model = self._fit_source_only(problem)
+        self.proportions_, calibration = self._estimate(problem, model.proba(problem.X_target))
+        return Calibrated([model], calibration.moved(problem.proportions, self.proportions_))
+
+
+@storable("adapt.beta_em")
+class BetaEM(_PriorCorrection):
+    """Find the class mix by EM on a classifier's posteriors (Saerens et al., 2002).
+
+    The most accurate choice when only the class mix has changed, and harmful otherwise.
+
+    Parameters
+    ----------
+    estimator : the classifier; logistic regression by default.
+    calibrate : first fit a temperature and class biases to cross-validated outputs.
+    """
+
+    def __init__(
+        self, estimator: Any = None, *, calibrate: bool = True, random_state: int | None = 0
+    ) -> None:
+        self.estimator = estimator
+        self.calibrate = calibrate
+        self.random_state = random_state
+
+    def _estimate(self, problem: Problem, target: Floats) -> tuple[Floats, Calibration]:
+        calibration = Calibration.identity(problem.n_classes)
+        if self.calibrate:
+            source = cross_fit(self.estimator, problem, self._seed())
+            calibration = Calibration.fit([source], problem.y)
+        return most_likely_mix(calibration.apply([target]), problem.proportions), calibration
+
+
+@storable("adapt.bbse")
+class BBSE(_PriorCorrection):
+    """Black-box shift estimation (Lipton, Wang and Smola, 2018): invert the confusion matrix.
+
+    Noisier than `BetaEM`, but the proportions need no calibrated probabilities.
+
+    Parameters
+    ----------
+    estimator : the classifier; logistic regression by default.
+    """
+
+    def __init__(self, estimator: Any = None, *, random_state: int | None = 0) -> None:
+        self.estimator = estimator
+        self.random_state = random_state
+
+    def _estimate(self, problem: Problem, target: Floats) -> tuple[Floats, Calibration]:
+        source = cross_fit(self.estimator, problem, self._seed())
+        return black_box_mix(source, problem.y, target), Calibration.fit([source], problem.y)

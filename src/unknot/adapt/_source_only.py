@@ -1,0 +1,47 @@
+"""The classifier that adaptation starts from, and has to beat."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from unknot._typing import Floats
+from unknot.adapt._classifiers import Model, cross_fit, fit_classifier
+from unknot.adapt._problem import Problem
+
+_TRIAL_ROWS, _TRIAL_FOLDS = 6_000, 3
+_FEWEST_FOR_TREES = 100
+_LARGE = 20_000
+
+
+@dataclass(frozen=True)
+class SourceOnly:
+    name: str
+    model: Model
+    held_out: Floats
+    """Cross-validated probabilities, a row for each source row."""
+
+    @classmethod
+    def fit(cls, estimator: Any, problem: Problem, features_shifted: bool, seed: int) -> Self:
+        if estimator is None:
+            estimator = choose_classifier(problem, features_shifted, seed)
+        held_out = cross_fit(estimator, problem, seed, 5 if len(problem.y) < _LARGE else 2)
+        name = estimator if isinstance(estimator, str) else type(estimator).__name__
+        return cls(name, fit_classifier(estimator, problem, seed), held_out)
+
+
+def choose_classifier(problem: Problem, features_shifted: bool, seed: int) -> str:
+    """ "trees" if they beat "linear" in cross-validation by more than twice its noise.
+
+    Trees cannot extrapolate, so under feature shift they must also cut the errors by a third.
+    """
+    if len(problem.y) < _FEWEST_FOR_TREES:
+        return "linear"
+    sample = problem.source_sample(_TRIAL_ROWS, np.random.default_rng(seed))[0]
+    linear, trees = (
+        cross_fit(kind, sample, seed, _TRIAL_FOLDS).argmax(axis=1) != sample.y
+        for kind in ("linear", "trees")
+    )
+    saved = linear.sum() - trees.sum()
+    is_clear = saved > 2 * np.sqrt(np.sum(linear != trees))
+    return "trees" if is_clear and (saved > linear.sum() / 3 or not features_shifted) else "linear"
