@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from unknot.cli import _images
 from unknot.cli import _options as options
 from unknot.cli._terminal import progress_bars
 
@@ -30,11 +31,14 @@ def adapt(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    network: _images.Network = None,
+    steps: _images.Steps = None,
+    size: _images.Size = None,
 ) -> None:
     """Train on labelled data, adapt to new data, and predict it.
 
     Writes predictions.csv, report.html, summary.json and model.unknot. Reads CSV, TSV, Parquet,
-    xlsx, .npz, .mat and LIBSVM files.
+    xlsx, .npz, .mat and LIBSVM files, and trains a neural network on image folders or arrays.
 
     \b
     Example:
@@ -42,6 +46,15 @@ def adapt(
     """
     from unknot import io, jobs
     from unknot.cli._summary import show
+
+    if network or steps or size or io.holds_images(sources[0]):
+        _images.refuse(domain=domain, id=ids, drop=drop, features=features, scheduler=scheduler)
+        training = jobs.Training(network, method, steps, size, seed)
+        with progress_bars():
+            found = jobs.adapt_images(sources, target, label, out, training)
+        if found is not None:
+            show(found, as_json=as_json, out=out)
+        return
 
     reading = io.Reading(
         label=label,

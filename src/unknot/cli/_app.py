@@ -11,7 +11,7 @@ import typer
 
 from unknot._errors import InputError
 from unknot._version import __version__
-from unknot.cli import _adapt, _demo, _diagnose, _predict, _proportions
+from unknot.cli import _adapt, _demo, _diagnose, _predict, _proportions, _reproduce, _run
 from unknot.cli._terminal import complain
 
 BAD_INPUT = 2
@@ -50,6 +50,8 @@ app.command()(_adapt.adapt)
 app.command()(_predict.predict)
 app.command()(_diagnose.diagnose)
 app.command()(_proportions.proportions)
+app.command()(_run.run)
+app.command()(_reproduce.reproduce)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -1,9 +1,10 @@
 """What each command does, from paths to written results. Each job returns its summary."""
 
 from unknot.jobs._adapt import adapt
+from unknot.jobs._adapt_images import Training, adapt_images
 from unknot.jobs._demo import demo
 from unknot.jobs._diagnose import diagnose
 from unknot.jobs._predict import predict
 from unknot.jobs._proportions import proportions
 
-__all__ = ["adapt", "demo", "diagnose", "predict", "proportions"]
+__all__ = ["Training", "adapt", "adapt_images", "demo", "diagnose", "predict", "proportions"]

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -46,8 +46,19 @@ def predict(
     with collecting_warnings() as cautions:
         model = io.load(model_path, trusted=trusted)
         with _opened(out) as file:
-            fields, notes = _predict_table(model, str(model_path), data, file, dialect)
+            if len(getattr(model, "input_shape_", ())) == 3:
+                fields, notes = _predict_images(model, data, file)
+            else:
+                fields, notes = _predict_table(model, str(model_path), data, file, dialect)
     return new_summary("predict", fields, cautions, notes)
+
+
+def _predict_images(model: Any, data: str, file: IO[bytes]) -> tuple[Summary, list[str]]:
+    channels, height, width = model.input_shape_
+    images = io.read_images(data, (height, width) if channels == 1 else (height, width, channels))
+    names = {"image": pl.Series(images.names)}
+    PredictionWriter(file, model.classes_).write(names, model.predict_proba(images.pixels))
+    return {"n_target": len(images.names)}, images.notes
 
 
 def _predict_table(
