@@ -1,0 +1,45 @@
+"""The folder of run records: one JSON file per run, written whole or not at all."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from unknot._atomic import write_text
+from unknot._errors import InputError
+from unknot._version import __version__
+from unknot.experiments._run import Outcome, Run
+
+FORMAT_VERSION = 1
+
+
+class Records:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def write(self, run: Run, outcome: Outcome) -> None:
+        record = {"format_version": FORMAT_VERSION, "unknot": __version__}
+        text = json.dumps(record | {"run": asdict(run), "outcome": asdict(outcome)}, indent=1)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_text(self._path(run), text + "\n")
+
+    def outcome(self, run: Run) -> Outcome | None:
+        path = self._path(run)
+        return read_record(path)[1] if path.exists() else None
+
+    def is_finished(self, run: Run) -> bool:
+        """A failed run is not: its cause, such as a missing file, may have been put right."""
+        outcome = self.outcome(run)
+        return outcome is not None and outcome.error is None
+
+    def _path(self, run: Run) -> Path:
+        return self.folder / f"{run.name}.json"
+
+
+def read_record(path: Path) -> tuple[Run, Outcome]:
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        if record["format_version"] <= FORMAT_VERSION:
+            return Run(**record["run"]), Outcome(**record["outcome"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is not a run record. Delete it to repeat the run.") from None
+    raise InputError(f"{path} was written by a newer unknot. Upgrade to read it.")

@@ -1,0 +1,138 @@
+"""One run of an experiment: its settings, and carrying it out."""
+
+import hashlib
+import json
+import threading
+import time
+import warnings
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unknot import bounds
+from unknot._errors import UnknotWarning
+from unknot._typing import Floats, Ints
+from unknot.experiments import _scenarios
+from unknot.experiments._downloads import MissingDataError
+
+_PAIRED_ROWS = 500
+# A run records its process's warnings and CPU time, and a Dask worker may have many threads.
+_one_at_a_time = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything that determines a result. None leaves a setting to the method."""
+
+    scenario: str
+    network: str
+    method: str
+    seed: int = 0
+    epochs: int | None = None
+    steps: int | None = None
+    batch_size: int = 64
+    learning_rate: float | None = None
+    schedule: str | None = None
+    augment: bool | None = None
+    balanced: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """A file name that differs whenever a setting does."""
+        given = {key: value for key, value in asdict(self).items() if value is not None}
+        digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:10]
+        return f"{self.scenario}_{self.network}_{self.method}_{self.seed}_{digest}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run gave: figures on the test splits, or the reason for their absence."""
+
+    error: str | None = None
+    missing_data: bool = False
+    oracle: bool = False
+    """Whether target labels shaped the training."""
+    figures: dict[str, float | None] = field(default_factory=dict)
+    history: list[dict[str, float | None]] = field(default_factory=list)
+    pairs: list[list[int]] = field(default_factory=list)
+    """Source and target test rows that transport joins, though their labels differ."""
+    rows: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+
+
+def execute(run: Run, data_dir: Path) -> Outcome:
+    """Train and score. A failure is an outcome too, so that the rest of a grid goes on."""
+    try:
+        with _one_at_a_time:
+            return _train(run, data_dir)
+    except MissingDataError as error:
+        return Outcome(error=str(error), missing_data=True)
+    except Exception as error:
+        return Outcome(error=f"{type(error).__name__}: {error}")
+
+
+def _train(run: Run, data_dir: Path) -> Outcome:
+    from unknot.deep import DeepAdapter
+    from unknot.deep._methods import is_oracle
+    from unknot.deep._monitor import measure
+
+    source, target = _scenarios.load(run.scenario, data_dir, balanced=run.balanced, seed=run.seed)
+    model = DeepAdapter(
+        run.network,
+        run.method,
+        run.steps,
+        run.batch_size,
+        run.seed,
+        epochs=run.epochs,
+        learning_rate=run.learning_rate,
+        schedule=run.schedule,
+        augment=run.augment,
+        method_options=run.options,
+    )
+    started, cpu_started = time.perf_counter(), time.process_time()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UnknotWarning)
+        model.fit(
+            source.train.images,
+            source.train.labels,
+            target.train.images,
+            y_target=target.train.labels if is_oracle(run.method) else None,
+            eval_source=(source.test.images, source.test.labels),
+            eval_target=(target.test.images, target.test.labels),
+        )
+    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    tests = [
+        (model.predict_proba(split.images), np.searchsorted(model.classes_, split.labels))
+        for split in (source.test, target.test)
+    ]
+    splits = {
+        "source_train": source.train,
+        "source_test": source.test,
+        "target_train": target.train,
+        "target_test": target.test,
+    }
+    return Outcome(
+        oracle=is_oracle(run.method) or run.balanced,
+        figures=measure(*tests[0], *tests[1]),
+        pairs=_entangled_pairs(*tests),
+        history=model.history_,
+        rows={name: len(split) for name, split in splits.items()},
+        warnings=list(dict.fromkeys(str(warning.message) for warning in caught))[:10],
+        seconds=seconds,
+        cpu_seconds=cpu_seconds,
+    )
+
+
+def _entangled_pairs(source: tuple[Floats, Ints], target: tuple[Floats, Ints]) -> list[list[int]]:
+    rng = np.random.default_rng(0)
+    ours, theirs = (rng.permutation(len(labels))[:_PAIRED_ROWS] for _, labels in (source, target))
+    classes = np.arange(source[0].shape[1])
+    found = bounds.diagnose(
+        source[0][ours], source[1][ours], target[0][theirs], target[1][theirs], classes
+    )
+    return [[int(ours[p.source_row]), int(theirs[p.target_row])] for p in found.entangled_pairs]
