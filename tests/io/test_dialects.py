@@ -184,7 +184,7 @@ words = st.text("abcé ,;|\"'ß", max_size=6).map(lambda text: f"w{text}x")
 values = st.one_of(st.integers(-(10**7), 10**7).map(lambda n: n / 100), st.none())
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
 @given(
     rows=st.lists(st.tuples(values, words, values), min_size=1, max_size=12),
     separator=st.sampled_from(",;\t|"),

@@ -56,6 +56,16 @@ def test_the_verdict_claims_only_what_is_known(record, headline, trust):
     assert (found.headline, found.answers[2].short) == (headline, trust)
 
 
+def test_a_target_too_small_to_test_is_not_called_unshifted():
+    record = summary("none", model(0.9), model(0.9))
+    record["shift"]["feature_p_value"] = None
+    assert [answer.short for answer in verdict(record).answers] == [
+        "Unknown",
+        "About 90%",
+        "Moderately",
+    ]
+
+
 def test_a_missed_estimate_and_harm_are_admitted():
     found = verdict(summary("feature", model(0.6, 0.7), model(0.8, 0.5), labelled=100))
     assert "outside the likely range" in found.answers[2].detail

@@ -14,7 +14,7 @@ from unknot.report import percent, span, verdict
 
 Summary = Mapping[str, Any]
 _MOST_CLASSES = 5
-_MOST_REMARKS = 5
+_MOST_REMARKS = 8
 
 
 def show(summary: Summary, *, as_json: bool, out: Path | None = None) -> None:

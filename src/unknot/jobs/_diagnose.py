@@ -98,7 +98,7 @@ def diagnose(
                 loss=loss,
             )
         fields["by"] = _by_group(source, target.proba, truth, groups) if groups else None
-        notes = source_table.notes + table.notes
+        notes = _record.notes_of(source_table, table)
         summary = _record.new_summary("diagnose", fields, cautions, notes)
         _record.write_results(folder, summary, report.render_outputs(summary))
     return summary

@@ -96,8 +96,20 @@ def describe_inputs(sources: io.Sources, target: io.Target) -> Summary:
     }
 
 
+def notes_of(*tables: io.Table) -> list[str]:
+    """How the tables were read. What holds for all of them is said once."""
+    own = [[note.removeprefix(f"{table.name}: ") for note in table.notes] for table in tables]
+    common = [text for text in own[0] if all(text in notes for notes in own)]
+    return [f"In every file: {text}" for text in common] + [
+        f"{table.name}: {text}"
+        for table, notes in zip(tables, own, strict=True)
+        for text in notes
+        if text not in common
+    ]
+
+
 def reading_notes(sources: io.Sources, target: io.Target) -> list[str]:
-    notes = [note for table in (*sources.tables, target.table) for note in table.notes]
+    notes = notes_of(*sources.tables, target.table)
     if len(sources.X) < sources.counts.sum():
         notes.append(
             f"Fitted on {len(sources.X):,} of {sources.counts.sum():,} source rows, sampled by "

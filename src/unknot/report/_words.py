@@ -9,6 +9,7 @@ Summary = Mapping[str, Any]
 # Total variation between class mixes, and accuracy, below which a change is not worth a mention.
 _NOTABLE_MIX = 0.1
 _NOTABLE_GAIN = 0.01
+_OPENINGS = {"none": "No shift was found.", "untested": "The target is too small to test."}
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def verdict(summary: Summary) -> Verdict:
     """For the summary of ``unknot adapt`` or ``unknot diagnose``."""
     if summary["command"] == "adapt":
         shift = _shift(summary)
-        opening = "No shift was found." if _kind(summary) == "none" else f"{shift.short} shifted."
+        opening = _OPENINGS.get(_kind(summary), f"{shift.short} shifted.")
         headline = f"{opening} {_effect(summary)}"
     else:
         shift = _output_shift(summary)
@@ -50,7 +51,8 @@ def verdict(summary: Summary) -> Verdict:
 
 
 def _kind(summary: Summary) -> str:
-    return summary["shift"]["kind"]
+    shift = summary["shift"]
+    return "untested" if shift.get("feature_p_value", 0) is None else shift["kind"]
 
 
 def _fully_labelled(summary: Summary) -> bool:
@@ -78,6 +80,8 @@ def _shift(summary: Summary) -> Answer:
     change, largest = _mix_change(summary)
     detail = summary["shift"]["explanation"]
     match _kind(summary):
+        case "untested":
+            return Answer("What shifted", "Unknown", detail)
         case "none":
             return Answer("What shifted", "Nothing detectable", detail)
         case "label":
@@ -91,6 +95,8 @@ def _shift(summary: Summary) -> Answer:
 def _output_shift(summary: Summary) -> Answer:
     """Only a model's outputs are known, and features can move without moving those."""
     match _kind(summary):
+        case "untested":
+            return Answer("What shifted", "Unknown", summary["shift"]["explanation"])
         case "none":
             detail = "The model's outputs look as they do on the source."
             return Answer("What shifted", "Nothing detectable", detail)
@@ -132,9 +138,10 @@ def _trust(summary: Summary) -> Answer:
     question, estimate = "How far to trust that", summary["estimated_accuracy"]
     if _fully_labelled(summary):
         truth = summary["target_accuracy"]
-        inside = estimate["low"] <= truth <= estimate["high"]
+        miss = max(estimate["low"] - truth, truth - estimate["high"])
+        where = "inside" if miss <= 0 else "just outside" if miss < 0.01 else "outside"
         detail = (
-            f"That is {'inside' if inside else 'outside'} the likely range. The target's labels "
+            f"That is {where} the likely range. The target's labels "
             "were used for this check and the diagnosis, never for the model or the estimate."
         )
         return Answer(question, f"Your labels say {percent(truth)}", detail)
