@@ -1,0 +1,236 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import unknot
+from unknot.io import _table
+from unknot.jobs import _record
+
+PROBA = ["proba_cat", "proba_dog", "proba_hare"]
+RESULTS = {"predictions.csv", "report.html", "summary.json", "model.unknot"}
+
+
+def predictions(path):
+    return pl.read_csv(path, schema_overrides={"id": pl.String})
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def adapt(unknot_cli, adapted, tmp_path):
+    """Run on the session's source and the given target, into tmp_path/out."""
+
+    def call(target, *options, source=None):
+        target.write_csv(tmp_path / "target.csv")
+        path = adapted / "source.csv"
+        if source is not None:
+            source.write_csv(path := tmp_path / "source.csv")
+        files = [path, "--target", tmp_path / "target.csv", "--out", tmp_path / "out"]
+        return unknot_cli("adapt", *files, "--label", "animal", *options)
+
+    return call
+
+
+def test_the_results(adapted, target):
+    assert set(contents(adapted / "out")) == RESULTS
+    written = predictions(adapted / "out/predictions.csv")
+    assert written.columns == ["id", "prediction", *PROBA]
+    assert written["id"].equals(target["id"])
+    assert_allclose(written[PROBA].to_numpy().sum(axis=1), 1, atol=1e-6)
+
+    summary = json.loads((adapted / "out/summary.json").read_text())
+    assert summary["target_accuracy"] == (written["prediction"] == target["animal"]).mean() > 0.93
+    assert (summary["n_source"], summary["n_target"], summary["method"]) == (240, 200, "auto")
+    assert summary["features"] == ["length", "weight", "coat"]
+    assert summary["set_aside"] == {"id": "row id"}
+    assert summary["missing_cells"] == {"source": {"length": 1}, "target": {"length": 1}}
+    assert summary["proportions"] == pytest.approx({"cat": 0.7, "dog": 0.2, "hare": 0.1}, abs=0.05)
+    estimate = summary["estimated_accuracy"]
+    assert 0.85 < estimate["value"] <= estimate["high"] <= 1
+    assert summary["diagnosis"]["target_risk"] <= summary["diagnosis"]["oracle_bound"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame.drop("animal"),
+        lambda frame: frame.with_columns(pl.col("animal").shuffle(seed=0)),
+        lambda frame: frame.with_columns(animal=pl.Series(["newt", None, "cat", None] * 50)),
+    ],
+    ids=["absent", "shuffled", "partial and unknown"],
+)
+def test_target_labels_change_no_prediction_or_estimate(change, adapt, adapted, target, tmp_path):
+    summary = adapt(change(target), "--json").json
+    before, after = contents(adapted / "out"), contents(tmp_path / "out")
+    assert after["predictions.csv"] == before["predictions.csv"]
+    assert after["model.unknot"] == before["model.unknot"]
+    assert summary == json.loads(after["summary.json"])
+    original = json.loads(before["summary.json"])
+    assert all(summary[key] == original[key] for key in ("proportions", "estimated_accuracy"))
+    assert (summary["target_accuracy"] is None) == ("animal" not in change(target).columns)
+
+
+def test_a_saved_model_predicts_alike_in_a_new_process(adapted):
+    command = ["predict", adapted / "out/model.unknot", adapted / "target.csv"]
+    done = subprocess.run(
+        [sys.executable, "-m", "unknot", *command], capture_output=True, check=True
+    )
+    assert done.stdout == (adapted / "out/predictions.csv").read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["polars", "pandas", "path"])
+def test_a_loaded_model_takes_the_original_columns(kind, adapted, target):
+    import pandas as pd
+
+    shuffled = target.select("coat", "weight", "length")
+    data = {
+        "polars": shuffled,
+        "pandas": pd.DataFrame(shuffled.to_dict(as_series=False)),
+        "path": adapted / "target.csv",
+    }[kind]
+    model, written = unknot.load(adapted / "out/model.unknot"), adapted / "out/predictions.csv"
+    assert_allclose(model.predict_proba(data), predictions(written)[PROBA], atol=1e-9)
+    assert_array_equal(model.predict(data), predictions(written)["prediction"])
+    assert model.classes_.tolist() == ["cat", "dog", "hare"]
+
+
+def test_predict_takes_a_model_saved_in_python(unknot_cli, source, tmp_path):
+    X = source.select("length", "coat", "weight")
+    model = unknot.BetaEM().fit(X, source["animal"].to_numpy())
+    unknot.save(model, tmp_path / "model.unknot")
+    source.select("weight", "id", "coat", "length").write_csv(tmp_path / "new.csv")
+    out = tmp_path / "deeper/new.csv"
+    assert (
+        unknot_cli("predict", tmp_path / "model.unknot", tmp_path / "new.csv", "--out", out).code
+        == 0
+    )
+    assert_allclose(predictions(out)[PROBA], model.predict_proba(X), atol=1e-9)
+
+
+def test_a_large_table_is_sampled_and_every_row_predicted(
+    adapt, unknot_cli, source, target, tmp_path, monkeypatch
+):
+    rare = source.head(2).with_columns(animal=pl.lit("newt"), length=20.0, weight=20.0)
+    with monkeypatch.context() as patch:
+        patch.setattr(_table, "CHUNK_VALUES", 20 * 37)
+        target.write_parquet(tmp_path / "big.parquet")
+        options = ["--max-rows", 100, "--json", "--target", tmp_path / "big.parquet"]
+        summary = adapt(target, *options, source=pl.concat([source, rare])).json
+    assert (summary["n_source"], summary["n_target"]) == (242, 200)
+    assert summary["n_source_fitted"] <= summary["n_target_fitted"] == 100
+    assert any("of 242 source rows" in note for note in summary["notes"])
+
+    chunked = predictions(tmp_path / "out/predictions.csv")
+    unknot_cli(
+        "predict", tmp_path / "out/model.unknot", tmp_path / "target.csv", "--out", tmp_path / "p"
+    )
+    whole = predictions(tmp_path / "p")
+    assert chunked["id"].equals(target["id"])
+    assert_allclose(chunked[[*PROBA, "proba_newt"]], whole[[*PROBA, "proba_newt"]], atol=1e-6)
+    assert summary["target_accuracy"] == (chunked["prediction"] == target["animal"]).mean()
+
+
+def test_a_named_method_with_sources_from_a_column(adapt, source, target):
+    sites = source.with_columns(site=pl.Series(["north", "south"] * 120))
+    summary = adapt(target, "--method", "jcpot", "--domain", "site", "--json", source=sites).json
+    assert summary["sources"] == [{"name": "north", "rows": 120}, {"name": "south", "rows": 120}]
+    assert summary["method"] == "jcpot"
+    assert summary["target_accuracy"] > 0.85
+    assert summary["estimated_accuracy"]["value"] > 0.75
+
+
+def test_users_text_stays_text(adapt, source, target, tmp_path):
+    names = {"cat": "=1+1", "dog": "<script>alert(1)</script>", "hare": "[bold]$\\frac$\a"}
+
+    def rename(frame):
+        return frame.with_columns(pl.col("animal").replace(names)).rename({"length": "<i>x</i>"})
+
+    outcome = adapt(rename(target), source=rename(source))
+    assert "[bold]$\\frac$\\x07" in outcome.stdout
+    written = predictions(tmp_path / "out/predictions.csv")
+    assert set(written["prediction"]) == {"'=1+1", names["dog"], names["hare"]}
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert "<i>x" not in page
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--label", "anmal"], "has no column 'anmal' for --label. Did you mean 'animal'?"),
+        (["--label", "length"], "column 'length' holds continuous values"),
+        (["--target", "nowhere.csv"], "nowhere.csv does not exist"),
+        (["--method", "magic"], "--method 'magic' is not known"),
+        (["--drop", "length,weight,coat"], "has no column to learn from"),
+        (["--id", "serial"], "target.csv has no column 'serial' for --id"),
+        (["--encoding", "klingon"], "--encoding 'klingon' is not known"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_results_whole(
+    options, message, adapt, target, tmp_path
+):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/summary.json").write_text("earlier")
+    outcome = adapt(target, "--json", *options)
+    assert (outcome.code, outcome.stdout, outcome.stderr.count("\n")) == (2, "", 1)
+    assert message in outcome.stderr
+    assert contents(tmp_path / "out") == {"summary.json": b"earlier"}
+
+
+def test_a_full_disk_at_the_last_step_leaves_results_whole(adapt, target, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(_record, "write_results", full)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/predictions.csv").write_text("earlier")
+    outcome = adapt(target)
+    assert (outcome.code, "Free some space" in outcome.stderr) == (1, True)
+    assert contents(tmp_path / "out") == {"predictions.csv": b"earlier"}
+
+
+def test_an_input_is_never_overwritten(unknot_cli, adapted, tmp_path):
+    path = adapted / "target.csv"
+    outcome = unknot_cli("predict", adapted / "out/model.unknot", path, "--out", path)
+    assert (outcome.code, "would be overwritten" in outcome.stderr) == (2, True)
+    (tmp_path / "source.csv").write_text("my,data\n")
+    assert unknot_cli("demo", "--out", tmp_path).code == 2
+    assert contents(tmp_path) == {"source.csv": b"my,data\n"}
+
+
+@pytest.mark.parametrize("method", ["auto", "bbse"])
+def test_proportions(method, unknot_cli, adapted):
+    files = [adapted / "source.csv", "--target", adapted / "target.csv", "--label", "animal"]
+    summary = unknot_cli("proportions", *files, "--method", method, "--json").json
+    for name, truth in {"cat": 0.7, "dog": 0.2, "hare": 0.1}.items():
+        assert summary["proportions"][name] == pytest.approx(truth, abs=0.05)
+        assert summary["proportions_low"][name] < truth < summary["proportions_high"][name]
+    assert "95% interval" in unknot_cli("proportions", *files, "--method", "bbse").stdout
+
+
+def test_adapting_helps_in_the_demo(unknot_cli, tmp_path):
+    outcome = unknot_cli("demo", "--out", tmp_path)
+    assert set(contents(tmp_path)) == RESULTS | {"source.csv", "target.csv"}
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    before, after = summary["source_only"]["target_accuracy"], summary["target_accuracy"]
+    assert after > before + 0.1
+    assert all(f"{accuracy:.1%}" in outcome.stdout for accuracy in (before, after))
+    assert len((outcome.stdout + outcome.stderr).splitlines()) <= 24
+
+
+def test_the_wine_tables_as_they_are(unknot_cli, shared, tmp_path):
+    white, red = (shared / f"data/wine_quality/winequality-{c}.csv" for c in ("white", "red"))
+    options = ["--label", "quality", "--out", tmp_path, "--max-rows", 600, "--json"]
+    summary = unknot_cli("adapt", white, "--target", red, *options).json
+    assert summary["classes"] == list("3456789")
+    written = pl.read_csv(tmp_path / "predictions.csv")["prediction"]
+    truth = np.loadtxt(red, delimiter=";", skiprows=1)[:, -1]
+    assert summary["target_accuracy"] == np.mean(written.to_numpy() == truth)
