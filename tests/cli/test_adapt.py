@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import unknot
-from unknot.io import _table
+from unknot.io import _table, _table_model
 from unknot.jobs import _record
 
 PROBA = ["proba_cat", "proba_dog", "proba_hare"]
@@ -120,6 +120,7 @@ def test_a_large_table_is_sampled_and_every_row_predicted(
     rare = source.head(2).with_columns(animal=pl.lit("newt"), length=20.0, weight=20.0)
     with monkeypatch.context() as patch:
         patch.setattr(_table, "CHUNK_VALUES", 20 * 37)
+        patch.setattr(_table_model, "_SLICE_ROWS", 10)
         target.write_parquet(tmp_path / "big.parquet")
         options = ["--max-rows", 100, "--json", "--target", tmp_path / "big.parquet"]
         summary = adapt(target, *options, source=pl.concat([source, rare])).json

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from unknot._errors import InputError
 from unknot._storable import storable
@@ -17,6 +20,8 @@ from unknot.io._open import open_table
 from unknot.io._roles import Feature
 from unknot.io._schema import Encoder, Schema
 from unknot.io._table import Rows
+
+_SLICE_ROWS = 2_500
 
 
 @storable("io.table_model")
@@ -69,7 +74,15 @@ class TableModel:
             X = matrix = encoder.encode(rows)
             if hasattr(self.estimator, "feature_names_in_"):
                 X = self._as_frame(matrix, {name: rows.cells[own] for name, own in text.items()})
-            yield rows, matrix, self.estimator.predict_proba(X)
+            yield rows, matrix, self._predict_in_threads(X)
+
+    def _predict_in_threads(self, X: Any) -> Floats:
+        """Prediction is many small array steps, which only use every core when split by rows."""
+        if len(X) <= _SLICE_ROWS:
+            return self.estimator.predict_proba(X)
+        slices = [X[start : start + _SLICE_ROWS] for start in range(0, len(X), _SLICE_ROWS)]
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(cpu_count()) as pool:
+            return np.concatenate(list(pool.map(self.estimator.predict_proba, slices)))
 
     def _as_frame(self, matrix: Floats, text: dict[str, pl.Series]) -> Any:
         columns = {

@@ -21,8 +21,8 @@ from unknot.jobs._record import Summary
 from unknot.jobs._stage import stage
 
 RESULTS = ("predictions.csv", "report.html", "summary.json", "model.unknot")
-# The report's bound needs two digits, and exact transport past this size takes long.
-_MOST_OUTPUTS = 5_000
+# The report's bound needs two digits. Past the first size it comes from draws of the second.
+_EXACT_OUTPUTS, _SAMPLED_OUTPUTS = 8_000, 2_500
 
 
 def adapt(
@@ -92,8 +92,8 @@ class _Found:
     """The source-only model's predictions, where there are labels to score them."""
     kept: Ints
     lines: Ints
+    X: Floats
     proba: Floats
-    unadapted_proba: Floats
     """The last three describe the rows at ``kept``, on which the bound is computed."""
 
 
@@ -114,11 +114,9 @@ def _predict(
             here = keep[writer.rows : writer.rows + len(rows)]
             writer.write({name: rows.cells[name] for name in target.encoder.ids}, proba)
             predicted.append(proba.argmax(axis=1).astype(np.int16))
-            if labels is not None or here.any():
-                before = judge.predict_proba_source_only(X if labels is not None else X[here])
-                unadapted.append(before.argmax(axis=1).astype(np.int16))
-                before = before[here] if labels is not None else before
-                kept.append((rows.lines[here], proba[here], before))
+            kept.append((rows.lines[here], X[here], proba[here]))
+            if labels is not None:
+                unadapted.append(judge.predict_proba_source_only(X).argmax(axis=1).astype(np.int16))
     return _Found(
         np.concatenate(predicted),
         None if labels is None else np.concatenate(unadapted),
@@ -159,14 +157,15 @@ def _diagnose(
 ) -> Summary:
     """The bound for the source-only model, whose outputs in both domains are comparable."""
     codes = None if labels is None else labels.codes[found.kept]
+    is_small = max(len(sources.X), len(found.X)) <= _EXACT_OUTPUTS
     return diagnose_outputs(
         judge.source_proba_,
         sources.codes,
-        found.unadapted_proba,
+        judge.predict_proba_source_only(found.X),
         codes,
         sources.classes + (labels.unknown if labels else []),
         (sources.places.__getitem__, lambda row: target.table.place(found.lines[row])),
-        target_posteriors=found.proba,
+        target_posteriors=judge.label_posteriors(found.X),
         target_proportions=judge.proportions_,
-        max_outputs=_MOST_OUTPUTS,
+        max_outputs=None if is_small else _SAMPLED_OUTPUTS,
     )
