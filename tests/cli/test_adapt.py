@@ -147,6 +147,17 @@ def test_a_named_method_with_sources_from_a_column(adapt, source, target):
     assert summary["estimated_accuracy"]["value"] > 0.75
 
 
+def test_fitting_on_a_cluster_gives_the_same_predictions(adapt, adapted, target, tmp_path):
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster:
+        assert adapt(target, "--scheduler", cluster.scheduler_address).code == 0
+        assert cluster.scheduler.n_tasks > 0
+    there, here = (predictions(path / "out/predictions.csv") for path in (tmp_path, adapted))
+    assert_allclose(there[PROBA], here[PROBA], atol=1e-6)
+
+
 def test_users_text_stays_text(adapt, source, target, tmp_path):
     names = {"cat": "=1+1", "dog": "<script>alert(1)</script>", "hare": "[bold]$\\frac$\a"}
 

@@ -70,6 +70,15 @@ def test_a_few_labels_give_intervals(diagnose, tmp_path):
     assert "Only 50 target rows have a label" in (tmp_path / "out/report.html").read_text()
 
 
+def test_labels_that_the_source_lacks_count_as_errors(diagnose):
+    strange = pl.Series([f"new {row}" for row in range(100)]).append(TARGET["animal"][100:])
+    summary = diagnose(TARGET.with_columns(animal=strange), "--json").json
+    assert summary["target_accuracy"] == hits(TARGET)[100:].sum() / 300
+    assert summary["diagnosis"]["target_accuracy"] == pytest.approx(summary["target_accuracy"])
+    assert summary["diagnosis"]["classes"] == [*CLASSES, "(others)"]
+    assert any("labels that the source lacks" in warning for warning in summary["warnings"])
+
+
 def test_figures_for_each_period(diagnose):
     days = [f"2024-{month}-{1 + row % 28:02} 09:30" for month in ("10", "09") for row in range(150)]
     dated = TARGET.with_columns(seen=pl.Series(days))

@@ -72,6 +72,11 @@ def test_columns_match_by_name_in_any_order(write, read):
         read(source, write("a,c\n1,2\n"))
 
 
+def test_a_space_in_a_name_may_be_rewritten(write, read):
+    source = write("free sulfur,a_b,a.b,label\n1.5,2,3,x\n3,4.5,5,y\n", "source.csv")
+    assert_array_equal(read(source, write("a.b,a_b,Free.Sulfur\n3,2,1\n")).target.X, [[1, 2, 3]])
+
+
 @pytest.mark.parametrize("target", ["10,20\n", "10,x,20\n"])
 def test_a_target_without_a_header_matches_by_position(target, write, read):
     source = write("a,label,b\n1.5,x,2\n3,y,4.5\n", "source.csv")

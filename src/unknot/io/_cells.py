@@ -30,8 +30,11 @@ def fold(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """The form in which column names are compared. NumPy starts a header with ``#``."""
-    return fold(name).lstrip("# ") or fold(name)
+    """The form in which column names are compared.
+
+    Programs rewrite a space as ``_`` or ``.``, and NumPy starts a header with ``#``.
+    """
+    return re.sub(r"(?<=\w)[_.](?=\w)", " ", fold(name).lstrip("# ")) or fold(name)
 
 
 def looks_numeric(text: str) -> bool:

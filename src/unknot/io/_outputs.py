@@ -25,7 +25,7 @@ class Outputs:
 
 def read_outputs(table: Table, classes: Sequence[str] | None = None) -> Outputs:
     """Every row's probabilities, for the table's own classes or in the order of ``classes``."""
-    names = [name for name in table.columns if name.lower().startswith(_PREFIX)]
+    names = [name for name in table.columns if name.lower().startswith((_PREFIX, "proba "))]
     columns = {canonical(name[len(_PREFIX) :]): name for name in names}
     if len(columns) < len(names):
         raise InputError(f"{table.name}: two of {describe(names)} are one class. Remove one.")

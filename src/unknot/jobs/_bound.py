@@ -10,6 +10,8 @@ from unknot._labels import MISSING
 from unknot._typing import Floats, Ints
 from unknot.jobs._record import Summary
 
+_MOST_UNKNOWN = 5
+
 
 def diagnose_outputs(
     source: Floats,
@@ -24,7 +26,10 @@ def diagnose_outputs(
 
     ``classes`` may end with labels that only the target has. The model gives those probability 0.
     """
-    extra = len(classes) - source.shape[1]
+    known = source.shape[1]
+    if target_codes is not None and len(classes) > known + _MOST_UNKNOWN:
+        classes, target_codes = [*classes[:known], "(others)"], np.minimum(target_codes, known)
+    extra = len(classes) - known
 
     def widen(values: Floats) -> Floats:
         return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, extra)])
