@@ -1,4 +1,4 @@
-"""Array aliases shared by every layer."""
+"""Array types shared by every layer."""
 
 from typing import Any, TypeAlias
 
@@ -8,3 +8,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
+
+
+def totals(groups: Ints, weights: Floats, size: int = 0) -> Floats:
+    """``np.bincount`` with weights, which NumPy's stubs take to return integers."""
+    return np.bincount(groups, weights, size).astype(float, copy=False)

@@ -18,6 +18,7 @@ from unknot.adapt._prior_correction import BBSE, BetaEM
 from unknot.adapt._problem import Target
 from unknot.adapt._selection import SourceKFold, label_free_scorer
 from unknot.adapt._shift import Shift
+from unknot.adapt._target_shift_bound import TargetShiftBound, target_shift_bound
 
 ADAPTERS = {
     "auto": AutoAdapter,
@@ -45,10 +46,12 @@ __all__ = [
     "Shift",
     "SourceKFold",
     "Target",
+    "TargetShiftBound",
     "accuracy_from_outputs",
     "estimate_accuracy",
     "estimate_proportions",
     "label_free_scorer",
     "make_pipeline",
     "proportions_from_outputs",
+    "target_shift_bound",
 ]

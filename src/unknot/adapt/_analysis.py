@@ -19,7 +19,7 @@ from unknot.adapt._feature_shift import FeatureShiftModel
 from unknot.adapt._identifiability import warn_if_unidentifiable
 from unknot.adapt._problem import Problem
 from unknot.adapt._realignment import find_realignment
-from unknot.adapt._shift import LEVEL, Shift, feature_p_value, fit_mixture, label_p_value
+from unknot.adapt._shift import FEWEST_ROWS, LEVEL, Shift, feature_p_value, label_p_value
 from unknot.adapt._source_only import SourceOnly
 from unknot.adapt._views import TRANSFORMS, View, on_sphere
 
@@ -58,7 +58,7 @@ def analyse(problem: Problem, estimator: Any, seed: int) -> Analysis:
     if features_shifted:
         return _for_feature_shift(sample, rows, views, source_only, p_value, seed)
     if p_value is None:
-        message = f"A target of {len(problem.X_target)} rows is too small to judge reliably."
+        message = f"The target has fewer than {FEWEST_ROWS} rows, too few to judge reliably."
         warnings.warn(message, UnknotWarning, stacklevel=5)
     X_target = problem.at_most(len(problem.y), _MIX_ROWS, rng).X_target
     return _for_label_shift(sample, X_target, rows, views, source_only, p_value, seed)
@@ -94,7 +94,7 @@ def _for_label_shift(
     calibration = Calibration.fit(held_out, sample.y, sample.weights)
 
     source_mix, posteriors = sample.proportions, Calibrated(models, calibration).proba(X_target)
-    mix = most_likely_mix(posteriors, source_mix, prior_rows=sample.n_classes / 2)
+    mix = most_likely_mix(posteriors, source_mix, sample.y)
     label_p = label_p_value(posteriors, source_mix, mix, len(rows))
     shift = Shift("label" if label_p <= LEVEL else "none", p_value, label_p)
     judge = Calibrated(models, calibration.moved(source_mix, mix))
@@ -124,8 +124,7 @@ def _for_feature_shift(
     validation = validate(sample, views, KINDS, seed)
     weights = np.interp(accuracy - validation.accuracies, _DEFICIT, (1, 0))
 
-    misfit = output_misfit(held_out, sample.y, source_only.model.proba(sample.X_target), seed)
-    realignment = find_realignment(sample, views, misfit, seed)
+    realignment = find_realignment(sample, views, source_only.model, held_out, seed)
     model = FeatureShiftModel.fit(sample, source_only.model, views, weights, realignment, seed)
     opinions = model.consult(sample.X_target)
     vote = (held_out + np.einsum("vk,vkic->ic", weights, validation.votes)) / (1 + weights.sum())
@@ -142,9 +141,3 @@ def _for_feature_shift(
         held_out=[vote],
         weights=sample.weights,
     )
-
-
-def output_misfit(source: Floats, y: Ints, target: Floats, seed: int) -> float:
-    """How far a model's target outputs are from those that any class mix would give."""
-    logs = (np.log(outputs + 1e-3) for outputs in (source, target))
-    return fit_mixture(next(logs), y, next(logs), np.random.default_rng(seed), 1000).misfit

@@ -14,12 +14,12 @@ from unknot.adapt._analysis import analyse
 from unknot.adapt._base import Adapter
 from unknot.adapt._candidates import describe_no_target
 from unknot.adapt._classifiers import Model, fit_classifier
-from unknot.adapt._judging import Evidence, gather, judge_accuracy, source_lean
+from unknot.adapt._judging import Evidence, gather, judge_accuracy
 from unknot.adapt._problem import Problem
 from unknot.adapt._source_only import choose_classifier
 from unknot.bounds._outputs import as_outputs
 
-JUDGED_ROWS = 20_000
+JUDGED_ROWS = 10_000
 
 
 @storable("adapt.auto")
@@ -66,7 +66,7 @@ class AutoAdapter(Adapter):
         predicted = as_outputs(proba, "proba", len(self.classes_)).argmax(axis=1)
         if len(predicted) != len(evidence.pooled):
             raise InputError(f"X has {len(evidence.pooled)} rows but proba has {len(predicted)}.")
-        return judge_accuracy(evidence, predicted, self._lean, self.classes_, self._n_validated)
+        return judge_accuracy(evidence, predicted, self.classes_, self._n_validated)
 
     def _evidence(self, X: ArrayLike) -> Evidence:
         check_is_fitted(self)
@@ -91,19 +91,14 @@ class AutoAdapter(Adapter):
         self.shift_, self.candidates_ = analysis.shift, analysis.candidates
         self.proportions_, self.source_proba_ = analysis.mix, analysis.source_only.held_out
         self._unadapted, self._judge = analysis.source_only.model, analysis.judge
-        self._n_validated, self._lean = len(analysis.rows), 0.0
+        self._n_validated = len(analysis.rows)
 
-        y, unadapted_lean = problem.y[analysis.rows], 0.0
-        if analysis.shift.kind == "feature":
-            [vote], own = analysis.held_out, self.source_proba_[analysis.rows]
-            self._lean, unadapted_lean = (
-                source_lean(vote, outputs.argmax(axis=1), y, analysis.weights)
-                for outputs in (vote, own)
-            )
         X = problem.at_most(len(problem.y), JUDGED_ROWS, np.random.default_rng(seed)).X_target
         evidence = gather(analysis.judge, X)
         self.estimated_accuracy_, self.source_only_accuracy_ = (
-            judge_accuracy(evidence, model.proba(X).argmax(axis=1), odds, problem.classes, len(y))
-            for model, odds in ((analysis.model, self._lean), (self._unadapted, unadapted_lean))
+            judge_accuracy(
+                evidence, model.proba(X).argmax(axis=1), problem.classes, self._n_validated
+            )
+            for model in (analysis.model, self._unadapted)
         )
         return analysis.model

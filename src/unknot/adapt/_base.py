@@ -97,6 +97,10 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
         weights = None if sample_weight is None else np.asarray(sample_weight)
         return float(np.average(predicted == labels, weights=weights))
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Only `label_free_scorer` needs these rows, and a saved model should not carry them.
+        return {name: value for name, value in vars(self).items() if name != "_target_sample"}
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 

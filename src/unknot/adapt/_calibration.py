@@ -13,8 +13,10 @@ from unknot._errors import ConvergenceWarning
 from unknot._storable import storable
 from unknot._typing import Floats, Ints
 from unknot.adapt._classifiers import Model
+from unknot.adapt._problem import RARE
 
 _FLOOR = 1e-6
+_BIAS_PRIOR = 0.25
 _EM_TOL, _EM_STEPS = 1e-6, 20_000
 
 
@@ -40,7 +42,9 @@ class Calibration:
         """``outputs`` must come from models that did not train on these rows."""
         n_models, (n, n_classes) = len(outputs), outputs[0].shape
         logs = np.log(np.array(outputs) + _FLOOR)
-        shares = (np.full(n, 1 / n) if weights is None else weights / weights.sum())[:, None]
+        # A rare class is missing from the folds that score it, so its rows would teach nonsense.
+        weights = (np.bincount(y)[y] >= RARE) * (np.ones(n) if weights is None else weights)
+        shares = (weights / (weights.sum() or 1.0))[:, None]
         # Platt's soft labels keep the temperature finite when every row is right.
         truth = shares * (np.eye(n_classes)[y] * (n + 1) + 1 / n_classes) / (n + 2)
 
@@ -48,8 +52,9 @@ class Calibration:
             logits = np.einsum("m,mic->ic", parameters[:n_models], logs) + parameters[n_models:]
             log_p = log_softmax(logits, axis=1)
             excess = np.exp(log_p) * shares - truth
-            gradient = np.append(np.einsum("ic,mic->m", excess, logs), excess.sum(axis=0))
-            return -np.sum(truth * log_p), gradient
+            pull = _BIAS_PRIOR * parameters[n_models:] / n
+            gradient = np.append(np.einsum("ic,mic->m", excess, logs), excess.sum(axis=0) + pull)
+            return pull @ parameters[n_models:] / 2 - np.sum(truth * log_p), gradient
 
         start = np.append(np.full(n_models, 1 / n_models), np.zeros(n_classes))
         limits = [(0, 20)] * n_models + [(-20, 20)] * n_classes
@@ -76,17 +81,24 @@ class Calibrated:
         return self.calibration.apply([model.proba(X) for model in self.models])
 
 
-def most_likely_mix(posteriors: Floats, source_mix: Floats, prior_rows: float = 0.0) -> Floats:
+def most_likely_mix(
+    posteriors: Floats, source_mix: Floats, y: Ints, prior_rows: float | None = None
+) -> Floats:
     """The class mix under which the target is most likely, by EM (Saerens et al., 2002).
 
-    ``prior_rows`` imaginary rows of the source's mix pull the answer toward it.
+    ``prior_rows`` imaginary rows of the source's mix, by default half a row per class, pull the
+    answer toward it. A class that is rare among the source labels ``y`` keeps its share: the
+    classifier knows so little of it that it could explain any target.
     """
     likelihoods = posteriors / np.maximum(source_mix, 1e-12)
-    n = len(posteriors)
+    prior_rows = len(source_mix) / 2 if prior_rows is None else prior_rows
+    free = np.bincount(y, minlength=len(source_mix)) >= RARE
 
     def step(mix: Floats) -> Floats:
         counts = mix * np.einsum("i,ic->c", 1 / (likelihoods @ mix + 1e-300), likelihoods)
-        return (counts + prior_rows * source_mix) / (n + prior_rows)
+        counts += prior_rows * source_mix
+        scale = source_mix[free].sum() / (counts[free].sum() + 1e-300)
+        return np.where(free, counts * scale, source_mix)
 
     def log_likelihood(mix: Floats) -> float:
         prior = prior_rows * source_mix @ np.log(mix + 1e-300)

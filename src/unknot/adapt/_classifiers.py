@@ -49,11 +49,14 @@ class Scaling:
     def apply(self, X: Floats) -> Floats:
         return (X - self.mean) / self.scale
 
+    def undo(self, standard: Floats) -> Floats:
+        return self.mean + self.scale * standard
+
 
 @storable("adapt.linear")
 @dataclass
 class Linear:
-    """Multinomial logistic regression."""
+    """A softmax of linear scores."""
 
     coefficients: Floats
     intercepts: Floats
@@ -68,7 +71,7 @@ class Linear:
         strength: float = 1.0,
         standardise: bool = True,
     ) -> Self:
-        """``strength`` weighs the data against the penalty, as scikit-learn's ``C`` does."""
+        """Logistic regression. ``strength`` is scikit-learn's ``C``."""
         coefficients, intercepts = np.zeros((X.shape[1], n_classes)), np.full(n_classes, -1e3)
         present = np.unique(y)
         intercepts[present] = 0
@@ -88,6 +91,16 @@ class Linear:
         coefficients[:, scored] = (model.coef_ / scaling.scale).T
         intercepts[scored] = model.intercept_ - scaling.mean @ coefficients[:, scored]
         return cls(coefficients, intercepts)
+
+    @classmethod
+    def discriminant(cls, X: Floats, beliefs: Floats, shrinkage: float) -> Self:
+        """Linear discriminant analysis on soft labels, none of whose columns is zero."""
+        sizes = beliefs.sum(axis=0)
+        means = beliefs.T @ X / sizes[:, None]
+        within = (X.T @ X - (means.T * sizes) @ means) / len(X)
+        within += (shrinkage * np.trace(within) / len(within) + 1e-9) * np.eye(len(within))
+        coefficients = np.linalg.solve(within, means.T)
+        return cls(coefficients, np.log(sizes) - np.sum(means.T * coefficients, axis=0) / 2)
 
     def proba(self, X: Floats) -> Floats:
         return softmax(X @ self.coefficients + self.intercepts, axis=1)

@@ -18,8 +18,8 @@ from unknot.adapt._views import View, on_sphere
 from unknot.transport._gibbs import DEFAULT_MEMORY
 
 KINDS = ("linear", "kernel", "jcpot")
-_LANDMARKS, _RIDGE, _SHARPNESS = 600, 0.3, 6.0
-_JCPOT_ROWS, _JCPOT_REG = 1500, 0.05
+_LANDMARKS, _RIDGE, _SHARPNESS = 500, 0.3, 6.0
+_JCPOT_ROWS, _JCPOT_REG = 1000, 0.05
 # These few steps, not a tolerance, define the member: stopping early keeps it near the source.
 _JCPOT_TOL, _JCPOT_STEPS = 1e-2, 300
 _FOLDS = 4

@@ -56,6 +56,9 @@ class NearestNeighbour:
         return cls(X[order], y[order], n_classes)
 
     def proba(self, X: Floats) -> Floats:
-        cost = Cost(np.ascontiguousarray(X), self.X, "sqeuclidean")
-        nearest = cheapest(cost, np.zeros(len(self.X)), 1)[1][:, 0]
-        return np.eye(self.n_classes)[self.y[nearest]]
+        return np.eye(self.n_classes)[self.y[nearest_rows(X, self.X)]]
+
+
+def nearest_rows(X: Floats, among: Floats) -> Ints:
+    cost = Cost(np.ascontiguousarray(X), among, "sqeuclidean")
+    return cheapest(cost, np.zeros(len(among)), 1)[1][:, 0]

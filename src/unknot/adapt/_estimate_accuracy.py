@@ -17,7 +17,7 @@ from unknot.adapt._auto import JUDGED_ROWS
 from unknot.adapt._base import check_choice
 from unknot.adapt._calibration import Calibrated, Calibration, most_likely_mix
 from unknot.adapt._classifiers import folds_of, probabilities, seeded_clone
-from unknot.adapt._judging import Evidence, gather, judge_accuracy, source_lean
+from unknot.adapt._judging import Evidence, gather, judge_accuracy, private_knowledge
 from unknot.adapt._output_estimates import NAMED_METHODS, from_outputs
 from unknot.adapt._problem import Problem, Rows, encode_problem, separate, take_rows
 
@@ -66,9 +66,10 @@ def estimate_accuracy(
     else:
         evidence = gather(analysis.judge, X_judged)
         vote = _widened(analysis.held_out[0], len(classes))
-        log_odds = source_lean(vote, source.argmax(axis=1), y_known, analysis.weights)
-    evidence = Evidence(*(e if e is None else _widened(e, len(classes)) for e in evidence))
-    return judge_accuracy(evidence, target.argmax(axis=1), log_odds, classes, len(y_known))
+        log_odds = private_knowledge(vote, source.argmax(axis=1), y_known, analysis.weights)
+    guesses = None if evidence.guesses is None else _widened(evidence.guesses, len(classes))
+    evidence = Evidence(_widened(evidence.pooled, len(classes)), guesses)
+    return judge_accuracy(evidence, target.argmax(axis=1), classes, len(y_known), log_odds)
 
 
 def _outputs(
@@ -142,5 +143,5 @@ def _with_estimator(
         [*analysis.held_out, source[:, known]], problem.y[analysis.rows], analysis.weights
     )
     outputs = [*(model.proba(X) for model in judge.models), target[:, known]]
-    mix = most_likely_mix(calibration.apply(outputs), problem.proportions, problem.n_classes / 2)
+    mix = most_likely_mix(calibration.apply(outputs), problem.proportions, problem.y)
     return Evidence(calibration.moved(problem.proportions, mix).apply(outputs), None)

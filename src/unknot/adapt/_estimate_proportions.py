@@ -154,7 +154,7 @@ def _by_analysis(problem: Problem, analysis: Analysis, seed: int) -> Proportions
         guesses = gather(analysis.judge, thin(problem.X_target, TARGET_ROWS)).guesses
         assert guesses is not None
         extremes = [
-            most_likely_mix(guess, problem.proportions, len(guess) / 3) for guess in guesses
+            most_likely_mix(guess, problem.proportions, y, len(guess) / 3) for guess in guesses
         ]
         margin = _widened(margin, values, np.vstack([guesses.mean(axis=1), extremes]))
     return _result(problem.classes, values, margin, "auto", problem.proportions, analysis.shift)
@@ -189,6 +189,10 @@ def _by_name(problem: Problem, method: str, seed: int) -> Proportions:
         margin = replayed_margin(
             replay, small.y, likeliest, size, _FEATURE_REPLAYS, seed, apart=True
         )
+    if method == "otda":  # It assumes an unchanged mix, so its interval has to reach past EM's.
+        margin = np.abs(values - likeliest) + _output_margin(
+            em_mix, source, problem.y, likeliest, n_target, seed
+        )
     return _result(problem.classes, values, margin, method, problem.proportions, None)
 
 
@@ -211,7 +215,7 @@ def _replay_stack(
     calibration = Calibration.fit([each[source] for each in outputs], y[source], weights[source])
     source_mix = np.bincount(y[source], weights[source]) / weights[source].sum()
     posteriors = calibration.apply([each[target] for each in outputs])
-    return most_likely_mix(posteriors, source_mix, len(source_mix) / 2)
+    return most_likely_mix(posteriors, source_mix, y[source])
 
 
 def _replay_adapter(

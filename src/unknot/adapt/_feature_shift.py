@@ -44,14 +44,14 @@ class Opinion:
     def vote(self, X: Floats, classifier: Model, unadapted: Floats) -> Floats:
         if self.scalings is not None:
             source, target = self.scalings
-            unadapted = classifier.proba(source.mean + source.scale * target.apply(X))
+            unadapted = classifier.proba(source.undo(target.apply(X)))
         own = self.classifier_weight
         return own * unadapted + (1 - own) * self.committee.proba(X)
 
     def learn_structure(self, vote: Floats, points: Floats, graph: sparse.csr_array) -> None:
         belief = vote
         for _ in range(_CLUSTER_ROUNDS):
-            self.clusters = _discriminant(points, _normalised(belief**2))
+            self.clusters = Linear.discriminant(points, _normalised(belief**2), shrinkage=0.3)
             belief = self._sharpened(vote, points)
         self.smoothed = belief
         for _ in range(30):
@@ -112,7 +112,9 @@ class FeatureShiftModel:
         graph, unadapted = _graph(model._neighbours(points)), classifier.proba(X)
         for opinion in opinions:
             opinion.learn_structure(opinion.vote(X, classifier, unadapted), points, graph)
-        mix = most_likely_mix(model.proba(X), problem.proportions, _EM_RESTRAINT * len(X))
+        mix = most_likely_mix(
+            model.proba(X), problem.proportions, problem.y, _EM_RESTRAINT * len(X)
+        )
         model.tilt = mix / problem.proportions
         return model
 
@@ -161,13 +163,3 @@ def _graph(neighbours: Ints) -> sparse.csr_array:
     links = sparse.csr_array((np.ones(n * k), neighbours.flatten(), np.arange(n + 1) * k), (n, n))
     links = links + links.T
     return sparse.csr_array(links / links.sum(axis=1)[:, None])
-
-
-def _discriminant(points: Floats, beliefs: Floats) -> Linear:
-    """Linear discriminant analysis on soft labels, with a shrunk covariance."""
-    sizes = beliefs.sum(axis=0)
-    means = beliefs.T @ points / sizes[:, None]
-    within = (points.T @ points - (means.T * sizes) @ means) / len(points)
-    within += (0.3 * np.trace(within) / len(within) + 1e-9) * np.eye(len(within))
-    coefficients = np.linalg.solve(within, means.T)
-    return Linear(coefficients, np.log(sizes) - np.sum(means.T * coefficients, axis=0) / 2)

@@ -25,8 +25,8 @@ def warn_if_unidentifiable(problem: Problem, outputs: Floats | None = None) -> N
         suspects = np.intersect1d(suspects, mixture_classes(outputs, problem.y))
     if len(mixed := problem.classes[suspects]):
         warnings.warn(
-            f"In the source, the class {describe(mixed.tolist())} cannot be told from a mixture of "
-            "the others, so the split of the proportions among them is not identifiable.",
+            "In the source, each of these classes looks like a mixture of others, so their "
+            f"proportions cannot be told apart: {describe(mixed.tolist())}.",
             UnknotWarning,
             stacklevel=5,
         )

@@ -32,7 +32,7 @@ class Sources:
         for source in range(problem.n_sources):
             rows = np.flatnonzero(problem.domains == source)
             present = np.bincount(problem.y[rows], minlength=problem.n_classes) > 0
-            quota = max(len(rows) // np.count_nonzero(present), 50)
+            quota = max(len(rows) // int(present.sum()), 50)
             lent = [np.flatnonzero(problem.y == c) for c in np.flatnonzero(~present)]
             parts.append(np.concatenate([rows, *(r[:: 1 + len(r) // quota] for r in lent)]))
         rows, edges = np.concatenate(parts), np.cumsum([0, *map(len, parts)])

@@ -35,37 +35,33 @@ def gather(judge: Calibrated | FeatureShiftModel, X: Floats) -> Evidence:
     return Evidence(judge.pool(guesses), guesses)
 
 
-def source_lean(judged: Floats, predicted: Ints, y: Ints, weights: Floats) -> float:
-    """How much agreement with the judge understates this classifier's accuracy on the source.
+def private_knowledge(vote: Floats, predicted: Ints, y: Ints, weights: Floats) -> float:
+    """The log-odds by which agreement with the judge undersells a classifier on the source.
 
-    A mean of many votes is too timid, and a classifier may know what the judge does not.
+    A classifier may know what the judge does not. Only the excess over the judge's own timidity
+    counts, since that timidity is what makes it right under shift.
     """
-    right = np.sum(weights * (predicted == y)) / weights.mean()
-    return lean_to_reach(judged, predicted, (right + 0.5) / (len(y) + 1), weights)
+
+    def shortfall(decisions: Ints) -> float:
+        right = np.sum(weights * (decisions == y)) / weights.mean()
+        return lean_to_reach(vote, decisions, (right + 0.5) / (len(y) + 1), weights)
+
+    return max(0.0, shortfall(predicted) - shortfall(vote.argmax(axis=1)))
 
 
 def judge_accuracy(
-    evidence: Evidence, predicted: Ints, log_odds: float, classes: Array, n_source: int
+    evidence: Evidence, predicted: Ints, classes: Array, n_source: int, log_odds: float = 0.0
 ) -> AccuracyEstimate:
-    if evidence.guesses is None:
-        posteriors = lean(evidence.pooled, predicted, log_odds)
-        value = agreement(posteriors, predicted)
-        margin = sampling_margin(value, n_source, len(predicted))
-        signals = {"calibrated for the new class mix": value}
-        return AccuracyEstimate.of(posteriors, predicted, margin, "auto", classes, signals)
-
-    posteriors = lean(evidence.pooled, predicted, LEAN * log_odds)
+    posteriors = lean(evidence.pooled, predicted, log_odds)
     value = agreement(posteriors, predicted)
-    signals = {
-        name: agreement(lean(guess, predicted, LEAN * log_odds), predicted)
-        for name, guess in zip(_SIGNALS, evidence.guesses, strict=True)
-    }
-    doubt = 1 - evidence.pooled.max(axis=1).mean()
-    margin = np.hypot(
-        _BASE_MARGIN + _MARGIN_PER_DOUBT * doubt + np.ptp(list(signals.values())) / 2,
-        sampling_margin(value, n_source, len(predicted)),
-    )
-    return AccuracyEstimate.of(posteriors, predicted, float(margin), "auto", classes, signals)
-
-
-LEAN = 0.0
+    margin = sampling_margin(value, n_source, len(predicted))
+    signals = {"calibrated for the new class mix": value}
+    if evidence.guesses is not None:
+        signals = {
+            name: agreement(lean(guess, predicted, log_odds), predicted)
+            for name, guess in zip(_SIGNALS, evidence.guesses, strict=True)
+        }
+        doubt = 1 - evidence.pooled.max(axis=1).mean()
+        allowance = _BASE_MARGIN + _MARGIN_PER_DOUBT * doubt + np.ptp(list(signals.values())) / 2
+        margin = float(np.hypot(allowance, margin))
+    return AccuracyEstimate.of(posteriors, predicted, margin, "auto", classes, signals)

@@ -9,7 +9,7 @@ import numpy as np
 
 from unknot._errors import InputError
 from unknot._storable import storable
-from unknot._typing import Floats, Ints
+from unknot._typing import Floats, Ints, totals
 from unknot.adapt._base import Adapter
 from unknot.adapt._classifiers import Model, fit_classifier
 from unknot.adapt._identifiability import warn_if_unidentifiable
@@ -44,7 +44,7 @@ def source_class_groups(problem: Problem) -> Ints:
 
 def class_totals(problem: Problem, groups: Ints, mix: Floats) -> Floats:
     first_rows = np.unique(groups, return_index=True)[1]
-    return np.bincount(problem.y[first_rows], mix, problem.n_classes)
+    return totals(problem.y[first_rows], mix, problem.n_classes)
 
 
 class _KernelMatching(Adapter):

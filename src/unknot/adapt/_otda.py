@@ -5,13 +5,12 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import softmax
 
 from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._typing import Floats
 from unknot.adapt._classifiers import Model
-from unknot.adapt._decoding import LabelPropagation
+from unknot.adapt._decoding import LabelPropagation, nearest_rows
 from unknot.adapt._jcpot_solver import Shard, Solution, Sources, solve_jcpot
 from unknot.adapt._problem import Problem
 from unknot.adapt._transport_adapter import TransportAdapter
@@ -63,19 +62,22 @@ class OTDA(TransportAdapter):
         self.reg_ = self._absolute_reg(problem.X, problem.X_target)
         sources = Sources.of(replace(problem, domains=np.zeros_like(problem.y)))
         target, solution = self._solve(sources, problem.X_target, problem)
-        propagation = LabelPropagation.of(sources, solution.logits, np.ones(1), self.reg_)
-        model: Model = propagation
+        model: Model = LabelPropagation.of(sources, solution.logits, np.ones(1), self.reg_)
 
+        # Majorise the regulariser by a price per target row and class. Extra coordinates add it
+        # to the squared distance, up to a constant per row, so the same kernels serve.
+        root = np.sqrt(self.reg_)
+        marked = replace(
+            sources, X=np.hstack([sources.X, root * np.eye(problem.n_classes)[sources.y]])
+        )
         for _ in range(_CLASS_ROUNDS if self.class_reg else 0):
-            # Majorise the regulariser by a price per target row and class. Extra coordinates add
-            # it to the squared distance, up to a constant per row, so the same kernels serve.
-            prices = _class_prices(propagation.proba(problem.X_target), self.class_reg)
-            root = np.sqrt(self.reg_)
-            marked = np.hstack([sources.X, root * np.eye(problem.n_classes)[sources.y]])
-            priced = np.hstack([problem.X_target, -root * prices / 2])
-            target, solution = self._solve(replace(sources, X=marked), priced, problem, solution)
-            propagation = replace(propagation, logits=solution.logits)
-            model = _Sharpened(propagation, self.class_reg)
+            prices = self.class_reg / (2 * np.sqrt(model.proba(problem.X_target) + 1e-3))
+            extra = -root * prices / 2
+            target, solution = self._solve(
+                marked, np.hstack([problem.X_target, extra]), problem, solution
+            )
+            propagation = LabelPropagation.of(marked, solution.logits, np.ones(1), self.reg_)
+            model = _Priced(propagation, problem.X_target.copy(), extra)
         self._record(solution)
 
         if self.decoding == "pt":
@@ -100,20 +102,14 @@ class OTDA(TransportAdapter):
         return target, solution
 
 
-def _class_prices(shares: Floats, class_reg: float) -> Floats:
-    """The regulariser's slope, in units of ``reg``, after each row has settled under it."""
-    log_shares, prices = np.log(shares + 1e-30), np.zeros_like(shares)
-    for _ in range(_CLASS_ROUNDS):
-        prices = class_reg / (2 * np.sqrt(softmax(log_shares - prices, axis=1) + 1e-3))
-    return prices
-
-
-@storable("adapt.sharpened")
+@storable("adapt.priced_propagation")
 @dataclass
-class _Sharpened:
+class _Priced:
+    """Label propagation in which a row pays the class prices of its nearest target row."""
+
     propagation: LabelPropagation
-    class_reg: float
+    X_target: Floats
+    extra: Floats
 
     def proba(self, X: Floats) -> Floats:
-        shares = self.propagation.proba(X)
-        return softmax(np.log(shares + 1e-30) - _class_prices(shares, self.class_reg), axis=1)
+        return self.propagation.proba(np.hstack([X, self.extra[nearest_rows(X, self.X_target)]]))

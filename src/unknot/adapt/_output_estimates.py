@@ -76,7 +76,7 @@ def from_outputs(
         value = signals["cot"]
         allowance = _SHIFTED_MARGIN + np.ptp(list(signals.values()))
     else:
-        mix = most_likely_mix(thin(posteriors, _FITTED_ROWS), source_mix, len(classes) / 2)
+        mix = most_likely_mix(thin(posteriors, _FITTED_ROWS), source_mix, y)
         posteriors = calibration.moved(source_mix, mix).apply([target])
         value = agreement(posteriors, predicted)
     posteriors = lean(posteriors, predicted, lean_to_reach(posteriors, predicted, value))

@@ -16,6 +16,8 @@ from unknot.adapt._problem import separate
 class AdaptationPipeline(Pipeline):
     """Fits its transformers on the source rows alone, and applies them to both domains."""
 
+    steps: list[tuple[str, Any]]
+
     def fit(
         self,
         X: ArrayLike,

@@ -14,7 +14,8 @@ from unknot._labels import as_labels, describe, encode, find_classes
 from unknot._typing import Array, Floats, Ints
 from unknot.adapt._features import Features
 
-_RARE = 3
+RARE = 5
+"""A class with fewer source rows cannot be validated."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Problem:
 def stratified_rows(strata: Ints, size: int, rng: np.random.Generator) -> Ints:
     """About ``size`` random rows, in proportion, but with a few from even the rarest stratum."""
     counts = np.bincount(strata)
-    floor = max(1, min(20, size // (2 * np.count_nonzero(counts))))
+    floor = max(1, min(20, size // (2 * int(np.count_nonzero(counts)))))
     quotas = np.maximum(np.rint(counts * size / len(strata)), floor)
     return np.flatnonzero(rank_within(strata, rng) < quotas[strata])
 
@@ -151,7 +152,13 @@ def is_target(domains: Array) -> Array:
 
 
 def count_rows(X: Any) -> int:
-    shape = X.shape if hasattr(X, "shape") else (len(X),) if hasattr(X, "__len__") else np.shape(X)
+    shape = (
+        X.shape
+        if hasattr(X, "shape")
+        else (len(X),)
+        if hasattr(X, "__len__")
+        else np.asarray(X).shape
+    )
     if not shape:
         raise InputError(f"X must be a table of rows, not {type(X).__name__}.")
     return shape[0]
@@ -194,10 +201,10 @@ def _as_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 
 def _warn_if_weak(problem: Problem) -> None:
-    if len(rare := problem.classes[np.bincount(problem.y) < _RARE]):
+    if len(rare := problem.classes[np.bincount(problem.y) < RARE]):
         warnings.warn(
-            f"Fewer than {_RARE} source rows have the class {describe(rare.tolist())}, so "
-            "predictions and proportions for it are weak.",
+            f"Fewer than {RARE} source rows have each of these labels, so their predictions "
+            f"and proportions are weak: {describe(rare.tolist())}.",
             UnknotWarning,
             stacklevel=4,
         )

@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unknot._typing import Floats
+from unknot._typing import Floats, Ints
+from unknot.adapt._classifiers import Linear, Model, cross_fit, fit_classifier
 from unknot.adapt._kernel_means import group_means
 from unknot.adapt._problem import Problem
 from unknot.adapt._shift import fit_mixture
 from unknot.adapt._simplex_fit import closest_mixture
-from unknot.adapt._views import View
+from unknot.adapt._views import View, separate_scalings, weights_for_mix
 
 _PRIOR_ROWS_PER_CLASS = 2
-_SAMPLE, _REFITS = 600, 4
-# Ranges of misfit, as in `MixtureFit`, over which trust in a realignment goes from 0 to 1.
-_OUTPUTS_MOVED, _FEATURES_EXPLAINED = (0.1, 0.25), (0.01, 0.04)
+_SAMPLE, _CLUSTER_STEPS = 1000, 40
+# Ranges of misfit, as in `MixtureFit`, over which trust in a realignment changes. The outputs' is
+# in units of the classifier's error rate: overlapping classes need stronger evidence.
+_OUTPUTS_MOVED, _FEATURES_EXPLAINED = np.array([0.5, 1.25]), (0.005, 0.02)
 
 
 class Realignment(NamedTuple):
@@ -30,31 +32,63 @@ class Realignment(NamedTuple):
 
 
 def find_realignment(
-    problem: Problem, views: list[View], output_misfit: float, seed: int
+    problem: Problem, views: list[View], classifier: Model, held_out: Floats, seed: int
 ) -> Realignment:
-    """``views`` share one scaling between the domains, and the first is of the plain features.
-
-    ``output_misfit`` is how far the classifier's target outputs are from those of any class mix.
-    """
-    pairs = [(view.source(problem.X), view.target(problem.X_target)) for view in views]
+    """``views`` share one scaling between the domains, and the first is of the plain features."""
+    X, y, X_target = problem.X, problem.y, problem.X_target
+    pairs = [(view.source(X), view.target(X_target)) for view in views]
     mix = _towards_source(problem, np.mean([_mix_from_means(problem, *p) for p in pairs], axis=0))
-    misled = np.interp(output_misfit, _OUTPUTS_MOVED, (0, 1))
-    if not misled:
+
+    classifier, held_out = _probe(problem, classifier, held_out, seed)
+    error_rate = max(np.mean(held_out.argmax(axis=1) != y), 0.02)
+    moved = _output_misfit(held_out, y, classifier.proba(X_target), seed) / error_rate
+    if not (misled := np.interp(moved, _OUTPUTS_MOVED, (0, 1))):
         return Realignment(mix, 0.0)
 
+    def outputs_after(guess: Floats) -> Floats:
+        source, target = separate_scalings(X, X_target, weights_for_mix(problem, guess))
+        return classifier.proba(source.undo(target.apply(X_target)))
+
     # Means alone cannot tell a drift along the line between two classes from a change of mix.
-    # The clusters' shapes can, if some mix makes them fit. Where several do, the first stands.
-    least, best = np.inf, mix
-    for guess in (problem.proportions, mix):
-        for _ in range(_REFITS):
-            view = views[0].realigned(problem, guess)
-            X, X_target = view.source(problem.X), view.target(problem.X_target)
-            fit = fit_mixture(X, problem.y, X_target, np.random.default_rng(seed), _SAMPLE)
-            if fit.misfit < least - _FEATURES_EXPLAINED[0] / 4:
-                least, best = fit.misfit, guess
-            guess = _towards_source(problem, fit.mix, 0.02)
-    trust = float(misled * np.interp(least, _FEATURES_EXPLAINED, (1, 0)))
+    # The target's clusters can, if they are distinct. Of guesses that fit alike, the first stands.
+    clusters = _cluster_sizes(pairs[0][1], outputs_after(problem.proportions))
+    guesses = [problem.proportions, mix, _towards_source(problem, clusters, 0.02)]
+    misfits = np.array([_output_misfit(held_out, y, outputs_after(g), seed) for g in guesses])
+    best = guesses[np.argmax(misfits <= misfits.min() + 0.1 * error_rate)]
+
+    view, rng = views[0].realigned(problem, best), np.random.default_rng(seed)
+    left = fit_mixture(view.source(X), y, view.target(X_target), rng, _SAMPLE, test=True)
+    explained = 1 if left.p_value > 0.1 else np.interp(left.misfit, _FEATURES_EXPLAINED, (1, 0))
+    trust = float(misled * explained)
     return Realignment(trust * best + (1 - trust) * mix, trust)
+
+
+def _probe(
+    problem: Problem, classifier: Model, held_out: Floats, seed: int
+) -> tuple[Model, Floats]:
+    """A linear model, unless it is much worse: others level off, so drift passes for one class."""
+    if isinstance(classifier, Linear):
+        return classifier, held_out
+    linear = cross_fit("linear", problem, seed, 3)
+    own_error, error = (np.mean(p.argmax(axis=1) != problem.y) for p in (held_out, linear))
+    if error > 1.5 * own_error + 0.03:
+        return classifier, held_out
+    return fit_classifier("linear", problem, seed), linear
+
+
+def _output_misfit(source: Floats, y: Ints, target: Floats, seed: int) -> float:
+    """How far a model's target outputs are from those that any class mix would give."""
+    # Below the source's own doubts, small probabilities are noise.
+    floor = min(1e-3, np.median(1 - source.max(axis=1)) / 10) or 1e-3
+    source, target = np.log(source + floor), np.log(target + floor)
+    return fit_mixture(source, y, target, np.random.default_rng(seed), _SAMPLE).misfit
+
+
+def _cluster_sizes(points: Floats, beliefs: Floats) -> Floats:
+    """The weights of a Gaussian mixture, fitted by EM from a first guess of the labels."""
+    for _ in range(_CLUSTER_STEPS):
+        beliefs = Linear.discriminant(points, beliefs + 1e-9, shrinkage=0.05).proba(points)
+    return beliefs.mean(axis=0)
 
 
 def _towards_source(problem: Problem, mix: Floats, share: float = 0.1) -> Floats:

@@ -24,7 +24,7 @@ def in_row_blocks(X: Any) -> Any:
     if X.ndim != 2:
         raise InputError(f"A Dask array of rows must have two dimensions, not {X.ndim}.")
     if np.isnan(X.shape).any():
-        X = X[:].compute_chunk_sizes()
+        X = X.copy().compute_chunk_sizes()
     return X.rechunk({1: -1})
 
 
@@ -34,15 +34,15 @@ class ShardedTarget:
     def __init__(
         self, X: Any, features: Features, sources: Sources, reg: float, memory: float
     ) -> None:
-        import dask
+        from dask.delayed import delayed
 
-        self._client = active_client()
+        self._client: Any = active_client()
         if self._client is None:
             raise InputError("A Dask target needs an active dask.distributed Client.")
         blocks = [b for b, n in zip(X.to_delayed().ravel(), X.chunks[0], strict=True) if n]
         per_shard = memory * min(1, len(self._client.nthreads()) / len(blocks))
-        shared = dask.delayed(_Setting(features, sources, reg, per_shard, len(X)), traverse=False)
-        self._shards = self._client.compute([dask.delayed(_shard)(b, shared) for b in blocks])
+        shared = delayed(_Setting(features, sources, reg, per_shard, len(X)), traverse=False)
+        self._shards = self._client.compute([delayed(_shard)(b, shared) for b in blocks])
 
     def step(self, logits: Floats) -> tuple[Floats, Floats]:
         return self._map_reduce(Shard.step, _add_steps, logits)

@@ -84,7 +84,14 @@ def fit_mixture(
     signs = rng.standard_normal((len(groups), _DRAWS), dtype=np.float32)
     signs -= (members.T @ signs)[groups]
     signs *= (shares / np.sqrt(counts * np.maximum(counts - 1, 1)))[groups, None]
-    null = np.einsum("ib,ib->b", signs, kernel @ signs) + shares**2 @ (counts == 1)
+    images = kernel @ signs
+    null = np.einsum("ib,ib->b", signs, images) + shares**2 @ (counts == 1)
+    # Fitting the mix absorbs the noise along the lines between the classes that it uses.
+    first, *others = np.flatnonzero(mix > 1e-6)
+    lines = np.eye(len(counts))[others] - np.eye(len(counts))[first]
+    along = lines @ (members.T @ images)
+    if others:
+        null -= np.sum(along * (np.linalg.pinv(lines @ gram @ lines.T, 1e-4) @ along), axis=0)
     return MixtureFit(mix, float(misfit), (1 + np.sum(null >= distance - 1e-6)) / (1 + _DRAWS))
 
 

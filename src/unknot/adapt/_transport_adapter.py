@@ -26,6 +26,7 @@ class TransportAdapter(WeightedAdapter):
     decoding: str
     tol: float
     max_iter: int
+    reg_: float
 
     def _check_params(self) -> None:
         check_choice("cost_scale", self.cost_scale, ("median", None))

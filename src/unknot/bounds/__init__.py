@@ -3,6 +3,7 @@
 from unknot.bounds._assumptions import Inequality
 from unknot.bounds._diagnose import diagnose
 from unknot.bounds._diagnosis import Diagnosis
+from unknot.bounds._gaussian import GaussianSplit, gaussian_distance, gaussian_map, gaussian_split
 from unknot.bounds._gradual import GradualShift, gradual_shift
 from unknot.bounds._joint import JointDistance, joint_distance
 from unknot.bounds._losses import Loss
@@ -11,11 +12,15 @@ from unknot.bounds._where import EntangledPair
 __all__ = [
     "Diagnosis",
     "EntangledPair",
+    "GaussianSplit",
     "GradualShift",
     "Inequality",
     "JointDistance",
     "Loss",
     "diagnose",
+    "gaussian_distance",
+    "gaussian_map",
+    "gaussian_split",
     "gradual_shift",
     "joint_distance",
 ]

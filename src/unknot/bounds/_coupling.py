@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unknot._progress import track
-from unknot._typing import Floats, Ints
+from unknot._typing import Array, Floats, Ints
 from unknot.bounds._losses import Geometry
 from unknot.bounds._sample import Sample
 from unknot.transport import solve
@@ -65,7 +65,9 @@ class Coupler:
         result = solve(source.points, target.points, source.mass, target.mass, self.geometry.metric)
         self.converged &= result.converged
         plan = result.plan.tocoo()
-        return Coupling(source, target, *plan.coords, plan.data, self.geometry.scale * result.cost)
+        return Coupling(
+            source, target, plan.row, plan.col, plan.data, self.geometry.scale * result.cost
+        )
 
     def couple(self, source: Sample, target: Sample, share: float = 1.0) -> Couplings:
         """Exactly up to ``max_outputs`` atoms a side. Past that, on ``share`` of half as many."""
@@ -119,8 +121,8 @@ def couple_labels(source: Sample, target: Sample, coupler: Coupler) -> LabelCoup
     geometry, p, q = coupler.geometry, source.proportions, target.proportions
     costs = geometry.label_costs
     plan, allowed = _small_plan(p, q, costs)
-    sources = {c: source.given_class(c) for c in np.flatnonzero(p)}
-    targets = {c: target.given_class(c) for c in np.flatnonzero(q)}
+    sources = {c: source.given_class(c) for c in np.flatnonzero(p).tolist()}
+    targets = {c: target.given_class(c) for c in np.flatnonzero(q).tolist()}
 
     # A convex loss between two means is a floor on the distance. So only the pairs of classes
     # that the best plan under those floors would use have to be solved.
@@ -150,7 +152,7 @@ def _class_means(sample: Sample) -> Floats:
     return sample.counts.T @ sample.points / np.maximum(sample.counts.sum(axis=0), 1e-300)[:, None]
 
 
-def _small_plan(p: Floats, q: Floats, costs: Floats) -> tuple[Floats, Floats]:
+def _small_plan(p: Floats, q: Floats, costs: Floats) -> tuple[Floats, Array]:
     """An optimal plan, and a mask of the arcs that any optimal plan may use."""
     live = np.ix_(np.flatnonzero(p), np.flatnonzero(q))
     basis = network_simplex(p[p > 0], q[q > 0], costs[live])

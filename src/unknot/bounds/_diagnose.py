@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 
 from unknot._errors import InputError, UnknotWarning
 from unknot._labels import MISSING
-from unknot._typing import Floats, Ints
+from unknot._typing import Floats, Ints, totals
 from unknot.bounds._assumptions import consequences
 from unknot.bounds._coupling import (
     MAX_OUTPUTS,
@@ -277,4 +277,4 @@ def _output_kl(source: Sample, target: Sample) -> float:
     places = np.minimum(np.searchsorted(many.keys, few.keys), len(many) - 1)
     if (many.points[places] != few.points).any():
         return np.inf
-    return _smaller_kl(np.bincount(places, few.mass, len(many)), many.mass)
+    return _smaller_kl(totals(places, few.mass, len(many)), many.mass)

@@ -47,7 +47,8 @@ class Geometry:
     known_diameter: float | None = None
 
     def between(self, u: Floats, v: Floats) -> Floats:
-        return self.scale * Cost(*map(np.ascontiguousarray, (u, v)), self.metric).dense()
+        cost = Cost(np.ascontiguousarray(u), np.ascontiguousarray(v), self.metric)
+        return self.scale * cost.dense()
 
     def to_labels(self, points: Floats) -> Floats:
         """Each point's loss against each label."""

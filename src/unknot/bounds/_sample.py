@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from unknot._labels import MISSING
-from unknot._typing import Array, Floats, Ints
+from unknot._typing import Array, Floats, Ints, totals
 from unknot.bounds._canonical import class_order, row_keys, scramble
 from unknot.bounds._losses import Geometry
 
@@ -69,8 +69,8 @@ class Sample:
         cells = np.column_stack([self.counts, self.weights - self.counts.sum(axis=1)])
         ends = np.cumsum(cells.ravel())
         rows = rng.choice(int(ends[-1]), min(size, int(ends[-1])), replace=False)
-        drawn = np.bincount(np.searchsorted(ends, rows, side="right"), minlength=cells.size)
-        drawn = drawn.reshape(cells.shape).astype(float)
+        picks = np.searchsorted(ends, rows, side="right")
+        drawn = totals(picks, np.ones(len(rows)), cells.size).reshape(cells.shape)
         whole = replace(self, weights=drawn.sum(axis=1), counts=drawn[:, :-1])
         return whole.select(np.flatnonzero(whole.weights))
 
@@ -88,9 +88,9 @@ def merge_rows(points: Floats, codes: Ints, weights: Floats | None = None) -> tu
     weights = np.ones(len(points)) if weights is None else weights
     known = codes != MISSING
     cells = atoms[known] * shape[1] + codes[known]
-    counts = np.bincount(cells, weights[known], shape[0] * shape[1]).reshape(shape).astype(float)
-    totals = np.bincount(atoms, weights)
-    return Sample(ordered[is_new], keys[order][is_new], totals, counts, np.arange(shape[0])), atoms
+    counts = totals(cells, weights[known], shape[0] * shape[1]).reshape(shape)
+    sizes = totals(atoms, weights)
+    return Sample(ordered[is_new], keys[order][is_new], sizes, counts, np.arange(shape[0])), atoms
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def _start_from_coarser(cost: Cost, a: Floats, b: Floats) -> tuple[Floats, Ints]
     """Column potentials, and arcs (``row * n_columns + column``) that hold a feasible plan."""
     x, y = _coarsen(cost.x, a), _coarsen(cost.y, b)
     coarse, _ = generate_columns(
-        cost.subset(x.centres, y.centres), x.totals, y.totals, _COARSE_TOL, _COARSE_ROUNDS
+        cost.subset(x.centres, y.centres), x.mass, y.mass, _COARSE_TOL, _COARSE_ROUNDS
     )
     rows, columns, _ = refine(coarse, x, y)
     feasible = _distinct(rows * len(b) + columns)

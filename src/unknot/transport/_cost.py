@@ -12,7 +12,7 @@ from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
 from unknot.transport import _kernels
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 
 Pairwise: TypeAlias = Callable[[Floats, Floats], Floats]
 Metric: TypeAlias = Literal["euclidean", "sqeuclidean", "cityblock"] | Pairwise
@@ -78,14 +78,14 @@ class Cost:
                 out[part] = np.einsum("ij,ij->i", x, x)
         return np.sqrt(out) if self.metric == "euclidean" else out
 
-    def each(self, work: Callable[[slice, Operands], T]) -> list[T]:
+    def each(self, work: Callable[[slice, Operands], Result]) -> list[Result]:
         """Call ``work`` on shares of the rows, in threads, with the operands for a kernel."""
 
-        def share(start: int, operands: Operands, rows: slice) -> T:
+        def share(start: int, operands: Operands, rows: slice) -> Result:
             x, yt, kind = operands
             return work(slice(start + rows.start, start + rows.stop), (x[rows], yt, kind))
 
-        results: list[T] = []
+        results: list[Result] = []
         for start, operands in self._blocks():
             results += over_rows(partial(share, start, operands), len(operands[0]), len(self.y))
         return results

@@ -15,7 +15,7 @@ from unknot.transport._cost import Cost
 from unknot.transport._gibbs import Gibbs
 from unknot.transport._result import Transport
 
-_FIRST_REG, _COOLING, _STAGE_TOL, _STAGE_STEPS = 0.03, 4, 1e-3, 100
+_FIRST_REG, _COOLING, _STAGE_STEPS = 0.03, 4, 400
 _LARGEST_PLAN = 2**32
 
 
@@ -68,12 +68,13 @@ def entropic(
     live_a, live_b = replace(a, weights=a.weights[rows]), replace(b, weights=b.weights[columns])
     gibbs = Gibbs(cost.subset(rows, columns), reg, dtype, memory)
 
-    g, n_iter = np.zeros(len(columns)), 0
-    for stage_reg in _larger_regs(gibbs.cost, reg):
+    g: Floats = np.zeros(len(columns))
+    n_iter = 0
+    for stage_reg, stage_tol in _stages(gibbs.cost, reg):
         gibbs.set_reg(stage_reg)
         allowed = min(_STAGE_STEPS, (max_iter - n_iter) // 4)
         if allowed:
-            state, steps = _ascend(gibbs, live_a, live_b, g, _STAGE_TOL, allowed)
+            state, steps = _ascend(gibbs, live_a, live_b, g, max(stage_tol, tol), allowed)
             g, n_iter = state.next_g, n_iter + steps
     gibbs.set_reg(reg)
     state, steps = _ascend(gibbs, live_a, live_b, g, tol, max_iter - n_iter)
@@ -106,12 +107,15 @@ def entropic(
     )
 
 
-def _larger_regs(cost: Cost, reg: float) -> Iterator[float]:
-    """Falling values of ``reg`` on the way to the one asked for. Each warm-starts the next."""
-    stage = _FIRST_REG * float(np.ptp(cost.sample()))
-    while stage > 2 * reg:
-        yield stage
-        stage /= _COOLING
+def _stages(cost: Cost, reg: float) -> Iterator[tuple[float, float]]:
+    """Falling values of ``reg``, each a warm start for the next, and how well to solve each.
+
+    The tolerance falls too, because mass that is still misplaced gets ever harder to move.
+    """
+    span, share = float(np.ptp(cost.sample())), _FIRST_REG
+    while share * span > 2 * reg:
+        yield share * span, share / 5
+        share /= _COOLING
 
 
 def _ascend(

@@ -56,7 +56,7 @@ def _solve(cost: Cost, a: Floats, b: Floats, tol: float, max_iter: int) -> tuple
     x, y = by_equality(cost.x, a), by_equality(cost.y, b)
     if len(x.centres) < len(a) or len(y.centres) < len(b):
         merged = cost.subset(x.centres, y.centres)
-        basis, n_iter = _solve(merged, x.totals, y.totals, tol, max_iter)
+        basis, n_iter = _solve(merged, x.mass, y.mass, tol, max_iter)
         plan = without_crumbs(*refine(basis, x, y), a, b)
         return Basis(*plan, basis.f[x.groups], basis.g[y.groups]), n_iter
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unknot._typing import Floats, Ints
+from unknot._typing import Floats, Ints, totals
 from unknot.transport._line import staircase
 from unknot.transport._simplex import Basis
 
@@ -18,8 +18,8 @@ class Grouping(NamedTuple):
     """Each point's weight."""
 
     @property
-    def totals(self) -> Floats:
-        return np.bincount(self.groups, self.weights)
+    def mass(self) -> Floats:
+        return totals(self.groups, self.weights)
 
 
 def by_equality(points: Floats, weights: Floats) -> Grouping:

@@ -55,7 +55,8 @@ def smooth(cost: Cost, a: Floats, b: Floats, g: Floats, feasible: Ints) -> tuple
 
 def _merge(*parts: tuple[Ints, Floats]) -> tuple[Ints, Floats]:
     """The distinct arcs of all parts, sorted, with their costs."""
-    arcs, costs = (np.concatenate([part[k].ravel() for part in parts]) for k in range(2))
+    arcs = np.concatenate([part.ravel() for part, _ in parts])
+    costs = np.concatenate([part.ravel() for _, part in parts])
     order = np.argsort(arcs)
     order = order[np.diff(arcs[order], prepend=-1) > 0]
     return arcs[order], costs[order]

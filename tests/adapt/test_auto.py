@@ -1,0 +1,112 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+
+from unknot import AutoAdapter, InputError
+from unknot.adapt._shift import feature_p_value
+from unknot.adapt._trees import Trees
+
+
+@pytest.mark.parametrize(
+    ("kind", "mix", "drift"),
+    [("none", [0.5, 0.5], 0), ("label", [0.2, 0.8], 0), ("feature", [0.2, 0.8], 1)],
+)
+def test_it_names_the_shift_and_explains_its_choice(blobs, kind, mix, drift):
+    X, y, X_target, y_target = blobs(mix, gap=3, drift=drift)
+    model = AutoAdapter().fit(X, y, X_target)
+    assert model.shift_.kind == kind
+    assert model.candidates_[0]["name"] == "source-only"
+    assert sum(candidate["weight"] for candidate in model.candidates_) == pytest.approx(1)
+    estimate = model.estimated_accuracy_
+    assert estimate.low <= model.score(X_target, y_target) <= estimate.high
+    assert model.source_proba_.shape == (len(y), 2)
+
+
+def test_without_shift_it_is_the_source_only_classifier(blobs):
+    X, y, X_target, _ = blobs([0.5, 0.5])
+    adapted, plain = AutoAdapter().fit(X, y, X_target), AutoAdapter().fit(X, y)
+    assert_array_equal(adapted.predict_proba(X_target), plain.predict_proba(X_target))
+
+
+def test_drift_and_label_shift_together_are_told_apart(blobs):
+    X, y, X_target, y_target = blobs(
+        [0.6, 0.3, 0.1], gap=5, n=450, d=5, drift=np.array([-3, 3, 0, 1, 1])
+    )
+    model = AutoAdapter().fit(X, y, 1.5 * X_target)
+    assert np.mean(model.predict_proba_source_only(1.5 * X_target).argmax(axis=1) == y_target) < 0.6
+    assert model.score(1.5 * X_target, y_target) > 0.95
+    assert_allclose(model.proportions_, [0.6, 0.3, 0.1], atol=0.05)
+
+
+@pytest.mark.parametrize(("n_classes", "d"), [(2, 2), (5, 30)])
+def test_the_feature_test_holds_its_level_under_label_shift(blobs, n_classes, d):
+    mix = np.arange(1, n_classes + 1) / sum(range(n_classes + 1))
+    tasks = [blobs(mix.tolist(), n=150, m=90, d=d, gap=3, seed=seed) for seed in range(100)]
+    p_values = np.array([feature_p_value([(t.X, t.X_target)], t.y, 0) for t in tasks])
+    assert np.mean(p_values <= 0.01) <= 0.03
+    assert 0.3 < p_values.mean() < 0.7
+
+
+def test_trees_are_picked_where_a_line_fails_and_survive_a_mild_shift():
+    rng = np.random.default_rng(0)
+    X, X_target = rng.uniform(-1, 1, (2, 700, 12))
+    y, y_target = (rows[:, 0] * rows[:, 1] > 0 for rows in (X, X_target))
+    X_target[:, 2:] += 0.5
+    model = AutoAdapter().fit(X, y, X_target)
+    assert model.shift_.kind == "feature"
+    assert "trees" in model.candidates_[0]["description"]
+    assert model.score(X_target, y_target) > 0.93
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_stored_trees_predict_as_scikit_learns(blobs, monkeypatch, n_classes):
+    X, y, X_target, _ = blobs([1 / n_classes] * n_classes)
+    fitted, fit = [], HistGradientBoostingClassifier.fit
+    monkeypatch.setattr(
+        HistGradientBoostingClassifier, "fit", lambda *a, **k: fitted.append(fit(*a, **k)) or a[0]
+    )
+    trees = Trees.fit(X, y, np.ones(len(y)), n_classes, seed=0)
+    assert_allclose(trees.proba(X_target), fitted[0].predict_proba(X_target), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "estimator", [RandomForestClassifier(20), LinearSVC(), KNeighborsClassifier()]
+)
+def test_any_classifier_is_wrapped_repeatably_and_left_unfitted(blobs, estimator):
+    X, y, X_target, y_target = blobs([0.5, 0.5], gap=4, n=150, m=150, drift=np.array([3, -1, 2]))
+    first, second = (AutoAdapter(estimator).fit(X, y, X_target) for _ in range(2))
+    assert first.score(X_target, y_target) > 0.9
+    assert_array_equal(first.predict_proba(X_target), second.predict_proba(X_target))
+    assert not hasattr(estimator, "classes_")
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_categories_and_missing_cells(frame):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=200)
+    noise = [None if rng.random() < 0.2 else value for value in rng.normal(size=200).tolist()]
+    colour = [None if rng.random() < 0.05 else ("red", "blue")[label] for label in y]
+    source = frame({"noise": noise, "colour": colour, "empty": [np.nan] * 200})
+    model = AutoAdapter().fit(source, y, source)
+    new = frame({"colour": ["blue", "red", "green"], "empty": [1.0] * 3, "noise": [None, 0.1, 0.2]})
+    assert model.predict(new)[:2].tolist() == [1, 0]
+    with pytest.raises(InputError, match="lacks the source's columns 'noise', 'empty'"):
+        model.predict(frame({"colour": ["red"]}))
+
+
+def test_sensor_drift_is_corrected_and_hospitals_are_not_harmed(shared, monkeypatch):
+    monkeypatch.syspath_prepend(shared)
+    import real_tasks
+
+    pairs = {
+        "gas": (real_tasks.gas(1), real_tasks.gas(3), 0.1),
+        "heart": (real_tasks.heart("va"), real_tasks.heart("cleveland"), -0.03),
+    }
+    for source, target, least_gain in pairs.values():
+        gain = AutoAdapter().fit(*source, target[0]).score(*target)
+        assert gain - real_tasks.baseline().fit(*source).score(*target) > least_gain

@@ -1,0 +1,46 @@
+"""A real cluster of two worker processes, on loopback."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import unknot
+
+distributed = pytest.importorskip("distributed")
+dask_array = pytest.importorskip("dask.array")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with distributed.LocalCluster(**options) as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize(("decoding", "rows_per_block"), [("lp", 30), ("pt", 250)])
+def test_sharded_jcpot_matches_the_local_fit(cluster, blobs, decoding, rows_per_block):
+    X, y, X_target, _ = blobs([0.1, 0.3, 0.6], m=600)
+    X_target[5, 1] = np.nan
+    domains = np.arange(len(y)) % 2
+    local = unknot.JCPOT(0.2, decoding=decoding).fit(X, y, X_target, domains)
+    remote = dask_array.from_array(X_target, chunks=(rows_per_block, 2))
+    with cluster.get_client() as client, distributed.get_task_stream(client) as stream:
+        sharded = unknot.JCPOT(0.2, decoding=decoding).fit(X, y, remote, domains)
+        predicted = client.compute(sharded.predict(remote)).result()
+    assert np.abs(sharded.proportions_ - local.proportions_).sum() < 1e-4
+    assert np.mean(predicted == local.predict(X_target)) > 0.995
+    assert len({task["worker"] for task in stream.data if "step" in str(task["key"])}) == 2
+
+
+def test_candidates_and_replicates_run_on_the_workers(cluster, blobs):
+    X, y, X_target, _ = blobs([0.2, 0.8], n=150, m=150)
+    local = unknot.estimate_proportions(X, y, X_target)
+    with cluster.get_client() as client, distributed.get_task_stream(client) as stream:
+        remote = unknot.estimate_proportions(X, y, X_target)
+    assert len(stream.data) > 50
+    assert_allclose([remote.low, remote.high], [local.low, local.high], atol=1e-4)

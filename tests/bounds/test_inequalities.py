@@ -1,0 +1,99 @@
+"""Every inequality of the paper holds exactly on samples."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from unknot.bounds import Loss, diagnose, gradual_shift, joint_distance
+
+SLACK = 1e-9
+seeds, class_counts = st.integers(0, 10**6), st.integers(2, 5)
+styles = st.sampled_from(["soft", "coarse", "hard"])
+
+
+def weighted(u, v):
+    """A metric that treats the classes unequally."""
+    return cdist(u, v, "cityblock", w=np.arange(1.0, u.shape[1] + 1))
+
+
+metrics = st.sampled_from(["euclidean", "total_variation", "zero_one", Loss(weighted)])
+
+
+def pair(domain, seed, n_classes, style):
+    rng = np.random.default_rng(seed)
+    source, target = (domain(rng, n, n_classes, style) for n in rng.integers(1, 40, 2))
+    return *source, *target, np.arange(n_classes)
+
+
+@settings(max_examples=200)
+@given(seeds, class_counts, styles, metrics)
+def test_the_bounds_of_a_metric(domain, seed, n_classes, style, loss):
+    d = diagnose(*pair(domain, seed, n_classes, style), loss)
+    U, B, risks = d.oracle_bound, d.label_shift_bound, d.source_risk + d.target_risk
+    assert pytest.approx(d.source_risk + d.marginal_distance + d.label_entanglement) == U
+    assert d.risk_floor - SLACK <= d.target_risk <= min(U, B) + SLACK
+    assert d.label_entanglement <= d.prediction_entanglement + risks + d.label_distance + SLACK
+    assert d.prediction_entanglement <= d.label_entanglement + risks + d.marginal_distance + SLACK
+    assert U / 3 - SLACK <= B <= 3 * U + SLACK
+    assert d.kl_oracle_bound >= U - SLACK
+    assert d.kl_label_shift_bound >= B - SLACK
+    assert {"Lemma 4.2", "Lemma 4.3", "Lemma 4.4"} <= d.consequences.keys()
+    for result in d.consequences.values():
+        assert result.value <= result.bound + SLACK, result
+
+
+@given(seeds, class_counts, styles, metrics)
+def test_equal_label_shares_tie_the_two_assumptions(domain, seed, n_classes, style, loss):
+    source, labels, *_, classes = pair(domain, seed, n_classes, style)
+    target, _ = domain(np.random.default_rng(seed + 1), len(labels), n_classes, style)
+    results = diagnose(source, labels, target, labels, classes, loss).consequences
+    assert all(
+        results[name].holds for name in ("Corollary 4.1 (a)", "Corollary 4.1 (b)", "Lemma 4.1")
+    )
+
+
+@given(seeds, class_counts, styles)
+def test_the_scaled_bounds_of_the_squared_loss(domain, seed, n_classes, style):
+    arguments = pair(domain, seed, n_classes, style)
+    d = diagnose(*arguments, "squared_euclidean")
+    first = 4 * d.source_risk + 2 * d.marginal_distance + 4 * d.label_entanglement
+    second = 4 * d.source_risk + 4 * d.label_distance + 2 * d.prediction_entanglement
+    assert (d.oracle_bound, d.label_shift_bound) == pytest.approx((first, second))
+    joint = joint_distance(*arguments, "squared_euclidean").risk_bound
+    assert d.target_risk <= min(first, second, joint) + SLACK
+
+
+@given(seeds, class_counts, styles, metrics, st.sampled_from([1, 1.5, 2, 3]))
+def test_the_joint_distance_lies_between_its_bounds(domain, seed, n_classes, style, loss, order):
+    arguments = pair(domain, seed, n_classes, style)
+    joint = joint_distance(*arguments, loss, order=order)
+    for low, high in (joint.output_bounds, joint.label_bounds):
+        assert low - 1e-5 <= joint.value <= high + 1e-5
+    assert diagnose(*arguments, loss).target_risk <= joint.risk_bound + SLACK
+
+
+@given(seeds, class_counts, styles, metrics, st.integers(1, 4))
+def test_gradual_shift_bounds_closeness_and_entanglement(domain, seed, n_classes, style, loss, s):
+    rng = np.random.default_rng(seed)
+    domains = [domain(rng, n, n_classes, style) for n in rng.integers(n_classes, 25, s + 1)]
+    for _, labels in domains:
+        labels[:n_classes] = np.arange(n_classes)
+    result = gradual_shift(domains, rng.random(s), loss=loss)
+    assert result.steps.shape == (s, n_classes)
+    assert result.close_conditionals.holds
+    assert result.label_entanglement.holds
+
+
+@settings(max_examples=300)
+@given(seeds, class_counts, styles, st.sampled_from(["euclidean", "total_variation", "zero_one"]))
+def test_no_result_depends_on_the_order_of_rows_or_classes(domain, seed, n_classes, style, loss):
+    P, y, Q, z, classes = pair(domain, seed, n_classes, style)
+    rng = np.random.default_rng(seed)
+    i, j, c = (rng.permutation(len(items)) for items in (y, z, classes))
+    before = diagnose(P, y, Q, z, classes, loss).to_dict()
+    after = diagnose(P[i][:, c], y[i], Q[j][:, c], z[j], classes[c], loss).to_dict()
+    for name, value in before.items():
+        if isinstance(value, float):
+            assert after[name] == pytest.approx(value, abs=1e-12), name
