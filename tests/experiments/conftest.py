@@ -30,7 +30,7 @@ def data_dir(tmp_path_factory):
             header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
             raw = header + array.astype(np.uint8).tobytes()
             (root / f"mnist/{part}-{name}-ubyte.gz").write_bytes(gzip.compress(raw))
-    for name, n in (("usps.bz2", 100), ("usps.t.bz2", 40)):
+    for name, n in (("usps.bz2", 100), ("usps.t.bz2", 45)):
         lines = [
             f"{label + 1} " + " ".join(f"{i}:{v / 127.5 - 1:.6f}" for i, v in enumerate(x.flat, 1))
             for x, label in zip(*digits(n, 16, n), strict=True)

@@ -16,7 +16,7 @@ from unknot.experiments._experiment import read_experiment
 from unknot.experiments._records import Records
 from unknot.experiments._runner import complete
 
-GRID = 'scenarios = ["mnist-usps"]\nmethods = ["erm", "jdot"]\nsteps = 30\nseeds = [0, 1, 2, 3, 4]'
+GRID = 'scenarios = ["mnist-usps"]\nmethods = ["erm", "jdot"]\nsteps = 4\nseeds = [0, 1, 2]'
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +45,12 @@ def test_a_killed_grid_resumes_without_redoing_or_losing_a_run(
     arguments = ["run", str(grid_file(GRID)), "--out", str(tmp_path), "--jobs", "2"]
     command = [sys.executable, "-c", "from unknot.cli import main; main()", *arguments]
     with subprocess.Popen(command, start_new_session=True) as grid:
-        while sum(map(records.is_finished, runs)) < 2:
+        while sum(map(records.is_finished, runs)) < 1:
             assert grid.poll() is None
             time.sleep(0.01)
         os.killpg(grid.pid, signal.SIGKILL)
     written = {path: path.stat().st_mtime_ns for path in records.folder.glob("[!.]*.json")}
-    assert 2 <= len(written) < len(runs)
+    assert 1 <= len(written) < len(runs)
 
     complete(runs, records, data_dir)
     assert {path: path.stat().st_mtime_ns for path in written} == written

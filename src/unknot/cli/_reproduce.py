@@ -31,7 +31,7 @@ def reproduce(
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Rerun a table or figure of Koç et al. (2025), or the JCPOT experiments.
+    """Rerun a table or figure of the papers behind unknot.
 
     Scenarios whose data is not at hand are left out, with a note on how to get it.
     """

@@ -167,7 +167,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = math.prod(self.input_shape_)
         self.network_, self._method, self._adapted = network, method, target is not None
         self.history_, self.notes_, self.n_steps_ = trainer.history, trainer.notes, plan.steps
-        vars(self).pop("proportions_", None)
+        self.__dict__.pop("proportions_", None)
         if target is not None:
             self.proportions_ = _probabilities(network, method, target.inputs).mean(0)
         for note in self.notes_:
@@ -265,8 +265,8 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if (weights := vars(self).pop("weights", None)) is None:
+        self.__dict__.update(state)
+        if (weights := self.__dict__.pop("weights", None)) is None:
             return
         method = make_method(self.method, self.method_options)
         self._method = method if self._adapted else ERM(method.loss, method.on)

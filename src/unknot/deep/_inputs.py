@@ -24,7 +24,7 @@ class Inputs:
 
     def __init__(self, data: Any, name: str) -> None:
         self.name = name
-        self._data = data if is_dataset(data) else _as_array(data, name)
+        self._data: Any = data if is_dataset(data) else _as_array(data, name)
         if isinstance(data, IterableDataset) or (is_dataset(data) and not isinstance(data, Sized)):
             raise InputError(f"{name} must be a map-style Dataset, with __len__ and __getitem__.")
         if len(self) == 0:

@@ -94,6 +94,6 @@ class Network(nn.Module):
     def read(self, inputs: Inputs, rows: Ints | None = None, layer: str = "logits") -> Tensor:
         """One field of ``infer``, on the CPU, for any number of rows."""
         rows = np.arange(len(inputs)) if rows is None else rows
-        size = max(16, _VALUES_PER_CHUNK // int(np.prod(inputs.shape)))
+        size = max(64, _VALUES_PER_CHUNK // int(np.prod(inputs.shape)))
         chunks = (inputs.take(rows[start : start + size]) for start in range(0, len(rows), size))
         return torch.cat([getattr(self.infer(chunk), layer).cpu() for chunk in chunks])

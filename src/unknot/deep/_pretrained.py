@@ -38,19 +38,20 @@ def pretrained_resnet18(sample: Tensor, n_classes: int, *, download: bool) -> Ne
     if sample.shape[1] not in (1, 3):
         raise InputError(f"resnet18 needs grey or RGB images, not {sample.shape[1]} channels.")
     try:
-        from transformers import ResNetConfig, ResNetModel
+        from transformers import ResNetConfig, ResNetForImageClassification, ResNetModel
     except ImportError:
         raise InputError("resnet18 needs transformers: pip install 'unknot[deep]'.") from None
 
     if download:
         origin = os.environ.get("UNKNOT_RESNET18", _HUB_NAME)
         try:
-            backbone = ResNetModel.from_pretrained(origin, use_safetensors=True)
+            whole = ResNetForImageClassification.from_pretrained(origin, use_safetensors=True)
         except OSError as error:
             raise InputError(
                 f"The weights of resnet18 could not be read from {origin}. Without a network, "
                 f"set UNKNOT_RESNET18 to a folder that holds a copy of {_HUB_NAME}."
             ) from error
+        backbone = whole.resnet
     else:
         widths = [64, 128, 256, 512]
         backbone = ResNetModel(

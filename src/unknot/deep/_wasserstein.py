@@ -50,7 +50,7 @@ def wasserstein_loss(
         x = x.float()
     if blur is None and len(x) == len(y):
         return _matched_cost(x, y, p)
-    return _Transport.apply(x, y, p, blur, tol, max_iter)
+    return _Transport.apply(x, y, p, blur, tol, max_iter)  # type: ignore[no-untyped-call]
 
 
 def exact_plan(cost: Tensor) -> Tensor:

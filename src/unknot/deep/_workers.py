@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -62,7 +62,7 @@ class Workers:
 def find_device(name: str) -> torch.device:
     """``"auto"`` is CUDA, else MPS, else the CPU. Under ``torchrun`` each rank has its own GPU."""
     launched = "LOCAL_RANK" in os.environ
-    present = {
+    present: dict[str, Callable[[], bool]] = {
         "cuda": torch.cuda.is_available,
         "mps": lambda: torch.backends.mps.is_available() and not launched,
         "cpu": lambda: True,

@@ -115,7 +115,8 @@ def _expand(file: dict[str, Any], grid: dict[str, Any], place: str, quick: bool)
         raise InputError(f"published in {place} needs one figure for each method.")
 
     for scenario, network in itertools.product(scenarios, networks):
-        title = (None if quick else grid.get("row")) or SCENARIOS[scenario].title
+        # A stand-in goes under its own title, never under that of the data it stands in for.
+        title = (scenario in grid["scenarios"] and grid.get("row")) or SCENARIOS[scenario].title
         for position, method in enumerate(grid["methods"]):
             given = {"method": method} if isinstance(method, str) else method
             _check_keys(given, _METHOD_KEYS, f"a method of {place}")

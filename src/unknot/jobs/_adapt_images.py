@@ -26,7 +26,8 @@ from unknot.jobs._stage import stage
 if TYPE_CHECKING:
     from unknot.deep import DeepAdapter
 
-_HISTORY_ROWS = 12
+_HISTORY_ROWS, _SHORTEST_INTERVAL = 12, 20
+_COMPARED_SIDE = 16
 _MOST_OUTPUTS = 5_000
 _THUMBNAILS = 8
 _ROUGH = (
@@ -58,7 +59,7 @@ class _Scored:
 def adapt_images(
     source_paths: Sequence[str], target_path: str, label: str | None, out: Path, training: Training
 ) -> Summary | None:
-    """Write every file of ``RESULTS``, or none. Under ``torchrun``, only rank 0 writes or returns."""
+    """Write every file of ``RESULTS``, or none. Under ``torchrun``, only rank 0 does."""
     io.refuse_overwriting([*source_paths, target_path], [out / name for name in RESULTS])
     with _record.collecting_warnings() as cautions:
         model = _unfitted(training)
@@ -67,7 +68,7 @@ def adapt_images(
             source_paths, target_path, label, side, training.seed, enlarge=bool(training.size)
         )
         steps = training.steps or _default_steps(model, task)
-        model.set_params(steps=steps, record_every=max(1, steps // _HISTORY_ROWS))
+        model.set_params(steps=steps, record_every=max(_SHORTEST_INTERVAL, steps // _HISTORY_ROWS))
         if os.environ.get("RANK", "0") != "0" and "TORCHELASTIC_RUN_ID" in os.environ:
             _fit_both(model, task)
             return None
@@ -153,16 +154,30 @@ def _assess(task: ImageTask, before: _Scored, after: _Scored, seed: int) -> Summ
 
 
 def _find_shift(task: ImageTask, unadapted: _Scored, seed: int) -> Shift:
-    """The tests that tables get, on the features of the network that never saw the target."""
-    features = tuple(map(unadapted.model.embed, (task.held.pixels, task.target.pixels)))
-    present = np.unique(task.held.codes, return_inverse=True)[1]
-    feature_p = feature_p_value([(features[0], features[1])], present, seed)
-    if feature_p is not None and feature_p < LEVEL:
+    """The tests that tables get, on pixels and on the unadapted network's features.
+
+    Features are compared on held-out images only, since training moves those of the others.
+    """
+    p_values = []
+    for source, view in ((task.train, _some_pixels), (task.held, unadapted.model.embed)):
+        views = [(view(source.pixels), view(task.target.pixels))]
+        p_values.append(
+            feature_p_value(views, np.unique(source.codes, return_inverse=True)[1], seed)
+        )
+    found = [p for p in p_values if p is not None]
+    feature_p = min(1.0, len(found) * min(found)) if found else None
+    if feature_p is not None and feature_p <= LEVEL:
         return Shift("feature", feature_p, None)
     source_mix = np.bincount(task.train.codes) / len(task.train.codes)
     mix = unadapted.target.mean(0)
     label_p = label_p_value(unadapted.target, source_mix, mix, len(task.train.codes))
-    return Shift("label" if label_p < LEVEL else "none", feature_p, label_p)
+    return Shift("label" if label_p <= LEVEL else "none", feature_p, label_p)
+
+
+def _some_pixels(images: Array) -> Floats:
+    stride = -(-max(images.shape[1:3]) // _COMPARED_SIDE)
+    values = images[:, ::stride, ::stride].reshape(len(images), -1).astype(np.float32)
+    return values / 255 if images.dtype == np.uint8 else values
 
 
 def _diagnose(task: ImageTask, after: _Scored) -> tuple[Summary, list[list[Array]]]:

@@ -14,7 +14,7 @@ from unknot.deep._network import Network, Outputs
 
 _SHORTEST_WARM_UP = 300  # Steps, but at most half of the run.
 _RAMP = 0.1  # The share of the run over which the transport term fades in.
-_REVIEWS = 16
+_REVIEWS, _SHORTEST_INTERVAL = 16, 20
 _MIX_UPDATE = 0.3  # How far each review moves the mix toward the current predictions.
 _SCALINGS = 10  # The plan only weights a loss, so a fixed, small number is enough.
 
@@ -95,7 +95,8 @@ class Untangled(Method):
         self, network: Network, source: Domain, target: Inputs, step: int, steps: int
     ) -> str | None:
         first = max(math.ceil(self.warm_up * steps), min(_SHORTEST_WARM_UP, steps // 2))
-        is_due = (steps - step) % max(1, math.ceil((steps - first) / _REVIEWS)) == 0
+        interval = max(_SHORTEST_INTERVAL, math.ceil((steps - first) / _REVIEWS))
+        is_due = (steps - step) % interval == 0
         if step != first and not (is_due and self.started.isfinite()):
             return None
 
