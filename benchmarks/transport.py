@@ -68,7 +68,8 @@ def sinkhorn():
     solve(x[:1000], y[:1000], metric="sqeuclidean", reg=0.01)
     header("reg", "Solver", "Seconds", "Cost", "Marginal error (L1)")
     for reg in (0.5, 0.01):
-        seconds, result = best_of(partial(solve, x, y, metric="sqeuclidean", reg=reg, tol=TOL), 3)
+        ours = partial(solve, x, y, metric="sqeuclidean", reg=reg, tol=TOL)
+        seconds, result = best_of(ours, 3)
         row(
             reg,
             "unknot",
@@ -76,11 +77,13 @@ def sinkhorn():
             f"{result.cost:.6f}",
             f"{marginal_error(result.plan):.0e}",
         )
+        seconds, _ = best_of(lambda work=ours: work().plan, 3)
+        row(reg, "unknot, with the dense plan", f"{seconds:.3f}", "", "")
         for method in ("sinkhorn", "sinkhorn_stabilized"):
             for dtype in (np.float32, np.float64):
                 # In float32 POT may never meet its threshold, so each run gets the fewest steps,
                 # of these, that bring it within twice `TOL`.
-                for max_iter in (5, 10, 15, 20, 30) if reg > 0.1 else (800, 1200):
+                for max_iter in (5, 10, 15, 20, 30) if reg > 0.1 else (800, 900, 1200):
                     work = partial(pot_sinkhorn, x, y, reg, method, dtype, max_iter)
                     seconds, (plan, cost) = best_of(work, 2 if reg > 0.1 else 1)
                     if (error := marginal_error(plan)) <= 2 * TOL or not np.isfinite(cost):

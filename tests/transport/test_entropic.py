@@ -70,11 +70,16 @@ def test_precision_and_streaming_do_not_change_the_answer():
     x, y, a, b = problem(0, 900, 700)
     y[0] += 40
     a[::7] = b[1::9] = 0
-    plans = [
-        solve(x, y, a, b, "sqeuclidean", 0.2, dtype=dtype, memory=memory).plan
+    results = [
+        solve(x, y, a, b, "sqeuclidean", 0.2, dtype=dtype, memory=memory)
         for dtype in (np.float64, np.float32)
         for memory in (2**30, 0)
     ]
+    plans = [result.plan for result in results]
+    for result in results:
+        assert result.cost == pytest.approx(
+            np.sum(result.plan * cdist(x, y, "sqeuclidean")), rel=1e-6
+        )
     np.testing.assert_allclose(plans[0].sum(axis=0), b / b.sum(), atol=1e-6)
     assert max(np.abs(plan - plans[0]).sum() for plan in plans) < 1e-4
 

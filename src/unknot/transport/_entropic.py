@@ -159,9 +159,8 @@ def _dense_plan(
             f"A dense plan of {len(a):,} × {len(b):,} needs {size / 2**30:.1f} GiB. Work from "
             "`cost` and `potentials`, solve exactly for a sparse plan, or raise `memory`."
         )
-    plan = cost.dense()
-    with np.errstate(divide="ignore", under="ignore"):
-        plan -= (f + reg * np.log(a))[:, None]
-        plan -= g + reg * np.log(b)
-        plan /= -reg
-        return np.exp(plan, out=plan)
+    row_logits, logits = (
+        np.where(weights > 0, potential / reg + np.log(weights + (weights == 0)), -1e300)
+        for weights, potential in ((a, f), (b, g))
+    )
+    return Gibbs(cost, reg, np.float64, memory=0).dense(logits, row_logits)

@@ -121,12 +121,32 @@ class Gibbs:
     def mean_costs(self, logits: Floats) -> Floats:
         """Each row's mean cost under its softmax over all columns."""
         out = np.empty(self.cost.shape[0])
+        # A stored matrix gives the costs back faster, unless ``reg`` is so large as to drown them.
+        is_single = self.dtype.itemsize == 4
+        if self._matrix is not None and is_single and self.reg < 3 * np.ptp(self.cost.sample(32)):
+            scaling = np.exp(self._drift(logits)[0]).astype(self.dtype)
+            matrix, absorbed = self._matrix, self._absorbed
+            over_rows(
+                lambda rows: _kernels.mean_exponents(matrix[rows], scaling, absorbed, out[rows]),
+                *matrix.shape,
+            )
+            return self.reg * (out - self._tops[:, 0])
 
         def measure(rows: slice, operands: Operands) -> None:
             scratch = np.empty(len(logits), self.dtype)
             _kernels.mean_costs(*operands, logits, self.reg, scratch, out[rows])
 
         self.cost.each(measure)
+        return out
+
+    def dense(self, logits: Floats, row_logits: Floats) -> Floats:
+        """The matrix ``exp(row_logits + logits - cost / reg)``."""
+        out = np.empty(self.cost.shape, self.dtype)
+
+        def scale(rows: slice, block: Floats, _: None) -> None:
+            np.multiply(block, np.exp(self._tops[rows] + row_logits[rows, None]), out=out[rows])
+
+        self._stream(logits, self._tops, scale)
         return out
 
     def _drift(self, logits: Floats) -> tuple[Floats, Floats]:

@@ -287,3 +287,26 @@ def mean_costs(
                 total += weights[j] * row[j]
                 mass += weights[j]
             out[i] = total / mass
+
+
+@kernel
+def mean_exponents(gibbs: Floats, scaling: Floats, logits: Floats, out: Floats) -> None:
+    """Write each row's mean of ``logits - log(gibbs)`` under the weights ``gibbs * scaling``."""
+    for i in range(len(gibbs)):
+        row, total, mass = gibbs[i], 0.0, 0.0
+        for j in range(len(row)):
+            weight = np.float64(row[j] * scaling[j])
+            total += weight * (logits[j] - _log32(row[j]))
+            mass += weight
+        out[i] = total / mass
+
+
+@numba.njit(inline="always")
+def _log32(value: Any) -> Any:
+    """log as n·log 2 plus the series of atanh. Zero gives a finite answer."""
+    f = np.float32
+    shifted = np.int32(f(value).view(np.int32) - 0x3F3504F3)  # the bits of 1/√2
+    mantissa = np.int32((shifted & 0x7FFFFF) + 0x3F3504F3).view(np.float32)
+    z = (mantissa - f(1)) / (mantissa + f(1))
+    series = f(2) + z * z * (f(2 / 3) + z * z * (f(2 / 5) + z * z * f(2 / 7)))
+    return f(np.int32(shifted >> 23)) * f(0.6931471806) + z * series
