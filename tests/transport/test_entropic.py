@@ -76,10 +76,9 @@ def test_precision_and_streaming_do_not_change_the_answer():
         for memory in (2**30, 0)
     ]
     plans = [result.plan for result in results]
+    costs = cdist(x, y, "sqeuclidean")
     for result in results:
-        assert result.cost == pytest.approx(
-            np.sum(result.plan * cdist(x, y, "sqeuclidean")), rel=1e-6
-        )
+        assert result.cost == pytest.approx(np.sum(result.plan * costs), rel=1e-6)
     np.testing.assert_allclose(plans[0].sum(axis=0), b / b.sum(), atol=1e-6)
     assert max(np.abs(plan - plans[0]).sum() for plan in plans) < 1e-4
 

@@ -10,7 +10,8 @@ from unknot.adapt._classifiers import Model, cross_fit, fit_classifier
 from unknot.adapt._problem import Problem
 
 _TRIAL_ROWS, _TRIAL_FOLDS = 6_000, 3
-_FEWEST_FOR_TREES = 100
+# Boosting grows a tree per class in each round, which is too slow past this many classes.
+_FEWEST_FOR_TREES, _MOST_CLASSES_FOR_TREES = 100, 30
 _LARGE = 20_000
 
 
@@ -31,11 +32,11 @@ class SourceOnly:
 
 
 def choose_classifier(problem: Problem, features_shifted: bool, seed: int) -> str:
-    """ "trees" if they beat "linear" in cross-validation by more than twice its noise.
+    """Trees, if they beat the linear model in cross-validation by more than twice the noise.
 
     Trees cannot extrapolate, so under feature shift they must also cut the errors by a third.
     """
-    if len(problem.y) < _FEWEST_FOR_TREES:
+    if len(problem.y) < _FEWEST_FOR_TREES or problem.n_classes > _MOST_CLASSES_FOR_TREES:
         return "linear"
     sample = problem.source_sample(_TRIAL_ROWS, np.random.default_rng(seed))[0]
     linear, trees = (
