@@ -1,6 +1,7 @@
 """The application object, and how failures become exit codes."""
 
 import errno
+import io
 import os
 import signal
 import sys
@@ -81,6 +82,8 @@ def main() -> None:
     for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
     sys.modules.setdefault("geomloss", None)  # type: ignore[arg-type]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class name may not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Unwind on termination as on Ctrl-C, so that scratch files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run())

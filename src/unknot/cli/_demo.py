@@ -14,7 +14,7 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Where the files go.")] = Path("unknot-demo"),
     as_json: options.Json = False,
 ) -> None:
-    """Try it offline, on handwritten digits written with another pen.
+    """Try it offline, on digits written with another pen.
 
     Leaves source.csv and target.csv beside the results, to show the format.
     """

@@ -20,7 +20,7 @@ class Mark(StrEnum):
 
 Sources = Annotated[
     list[str],
-    Argument(metavar="SOURCE...", help="Labelled tables, one per domain.", show_default=False),
+    Argument(metavar="SOURCE", help="Labelled tables, one per domain.", show_default=False),
 ]
 Target = Annotated[
     str, Option(metavar="FILE", help="The new data. Labels in it are only used for scoring.")
@@ -29,7 +29,7 @@ Label = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The class column: a name, or a position from 1 (-1: the last)."),
 ]
-Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="Seed for all randomness.")]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="Seed for all randomness.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster at this address.")

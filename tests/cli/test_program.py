@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -18,6 +19,19 @@ def test_help_loads_no_heavy_library():
     heavy = {"numpy", "polars", "sklearn", "torch", "ot", "numba", "matplotlib", "rich"}
     assert all(command in done.stdout for command in COMMANDS)
     assert not heavy & set(done.stdout.splitlines()[-1].split())
+
+
+def test_a_class_name_survives_an_ascii_terminal(tmp_path):
+    (tmp_path / "t.csv").write_text("x,label\n" + "1.5,猫\n2.5,é\n" * 4, encoding="utf-8")
+    command = ["proportions", "t.csv", "--target", "t.csv", "--label", "label", "--method", "em"]
+    done = subprocess.run(
+        [sys.executable, "-m", "unknot", *command],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        check=True,
+    )
+    assert rb"\u732b" in done.stdout
 
 
 def test_version(unknot_cli):
