@@ -63,7 +63,12 @@ def marginal_error(plan):
 
 
 def sinkhorn():
-    """The log-domain variant is left out: each of its steps costs over fifty plain ones."""
+    """POT's log-domain variant is left out: it exponentiates the whole matrix in every step."""
+    variants = (
+        ("sinkhorn", np.float32),
+        ("sinkhorn", np.float64),
+        ("sinkhorn_stabilized", np.float64),
+    )
     (x, y), _ = outputs(5_000)
     solve(x[:1000], y[:1000], metric="sqeuclidean", reg=0.01)
     header("reg", "Solver", "Seconds", "Cost", "Marginal error (L1)")
@@ -79,17 +84,16 @@ def sinkhorn():
         )
         seconds, _ = best_of(lambda work=ours: work().plan, 3)
         row(reg, "unknot, with the dense plan", f"{seconds:.3f}", "", "")
-        for method in ("sinkhorn", "sinkhorn_stabilized"):
-            for dtype in (np.float32, np.float64):
-                # In float32 POT may never meet its threshold, so each run gets the fewest steps,
-                # of these, that bring it within twice `TOL`.
-                for max_iter in (5, 10, 15, 20, 30) if reg > 0.1 else (800, 900, 1200):
-                    work = partial(pot_sinkhorn, x, y, reg, method, dtype, max_iter)
-                    seconds, (plan, cost) = best_of(work, 2 if reg > 0.1 else 1)
-                    if (error := marginal_error(plan)) <= 2 * TOL or not np.isfinite(cost):
-                        break
-                name = f"POT `{method}`, {dtype.__name__}, {max_iter} steps"
-                row(reg, name, f"{seconds:.2f}", f"{cost:.6f}", f"{error:.0e}")
+        for method, dtype in variants:
+            # In float32 POT may never meet its threshold, so each run gets the fewest steps, of
+            # these, that bring it within twice `TOL`.
+            for max_iter in range(4, 20) if reg > 0.1 else (740, 800, 1200):
+                work = partial(pot_sinkhorn, x, y, reg, method, dtype, max_iter)
+                seconds, (plan, cost) = best_of(work, 2 if reg > 0.1 else 1)
+                if (error := marginal_error(plan)) <= 2 * TOL:
+                    break
+            name = f"POT `{method}`, {dtype.__name__}, {max_iter} steps"
+            row(reg, name, f"{seconds:.2f}", f"{cost:.6f}", f"{error:.0e}")
 
 
 def memory():
