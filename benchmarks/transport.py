@@ -49,11 +49,11 @@ def exact():
         row(name, f"{seconds:.1f}", f"{value:.9f}", "")
 
 
-def pot_sinkhorn(x, y, reg, method, dtype, max_iter):
+def pot_sinkhorn(x, y, reg, dtype, max_iter):
     """POT stops on the L2 error of a marginal. This threshold is `TOL` in L1 for an even error."""
     costs = ot.dist(x.astype(dtype), y.astype(dtype))
     uniform = np.full(len(x), 1 / len(x), dtype)
-    plan = ot.sinkhorn(uniform, uniform, costs, reg, method, max_iter, TOL / np.sqrt(len(x)))
+    plan = ot.sinkhorn(uniform, uniform, costs, reg, "sinkhorn", max_iter, TOL / np.sqrt(len(x)))
     return plan, float(np.vdot(plan, costs))
 
 
@@ -63,18 +63,13 @@ def marginal_error(plan):
 
 
 def sinkhorn():
-    """POT's log-domain variant is left out: it exponentiates the whole matrix in every step."""
-    variants = (
-        ("sinkhorn", np.float32),
-        ("sinkhorn", np.float64),
-        ("sinkhorn_stabilized", np.float64),
-    )
+    """POT's plain variant is its fastest: the others add exponentials and are slower still."""
     (x, y), _ = outputs(5_000)
     solve(x[:1000], y[:1000], metric="sqeuclidean", reg=0.01)
     header("reg", "Solver", "Seconds", "Cost", "Marginal error (L1)")
     for reg in (0.5, 0.01):
         ours = partial(solve, x, y, metric="sqeuclidean", reg=reg, tol=TOL)
-        seconds, result = best_of(ours, 3)
+        seconds, result = best_of(ours, 5)
         row(
             reg,
             "unknot",
@@ -82,17 +77,17 @@ def sinkhorn():
             f"{result.cost:.6f}",
             f"{marginal_error(result.plan):.0e}",
         )
-        seconds, _ = best_of(lambda work=ours: work().plan, 3)
+        seconds, _ = best_of(lambda work=ours: work().plan, 5)
         row(reg, "unknot, with the dense plan", f"{seconds:.3f}", "", "")
-        for method, dtype in variants:
+        for dtype in (np.float32, np.float64):
             # In float32 POT may never meet its threshold, so each run gets the fewest steps, of
             # these, that bring it within twice `TOL`.
-            for max_iter in range(4, 20) if reg > 0.1 else (740, 800, 1200):
-                work = partial(pot_sinkhorn, x, y, reg, method, dtype, max_iter)
-                seconds, (plan, cost) = best_of(work, 2 if reg > 0.1 else 1)
+            for max_iter in range(5, 20) if reg > 0.1 else (700, 740, 1200):
+                work = partial(pot_sinkhorn, x, y, reg, dtype, max_iter)
+                seconds, (plan, cost) = best_of(work, 5 if reg > 0.1 else 1)
                 if (error := marginal_error(plan)) <= 2 * TOL:
                     break
-            name = f"POT `{method}`, {dtype.__name__}, {max_iter} steps"
+            name = f"POT, {dtype.__name__}, {max_iter} steps"
             row(reg, name, f"{seconds:.2f}", f"{cost:.6f}", f"{error:.0e}")
 
 
