@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import unknot
-from unknot.report import verdict
+from unknot.report import percent, verdict
 
 
 def model(estimate, truth=None, width=0.08):
@@ -64,6 +64,11 @@ def test_a_target_too_small_to_test_is_not_called_unshifted():
         "About 90%",
         "Moderately",
     ]
+
+
+def test_nearly_all_is_not_shown_as_all():
+    shown = [percent(share) for share in (0, 0.001, 0.5, 0.999, 1)]
+    assert shown == ["0%", "0.1%", "50%", "99.9%", "100%"]
 
 
 def test_a_missed_estimate_and_harm_are_admitted():

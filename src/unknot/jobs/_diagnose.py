@@ -18,6 +18,7 @@ from unknot.jobs._record import Summary, by_class
 from unknot.jobs._stage import stage
 
 RESULTS = ("report.html", "summary.json")
+_ROWS_FOR_GROUPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class _Source:
     proba: Floats
     codes: Ints
     lines: Ints
+
+    def at_most(self, count: int) -> "_Source":
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.codes))[:count])
+        return _Source(self.classes, self.proba[rows], self.codes[rows], self.lines[rows])
 
     def estimate(self, target: Floats, truth: Ints | None) -> Summary:
         given = (self.proba, np.array(self.classes, dtype=object)[self.codes], target)
@@ -121,6 +126,7 @@ def _read_source(table: io.Table, label: str) -> _Source:
 
 
 def _by_group(source: _Source, target: Floats, truth: Ints | None, groups: Groups) -> Summary:
+    source = source.at_most(_ROWS_FOR_GROUPS)
     results, affected = [], dict[str, list[str]]()
     for code, name in enumerate(track(groups.names, f"Diagnosing each {groups.column}")):
         rows = groups.codes == code

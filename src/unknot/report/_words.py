@@ -27,11 +27,15 @@ class Verdict:
 
 
 def percent(fraction: float | None, digits: int = 0) -> str:
-    return "–" if fraction is None else f"{100 * fraction:.{digits}f}%"
+    """With a further digit where a share would otherwise round to all or nothing."""
+    if fraction is None:
+        return "–"
+    margin = min(fraction, 1 - fraction) * 10 ** (digits + 2)
+    return f"{100 * fraction:.{digits + (0.05 <= margin < 0.5)}f}%"
 
 
 def span(estimate: Mapping[str, float]) -> str:
-    return f"{100 * estimate['low']:.0f} to {percent(estimate['high'])}"
+    return f"{percent(estimate['low']).rstrip('%')} to {percent(estimate['high'])}"
 
 
 def verdict(summary: Summary) -> Verdict:
