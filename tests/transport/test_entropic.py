@@ -66,12 +66,13 @@ def test_a_tiny_reg_gives_the_exact_cost(reg, seed):
     np.testing.assert_allclose(result.plan.sum(axis=0), b, atol=1e-5)
 
 
-def test_precision_and_streaming_do_not_change_the_answer():
+@pytest.mark.parametrize(("reg", "outlier"), [(0.2, 40), (15.0, 0)])
+def test_precision_and_streaming_do_not_change_the_answer(reg, outlier):
     x, y, a, b = problem(0, 900, 700)
-    y[0] += 40
+    y[0] += outlier
     a[::7] = b[1::9] = 0
     results = [
-        solve(x, y, a, b, "sqeuclidean", 0.2, dtype=dtype, memory=memory)
+        solve(x, y, a, b, "sqeuclidean", reg, dtype=dtype, memory=memory)
         for dtype in (np.float64, np.float32)
         for memory in (2**30, 0)
     ]

@@ -94,12 +94,13 @@ def label_transport(p: Floats, q: Floats, geometry: Geometry) -> Floats:
 
 
 def label_laws(counts: Floats) -> Floats:
-    return counts / counts.sum(axis=1, keepdims=True)
+    return counts / np.einsum("ic->i", counts)[:, None]
 
 
 def arc_entanglement(coupling: Coupling, geometry: Geometry, target_counts: Floats) -> Floats:
     """Each arc's distance between the labels at its two ends."""
-    p, q = coupling.source.counts[coupling.rows], target_counts[coupling.columns]
+    p = coupling.source.counts.take(coupling.rows, axis=0)
+    q = target_counts.take(coupling.columns, axis=0)
     return label_transport(label_laws(p), label_laws(q), geometry)
 
 

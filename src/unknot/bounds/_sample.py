@@ -39,7 +39,7 @@ class Sample:
         return self.counts.sum(axis=0) / self.counts.sum()
 
     def select(self, atoms: Ints) -> Self:
-        return type(self)(*(field[atoms] for field in vars(self).values()))
+        return type(self)(*(field.take(atoms, axis=0) for field in vars(self).values()))
 
     def given_class(self, label: int) -> Self:
         part = self.select(np.flatnonzero(self.counts[:, label]))
@@ -79,7 +79,7 @@ def merge_rows(points: Floats, codes: Ints, weights: Floats | None = None) -> tu
     """The sample, and each row's atom."""
     keys = row_keys(points)
     order = np.argsort(keys)
-    ordered = points[order]
+    ordered = points.take(order, axis=0)
     is_new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
     atoms = np.empty(len(points), int)
     atoms[order] = np.cumsum(is_new) - 1

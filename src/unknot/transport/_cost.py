@@ -49,6 +49,24 @@ class Cost:
             return Cost(self.y, self.x, lambda y, x: np.transpose(metric(x, y)))
         return Cost(self.y, self.x, metric)
 
+    @cached_property
+    def ceiling(self) -> float:
+        """A bound on every cost. Infinite if the kernels do not compute the costs themselves."""
+        if not self._is_fused:
+            return np.inf
+        centre, order = self.y.mean(axis=0), 1 if self.metric == "cityblock" else 2
+        reach = sum(np.linalg.norm(p - centre, order, axis=1).max() for p in (self.x, self.y))
+        # Beyond this range single precision would overflow or flush to zero.
+        if not 1e-12 < reach < 1e12:
+            return np.inf
+        return float(reach**2 if self.metric == "sqeuclidean" else reach)
+
+    def in_single_precision(self) -> Operands:
+        """For costs with a finite `ceiling`."""
+        centre = self.y.mean(axis=0)
+        yt = np.ascontiguousarray((self.y - centre).T, np.float32)
+        return (self.x - centre).astype(np.float32), yt, KINDS[str(self.metric)]
+
     def subset(self, rows: Ints | slice = slice(None), columns: Ints | slice = slice(None)) -> Self:
         x, y = np.ascontiguousarray(self.x[rows]), np.ascontiguousarray(self.y[columns])
         return replace(self, x=x, y=y)
@@ -68,7 +86,7 @@ class Cost:
         step = _PAIRS_AT_ONCE if callable(self.metric) else _BLOCK_ENTRIES // 16 // self.x.shape[1]
         out = np.empty(len(rows))
         for part in _slices(len(rows), step):
-            x, y = self.x[rows[part]], self.y[columns[part]]
+            x, y = self.x.take(rows[part], axis=0), self.y.take(columns[part], axis=0)
             if callable(self.metric):
                 out[part] = _call(self.metric, x, y).diagonal()
             elif self.metric == "cityblock":
@@ -92,13 +110,18 @@ class Cost:
 
     def _blocks(self) -> Iterator[tuple[int, Operands]]:
         metric = self.metric
-        if not callable(metric) and (metric == "cityblock" or self.x.shape[1] <= _WIDE):
-            yield 0, (self.x, self._y_columns, KINDS[metric])
+        if self._is_fused:
+            yield 0, (self.x, self._y_columns, KINDS[str(metric)])
             return
         for rows in _slices(len(self.x), max(16, _BLOCK_ENTRIES // len(self.y))):
             x = self.x[rows]
             block = _call(metric, x, self.y) if callable(metric) else self._by_product(x)
             yield rows.start, (block, np.empty((0, 0)), _kernels.PRECOMPUTED)
+
+    @property
+    def _is_fused(self) -> bool:
+        is_narrow = self.x.shape[1] <= _WIDE
+        return self.metric == "cityblock" or (is_narrow and not callable(self.metric))
 
     @cached_property
     def _y_columns(self) -> Floats:

@@ -20,7 +20,8 @@ _DENSE_ENTRIES = 1_000_000
 def exact(cost: Cost, a: Floats, b: Floats, tol: float, max_iter: int) -> Transport:
     """Solve to a relative duality gap of ``tol``. Weights sum to 1 and may be zero."""
     rows, columns = np.flatnonzero(a), np.flatnonzero(b)
-    basis, n_iter = _solve(cost.subset(rows, columns), a[rows], b[columns], tol, max_iter)
+    live = cost if a.all() and b.all() else cost.subset(rows, columns)
+    basis, n_iter = _solve(live, a[rows], b[columns], tol, max_iter)
 
     f, g = np.zeros(len(a)), np.zeros(len(b))
     f[rows], g[columns] = basis.f, basis.g

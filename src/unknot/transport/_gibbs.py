@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 DEFAULT_MEMORY = 2**30
 _STREAMED_ENTRIES = 2**18
+# Exponents within this of zero need no care for range or precision, which halves their cost.
+_MILD = 20
 
 
 def precision_for(cost: Cost, tol: float) -> np.dtype[Any]:
@@ -122,15 +124,16 @@ class Gibbs:
         """Each row's mean cost under its softmax over all columns."""
         out = np.empty(self.cost.shape[0])
         # A stored matrix gives the costs back faster, unless ``reg`` is so large as to drown them.
-        is_single = self.dtype.itemsize == 4
-        if self._matrix is not None and is_single and self.reg < 3 * np.ptp(self.cost.sample(32)):
-            scaling = np.exp(self._drift(logits)[0]).astype(self.dtype)
-            matrix, absorbed = self._matrix, self._absorbed
+        matrix, is_single = self._matrix, self.dtype.itemsize == 4
+        if matrix is not None and is_single and self.reg < 3 * np.ptp(self.cost.sample(32)):
+            scaling = np.exp(self._drift(logits)[0]).astype(np.float32)
+            centre = logits.mean()
+            absorbed = (self._absorbed - centre).astype(np.float32)
             over_rows(
                 lambda rows: _kernels.mean_exponents(matrix[rows], scaling, absorbed, out[rows]),
                 *matrix.shape,
             )
-            return self.reg * (out - self._tops[:, 0])
+            return self.reg * (out + centre - self._tops[:, 0])
 
         def measure(rows: slice, operands: Operands) -> None:
             scratch = np.empty(len(logits), self.dtype)
@@ -159,11 +162,25 @@ class Gibbs:
                 if (high - low).max() < -0.6 * self._floor:
                     centres = (low + high) / 2
                     return drift - np.repeat(centres, np.diff(self.edges)), centres
-            matrix, self._absorbed = self._matrix, logits.copy()
+            self._absorb(logits, self._matrix)
+        return np.zeros_like(logits), np.zeros(len(self.edges) - 1)
+
+    def _absorb(self, logits: Floats, matrix: Floats) -> None:
+        self._absorbed, top = logits.copy(), logits.max()
+        if self.dtype.itemsize == 4 and self.cost.ceiling / self.reg + np.ptp(logits) < _MILD:
+            self._tops[:] = top
+            x, yt, kind = self.cost.in_single_precision()
+            shifted = (logits - top).astype(np.float32)
+            over_rows(
+                lambda rows: _kernels.fill_mild_gibbs(
+                    x[rows], yt, kind, shifted, self.reg, matrix[rows]
+                ),
+                *matrix.shape,
+            )
+        else:
             self.cost.each(
                 lambda rows, operands: self._fill(operands, logits, matrix[rows], self._tops[rows])
             )
-        return np.zeros_like(logits), np.zeros(len(self.edges) - 1)
 
     def _fill(self, operands: Operands, logits: Floats, out: Floats, tops: Floats) -> None:
         _kernels.fill_gibbs(*operands, logits, self.reg, self.edges, out, tops)

@@ -197,6 +197,22 @@ def fill_gibbs(
 
 
 @kernel
+def fill_mild_gibbs(
+    x: Floats, yt: Floats, kind: int, logits: Floats, reg: float, out: Floats
+) -> None:
+    """Write ``exp(logits - cost / reg)`` all in float32, for exponents near zero."""
+    sharpness = np.float32(1 / reg)
+    for first in range(0, len(x), _ROWS):
+        for start in range(0, len(logits), _TILE):
+            shift = logits[start : start + _TILE]
+            for i in range(first, min(first + _ROWS, len(x))):
+                tile = out[i, start : start + _TILE]
+                _cost_tile(x[i], yt, kind, start, tile)
+                for j in range(len(tile)):
+                    tile[j] = _exp32(shift[j] - tile[j] * sharpness)
+
+
+@kernel
 def sweep(
     gibbs: Floats,
     scaling: Floats,
@@ -293,11 +309,11 @@ def mean_costs(
 def mean_exponents(gibbs: Floats, scaling: Floats, logits: Floats, out: Floats) -> None:
     """Write each row's mean of ``logits - log(gibbs)`` under the weights ``gibbs * scaling``."""
     for i in range(len(gibbs)):
-        row, total, mass = gibbs[i], 0.0, 0.0
+        row = gibbs[i]
+        total = mass = np.float32(0)
         for j in range(len(row)):
-            weight = np.float64(row[j] * scaling[j])
-            total += weight * (logits[j] - _log32(row[j]))
-            mass += weight
+            total += row[j] * scaling[j] * (logits[j] - _log32(row[j]))
+            mass += row[j] * scaling[j]
         out[i] = total / mass
 
 

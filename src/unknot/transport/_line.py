@@ -15,13 +15,15 @@ def positions_on_line(cost: Cost) -> tuple[Floats, Floats] | None:
         return cost.x[:, 0], cost.y[:, 0]
     # Most clouds fail on a few points, before the full test costs anything.
     for step in (max(1, max(cost.shape) // 16), 1):
-        points = np.concatenate([cost.x[::step], cost.y[::step]])
-        along = points[:, np.ptp(points, axis=0).argmax()]
+        coordinates = np.ascontiguousarray(np.concatenate([cost.x[::step], cost.y[::step]]).T)
+        along = coordinates[np.ptp(coordinates, axis=1).argmax()]
         start, end = along.argmin(), along.argmax()
         share = (along - along[start]) / ((along[end] - along[start]) or 1.0)
-        off_line = points - points[start] - np.outer(share, points[end] - points[start])
-        if np.abs(off_line).max() > 1e-14 * np.abs(points).max():
-            return None
+        rounding = 1e-14 * np.abs(coordinates).max()
+        for values in coordinates:
+            on_line = values[start] + share * (values[end] - values[start])
+            if np.abs(values - on_line).max() > rounding:
+                return None
     return along[: len(cost.x)], along[len(cost.x) :]
 
 
@@ -39,7 +41,7 @@ def staircase(a: Floats, b: Floats) -> tuple[Ints, Ints, Floats]:
 
 def monotone(cost: Cost, a: Floats, b: Floats, positions: tuple[Floats, Floats]) -> Basis:
     """The order-preserving plan. It is optimal because each named metric is convex on a line."""
-    by_x, by_y = (np.argsort(along, kind="stable") for along in positions)
+    by_x, by_y = (np.argsort(along) for along in positions)
     rows, columns, mass = staircase(a[by_x], b[by_y])
     costs = cost.pairs(by_x[rows], by_y[columns])
 
