@@ -171,6 +171,10 @@ def test_a_target_that_could_be_taken_for_something_else(source, target, rows, w
     assert_array_equal(read(write(source, "source.csv"), write(target)).target.X, rows)
 
 
+def test_text_that_starts_like_compressed_data(write):
+    assert io.open_table(write("a,b\nx^2,1\nx^3,2\n")).take().cells["a"].to_list() == ["x^2", "x^3"]
+
+
 def test_line_numbers_hold_across_blocks_gaps_and_quoted_breaks(write, monkeypatch):
     monkeypatch.setattr(_delimited, "_BLOCK_CHARACTERS", 7)
     path = write('Title\na,b\n1,x\n2,x\n\n3,"one\ntwo\nthree"\n4,x\n5,x\n6,x')

@@ -76,6 +76,7 @@ def test_libsvm_features_that_a_file_never_mentions_are_zero(write, read):
 def test_typed_parquet_columns(tmp_path, read):
     frame = {
         "when": [datetime.date(2024, 1, 1)] * 2,
+        "wait": [datetime.timedelta(1)] * 2,
         "tags": [[1], [2]],
         "ok": [True, False],
         "kind": pl.Series(["u", "v"], dtype=pl.Categorical),
@@ -83,7 +84,13 @@ def test_typed_parquet_columns(tmp_path, read):
     }
     pl.DataFrame(frame).write_parquet(tmp_path / "t.parquet")
     sources = read(tmp_path / "t.parquet").sources
-    assert sources.set_aside == {"when": "date or time", "tags": "not single values"}
+    assert sources.set_aside == {
+        "when": "date or time",
+        "wait": "date or time",
+        "tags": "not single values",
+    }
+    cells = sources.tables[0].take().cells
+    assert [io.as_text(cells[name])[0] for name in ("wait", "tags")] == ["1 day, 0:00:00", "[1]"]
     assert_array_equal(sources.X, [[1, 1, 0], [0, 0, 1]])
 
 

@@ -42,13 +42,15 @@ def looks_numeric(text: str) -> bool:
 
 
 def is_scalar(cells: pl.Series) -> bool:
-    return not (cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration))
+    return not (cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object))
 
 
 def as_text(cells: pl.Series) -> pl.Series:
     """The cells as written, with "" for an empty one."""
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
+    if cells.dtype == pl.Duration or not is_scalar(cells):
+        return pl.Series(["" if cell is None else str(cell) for cell in cells.to_list()])
     return cells.cast(pl.String).fill_null("")
 
 

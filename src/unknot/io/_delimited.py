@@ -74,7 +74,7 @@ class DelimitedTable(GridTable):
             frame = pl.read_csv(
                 block.encode(), has_header=False, separator=separator, schema=self._schema
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):  # It takes a leading "x^" for zlib data.
             return None
         return frame if frame.height == count else None
 

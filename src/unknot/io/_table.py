@@ -183,7 +183,7 @@ class Rows:
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             values, stray = _cells.as_floats(cells), np.zeros(len(self), bool)
         else:
-            values, stray = self._parse(cells.cast(pl.String), column)
+            values, stray = self._parse(_cells.as_text(cells), column)
         stray |= np.abs(values) > LARGEST_NUMBER
         values[stray] = np.nan
         return Numbers(values, stray)
@@ -191,9 +191,9 @@ class Rows:
     def _parse(self, text: pl.Series, column: str) -> tuple[Floats, Array]:
         mark = self.table.decimal_marks.get(column)
         values = _cells.as_floats(text)
-        unread = np.isnan(values) & text.is_not_null().to_numpy()
+        unread = np.isnan(values) & (text != "").to_numpy()
         if mark != ".":
-            unread |= text.str.contains(r"\.\d{3}$").fill_null(False).to_numpy()
+            unread |= text.str.contains(r"\.\d{3}$").to_numpy()
         stray = np.zeros(len(self), bool)
         if not unread.any():
             return values, stray
