@@ -86,3 +86,9 @@ def test_the_first_format_still_resumes(tmp_path):
     np.testing.assert_allclose(
         resumed.predict_proba(X), sample_run(None).fit(X, y).predict_proba(X), atol=1e-6
     )
+
+
+def test_a_model_file_of_the_first_format_still_predicts():
+    falling = 255 * np.eye(16, dtype=np.uint8)
+    model = unknot.load(SAMPLE.with_name("model-v1.unknot"))
+    assert model.predict(np.stack([falling, falling[::-1]])).tolist() == ["down", "up"]

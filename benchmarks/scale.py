@@ -1,0 +1,82 @@
+"""Time and peak memory of ``unknot adapt`` and ``unknot predict`` as the tables grow.
+
+    python benchmarks/scale.py [--rows 100000 1000000] [--format parquet|csv]
+
+Source and target each have that many rows of 50 columns. There are five classes, one of which is
+0.05% of the source. The target has another class mix, and rescaled and offset features.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+COLUMNS = 50
+MIXES = {"source": [0.4, 0.3, 0.2, 0.0995, 0.0005], "target": [0.2, 0.2, 0.3, 0.2995, 0.0005]}
+
+
+def write_tables(folder, rows, suffix):
+    import numpy as np
+    import polars as pl
+
+    rng = np.random.default_rng(0)
+    centres = rng.normal(scale=0.45, size=(5, COLUMNS))
+    scale, offset = rng.uniform(0.7, 1.4, COLUMNS), rng.normal(scale=0.8, size=COLUMNS)
+    for side, mix in MIXES.items():
+        y = rng.choice(5, rows, p=mix)
+        X = centres[y] + rng.normal(size=(rows, COLUMNS))
+        frame = pl.DataFrame(X if side == "source" else X * scale + offset).with_columns(label=y)
+        getattr(frame, f"write_{suffix}")(folder / f"{side}.{suffix}")
+
+
+def measure(*arguments):
+    """Seconds and peak gigabytes of one command, in a process of its own."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "unknot", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return f"{time.perf_counter() - start:.0f} s, {peak_bytes / 1e9:.2f} GB"
+
+
+def run(rows, suffix):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        # A child inherits its parent's peak memory, so the tables are made elsewhere.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(write_tables, folder, rows, suffix).result()
+        source, target, out = (
+            folder / f"source.{suffix}",
+            folder / f"target.{suffix}",
+            folder / "out",
+        )
+        adapt = measure("adapt", source, "--target", target, "--label", "label", "--out", out)
+        predict = measure("predict", out / "model.unknot", target, "--out", folder / "again.csv")
+        summary = json.loads((out / "summary.json").read_text())
+        before, after = summary["source_only"]["target_accuracy"], summary["target_accuracy"]
+        report = (out / "report.html").stat().st_size / 1e6
+    cells = [f"{rows:,}", suffix, adapt, predict, f"{report:.2f} MB", f"{before:.1%} → {after:.1%}"]
+    return f"| {' | '.join(cells)} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
+    options = parser.parse_args()
+    print("| Rows a side | Format | `adapt` | `predict` | Report | Accuracy, adapting |")
+    print("|---:|---|---:|---:|---:|---:|")
+    for rows in options.rows:
+        print(run(rows, options.format), flush=True)
+
+
+if __name__ == "__main__":
+    main()
