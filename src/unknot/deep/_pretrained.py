@@ -1,17 +1,34 @@
 """ResNet-18 with ImageNet weights, from the Hugging Face hub or a local folder."""
 
 import os
+import re
+import warnings
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from unknot._errors import InputError
+from unknot._errors import InputError, UnknotWarning
 from unknot.deep._network import Network
 
-_HUB_NAME = "microsoft/resnet-18"
+_HUB_NAME, _SECOND_CHOICE = "microsoft/resnet-18", "timm/resnet18.a1_in1k"
+_WEIGHTS = "model.safetensors"
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_STD = (0.229, 0.224, 0.225)
+# From timm's names for the weights to those of transformers, applied in this order.
+_RENAMES: dict[str, Any] = {
+    r"^resnet\.": "",
+    r"^(conv|bn)1": r"embedder.embedder.\1",
+    r"^layer(\d)": lambda match: f"encoder.stages.{int(match[1]) - 1}.layers",
+    r"(conv|bn)(\d)": lambda match: f"layer.{int(match[2]) - 1}.{match[1]}",
+    r"downsample\.0": "shortcut.conv",
+    r"downsample\.1": "shortcut.bn",
+    r"\bconv\b": "convolution",
+    r"\bbn\b": "normalization",
+}
 
 
 class _Classifier(nn.Module):
@@ -38,23 +55,45 @@ def pretrained_resnet18(sample: Tensor, n_classes: int, *, download: bool) -> Ne
     if sample.shape[1] not in (1, 3):
         raise InputError(f"resnet18 needs grey or RGB images, not {sample.shape[1]} channels.")
     try:
-        from transformers import ResNetConfig, ResNetForImageClassification, ResNetModel
+        from transformers import ResNetConfig, ResNetModel
     except ImportError:
         raise InputError("resnet18 needs transformers: pip install 'unknot[deep]'.") from None
 
+    config = ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512])
+    backbone = ResNetModel(config)
     if download:
-        origin = os.environ.get("UNKNOT_RESNET18", _HUB_NAME)
-        try:
-            whole = ResNetForImageClassification.from_pretrained(origin, use_safetensors=True)
-        except OSError as error:
-            raise InputError(
-                f"The weights of resnet18 could not be read from {origin}. Without a network, "
-                f"set UNKNOT_RESNET18 to a folder that holds a copy of {_HUB_NAME}."
-            ) from error
-        backbone = whole.resnet
-    else:
-        widths = [64, 128, 256, 512]
-        backbone = ResNetModel(
-            ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=widths)
-        )
+        _load_weights(backbone)
     return Network(_Classifier(backbone, sample, n_classes), "hidden")
+
+
+def _load_weights(backbone: nn.Module) -> None:
+    chosen = os.environ.get("UNKNOT_RESNET18")
+    for origin in [chosen] if chosen else [_HUB_NAME, _SECOND_CHOICE]:
+        try:
+            backbone.load_state_dict(_read(origin))
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            cause = error
+            continue
+        if origin == _SECOND_CHOICE and not chosen:
+            message = f"{_HUB_NAME} could not be read, so resnet18 starts from {origin}."
+            warnings.warn(message, UnknotWarning, stacklevel=2)
+        return
+    raise InputError(
+        f"The weights of resnet18 could not be read from {chosen or _HUB_NAME}. Without a network, "
+        f"set UNKNOT_RESNET18 to a folder that holds the {_WEIGHTS} of {_HUB_NAME}."
+    ) from cause
+
+
+def _read(origin: str) -> dict[str, Tensor]:
+    """The weights of a folder or a hub repository, without the ImageNet head."""
+    from huggingface_hub import hf_hub_download
+
+    local = Path(origin)
+    weights = {}
+    path = local / _WEIGHTS if local.is_dir() else hf_hub_download(origin, _WEIGHTS)
+    for name, tensor in load_file(path).items():
+        for pattern, replacement in _RENAMES.items():
+            name = re.sub(pattern, replacement, name)
+        if not name.startswith(("fc.", "classifier.")):
+            weights[name] = tensor
+    return weights
