@@ -110,3 +110,24 @@ def test_sensor_drift_is_corrected_and_hospitals_are_not_harmed(shared, monkeypa
     for source, target, least_gain in pairs.values():
         gain = AutoAdapter().fit(*source, target[0]).score(*target)
         assert gain - real_tasks.baseline().fit(*source).score(*target) > least_gain
+
+
+@pytest.mark.filterwarnings("ignore:In the source", "ignore:Fewer than")
+def test_drift_into_a_rare_classs_corner_is_not_taken_for_an_outbreak(shared):
+    white, red = (
+        np.loadtxt(shared / f"data/wine_quality/winequality-{kind}.csv", delimiter=";", skiprows=1)
+        for kind in ("white", "red")
+    )
+    model = AutoAdapter().fit(white[::2, :-1], white[::2, -1], red[:, :-1])
+    assert np.mean(model.predict_proba_source_only(red[:, :-1]).argmax(axis=1) == 1) > 0.5
+    assert model.proportions_[1] < 0.1
+    assert model.score(red[:, :-1], red[:, -1]) > 0.45
+
+
+def test_a_real_outbreak_is_believed_in_spite_of_some_drift(blobs):
+    X, y, X_target, y_target = blobs(
+        [0.1, 0.1, 0.8], [0.48, 0.48, 0.04], gap=4, n=600, d=8, drift=0.4
+    )
+    model = AutoAdapter().fit(X, y, X_target)
+    assert model.shift_.kind == "feature"
+    assert model.score(X_target, y_target) > 0.9

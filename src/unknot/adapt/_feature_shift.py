@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import rel_entr
 
 from unknot._storable import storable
 from unknot._typing import Floats, Ints
@@ -26,6 +27,8 @@ _NEIGHBOURS, _SPREADING = 12, 0.7
 _CLUSTER_WEIGHT, _CLUSTER_ROUNDS = 0.3, 3
 # Under feature shift EM is too sure of itself, so it faces this many source rows per target row.
 _EM_RESTRAINT = 10
+# Over this range of KL divergence, a class mix goes from plausible to incredible.
+_INCREDIBLE_MIX = (0.5, 1.0)
 
 
 @storable("adapt.opinion")
@@ -107,11 +110,17 @@ class FeatureShiftModel:
         ]
         view, X = aligned[TRANSFORMS.index("root")], problem.X_target
         points = on_sphere(view.target(X))
+        unadapted = classifier.proba(X)
+        votes = [opinion.vote(X, classifier, unadapted) for opinion in opinions]
+        # A large drift can push the whole target into a rare class's corner. The two opinions that
+        # ignore drift then err alike, and only the mix that they claim gives them away.
+        surprise = rel_entr(votes[0].mean(axis=0), mix).sum()
+        trust = max(trust, float(np.interp(surprise, _INCREDIBLE_MIX, (0, 1))))
         model = cls(classifier, opinions, trust, view, points, np.ones(problem.n_classes))
 
-        graph, unadapted = _graph(model._neighbours(points)), classifier.proba(X)
-        for opinion in opinions:
-            opinion.learn_structure(opinion.vote(X, classifier, unadapted), points, graph)
+        graph = _graph(model._neighbours(points))
+        for opinion, vote in zip(opinions, votes, strict=True):
+            opinion.learn_structure(vote, points, graph)
         mix = most_likely_mix(
             model.proba(X), problem.proportions, problem.y, _EM_RESTRAINT * len(X)
         )

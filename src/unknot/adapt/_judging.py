@@ -14,6 +14,7 @@ from unknot.adapt._accuracy_estimate import (
 )
 from unknot.adapt._calibration import Calibrated
 from unknot.adapt._feature_shift import FeatureShiftModel
+from unknot.adapt._source_only import is_clearly_better
 
 _SIGNALS = ("as is", "realigned", "as is, smoothed", "realigned, smoothed")
 # Under feature shift the guesses can all be wrong together. These widen the interval for that.
@@ -38,9 +39,11 @@ def gather(judge: Calibrated | FeatureShiftModel, X: Floats) -> Evidence:
 def private_knowledge(vote: Floats, predicted: Ints, y: Ints, weights: Floats) -> float:
     """The log-odds by which agreement with the judge undersells a classifier on the source.
 
-    A classifier may know what the judge does not. Only the excess over the judge's own timidity
-    counts, since that timidity is what makes it right under shift.
+    A classifier that clearly beats the judge there knows something that the judge does not. Only
+    the excess over the judge's own timidity counts, since that is what makes it right under shift.
     """
+    if not is_clearly_better(predicted != y, vote.argmax(axis=1) != y, by=1 / 3):
+        return 0.0
 
     def shortfall(decisions: Ints) -> float:
         right = np.sum(weights * (decisions == y)) / weights.mean()

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from unknot._typing import Floats
+from unknot._typing import Array, Floats
 from unknot.adapt._classifiers import Model, cross_fit, fit_classifier
 from unknot.adapt._problem import Problem
 
@@ -43,6 +43,11 @@ def choose_classifier(problem: Problem, features_shifted: bool, seed: int) -> st
         cross_fit(kind, sample, seed, _TRIAL_FOLDS).argmax(axis=1) != sample.y
         for kind in ("linear", "trees")
     )
-    saved = linear.sum() - trees.sum()
-    is_clear = saved > 2 * np.sqrt(np.sum(linear != trees))
-    return "trees" if is_clear and (saved > linear.sum() / 3 or not features_shifted) else "linear"
+    needed = 1 / 3 if features_shifted else 0
+    return "trees" if is_clearly_better(trees, linear, by=needed) else "linear"
+
+
+def is_clearly_better(errors: Array, rival_errors: Array, by: float) -> bool:
+    """Whether it saves more errors than twice the noise, and than the share ``by`` of them."""
+    saved = rival_errors.sum() - errors.sum()
+    return saved > max(2 * np.sqrt(np.sum(errors != rival_errors)), by * rival_errors.sum())
