@@ -31,6 +31,7 @@ from unknot.experiments._plots import save
 SOURCE_COUNTS = (2, 5, 8, 11, 14, 17, 20)
 VARIANCES = (1.0, 0.3)
 REGS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+SIZE_STEPS = range(1, 9)
 RUNS = {"quick": 1, "paper": 5}
 
 UNADAPTED = "No adaptation"
@@ -165,13 +166,13 @@ def _sensitivity(seeds: range, path: Path) -> dict[str, Scores]:
         for reg in REGS
     ]
     by_reg = {name: np.vstack([scores[name] for scores in per_reg]) for name in decodings}
-    steps = range(1, 9)
-    growing = [[gaussians(4, 1.0, seed, 125 * k, 200 * k) for seed in seeds] for k in steps]
+    growing = [[gaussians(4, 1.0, seed, 125 * k, 200 * k) for seed in seeds] for k in SIZE_STEPS]
     by_size = _score(decodings, growing, "Sample sizes")
 
     page = Figure(figsize=(9, 3.3), layout="constrained")
     left, right = page.subplots(1, 2, sharey=True)
-    for axes, x, scores in ((left, REGS, by_reg), (right, [500 * k for k in steps], by_size)):
+    sizes = [500 * k for k in SIZE_STEPS]
+    for axes, x, scores in ((left, REGS, by_reg), (right, sizes, by_size)):
         for name, values in scores.items():
             axes.plot(x, values[:, 0], ".-", label=name)
         axes.spines[["top", "right"]].set_visible(False)
