@@ -50,6 +50,16 @@ def test_a_frozen_estimator_is_used_as_it_is(blobs):
     assert estimate.value == pytest.approx(backwards.score(X_target, y_target), abs=0.04)
 
 
+@pytest.mark.filterwarnings("ignore:In the source")
+def test_a_model_that_knows_more_than_the_few_rows_given_is_not_undersold(blobs):
+    settings = {"target_mix": [0.25] * 4, "gap": 4, "d": 150, "drift": 0.3}
+    expert = LogisticRegression(C=0.01).fit(*blobs(n=4000, seed=1, **settings)[:2])
+    X, y, X_target, y_target = blobs(n=80, **settings)
+    estimate = estimate_accuracy(FrozenEstimator(expert), X, y, X_target)
+    assert "realigned" in estimate.signals
+    assert estimate.value == pytest.approx(expert.score(X_target, y_target), abs=0.06)
+
+
 def test_an_estimator_gets_the_frame_and_labels_as_given(blobs):
     X, y, X_target, _ = blobs([0.3, 0.7], gap=6, n=100, m=100)
     source, target = (

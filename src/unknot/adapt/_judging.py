@@ -19,6 +19,7 @@ from unknot.adapt._source_only import is_clearly_better
 _SIGNALS = ("as is", "realigned", "as is, smoothed", "realigned, smoothed")
 # Under feature shift the guesses can all be wrong together. These widen the interval for that.
 _BASE_MARGIN, _MARGIN_PER_DOUBT = 0.04, 0.12
+_LEAD = 0.05  # The least gain in source accuracy that counts as knowing more than the judge.
 
 
 class Evidence(NamedTuple):
@@ -42,7 +43,8 @@ def private_knowledge(vote: Floats, predicted: Ints, y: Ints, weights: Floats) -
     A classifier that clearly beats the judge there knows something that the judge does not. Only
     the excess over the judge's own timidity counts, since that is what makes it right under shift.
     """
-    if not is_clearly_better(predicted != y, vote.argmax(axis=1) != y, by=1 / 3):
+    errors, own_errors = predicted != y, vote.argmax(axis=1) != y
+    if own_errors.mean() - errors.mean() < _LEAD or not is_clearly_better(errors, own_errors, 0):
         return 0.0
 
     def shortfall(decisions: Ints) -> float:
