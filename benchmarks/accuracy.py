@@ -18,7 +18,10 @@ from sklearn.linear_model import LogisticRegression
 import unknot
 from unknot.adapt import accuracy_from_outputs
 from unknot.adapt._classifiers import cross_fit
+from unknot.adapt._committee import Committee
+from unknot.adapt._features import column_units
 from unknot.adapt._problem import encode_problem, separate
+from unknot.adapt._views import TRANSFORMS, View
 
 
 def domains(task):
@@ -29,8 +32,8 @@ def skada_predictions(task):
     """skada at its defaults, with logistic regression on 50 components of the scaled features."""
     import skada
 
-    prepare = baseline()[:-1].fit(task.X)
-    stacked = prepare.transform(np.vstack([task.X, task.X_target]))
+    # Scaling both domains together serves it better than scaling by the source.
+    stacked = baseline()[:-1].fit_transform(np.vstack([task.X, task.X_target]))
     stacked = PCA(min(50, stacked.shape[1]), random_state=0).fit_transform(stacked)
     y = np.append(np.unique(task.y, return_inverse=True)[1], np.full(len(task.X_target), -1))
     domain = np.where(y < 0, -1, 1)
@@ -65,13 +68,8 @@ def adaptation(tasks):
         for name, predicted in predictions.items():
             gains.setdefault(name, []).append(100 * (np.mean(predicted == task.y_target) - base))
         estimates.append((model.estimated_accuracy_, model.score(task.X_target, task.y_target)))
-        print(
-            task.family,
-            task.name,
-            model.shift_.kind,
-            f"{gains['AutoAdapter'][-1]:.1f}",
-            file=sys.stderr,
-        )
+        gain = f"{gains['AutoAdapter'][-1]:+.1f}"
+        print(task.family, task.name, model.shift_.kind, gain, file=sys.stderr)
 
     families = np.array([task.family for task in tasks])
     header("Method", "Mean", "Worst", "Losing over 2", *dict.fromkeys(families))
@@ -90,9 +88,6 @@ def adaptation(tasks):
 
 def unadapted_committee(task):
     """The committee's linear and kernel members, trained and scaled without the target."""
-    from unknot.adapt._committee import Committee
-    from unknot.adapt._views import TRANSFORMS, View
-
     problem, features = encode_problem(separate(task.X, task.y, task.X, task.sample_domain))
     problem = problem.at_most(3000, 3000, np.random.default_rng(0))
     views = [View.fit(problem, transform, 0) for transform in TRANSFORMS]
@@ -142,9 +137,10 @@ def proportions(tasks):
         truth = np.array([np.mean(task.y_target == label) for label in auto.classes])
         covered.append(np.mean((auto.low <= truth) & (truth <= auto.high)))
         found = {"`auto`": auto.values, "the source's mix": auto.source_values}
+        units = column_units(task.X, task.X_target)
+        scaled = task.X / units, task.y, task.X_target / units, task.sample_domain
         for name in ("em", "bbse", "jcpot", "kmm"):
-            model = unknot.make_pipeline(*baseline()[:-1], unknot.adapt.ADAPTERS[name]())
-            found[f"`{name}`"] = model.fit(*domains(task)).proportions_
+            found[f"`{name}`"] = unknot.adapt.ADAPTERS[name]().fit(*scaled).proportions_
         for name, values in (found | dict(quapy_proportions(task))).items():
             errors.setdefault(name, []).append(np.abs(values - truth).sum())
     only_labels = np.array([task.family == "label-shift" for task in tasks])
@@ -176,7 +172,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "coverage":
         coverage()
     else:
-        chosen = list(SETS[sys.argv[2] if len(sys.argv) > 2 else "standard"]())
-        {"adaptation": adaptation, "estimates": estimates, "proportions": proportions}[sys.argv[1]](
-            chosen
-        )
+        measures = {"adaptation": adaptation, "estimates": estimates, "proportions": proportions}
+        measures[sys.argv[1]](list(SETS[sys.argv[2] if len(sys.argv) > 2 else "standard"]()))

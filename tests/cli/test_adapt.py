@@ -147,6 +147,16 @@ def test_a_named_method_with_sources_from_a_column(adapt, source, target):
     assert summary["estimated_accuracy"]["value"] > 0.75
 
 
+@pytest.mark.parametrize("method", ["jcpot", "kmm"])
+def test_a_columns_unit_changes_no_prediction(adapt, source, target, method, tmp_path):
+    results = []
+    for factor in (1, 1000):
+        ours, theirs = (t.with_columns(pl.col("weight") * factor) for t in (source, target))
+        assert adapt(theirs, "--method", method, source=ours).code == 0
+        results.append(predictions(tmp_path / "out/predictions.csv")[PROBA])
+    assert_allclose(*results, atol=1e-3)
+
+
 def test_fitting_on_a_cluster_gives_the_same_predictions(adapt, adapted, target, tmp_path):
     from distributed import LocalCluster
 

@@ -15,7 +15,8 @@ from unknot._typing import Array, Floats, Ints
 from unknot.adapt._analysis import TARGET_ROWS, Analysis, analyse, features_have_shifted
 from unknot.adapt._base import check_choice, thin
 from unknot.adapt._calibration import Calibration, most_likely_mix
-from unknot.adapt._classifiers import Scaling, cross_fit, fit_classifier
+from unknot.adapt._classifiers import cross_fit, fit_classifier
+from unknot.adapt._features import column_units
 from unknot.adapt._identifiability import warn_if_unidentifiable
 from unknot.adapt._jcpot import JCPOT
 from unknot.adapt._judging import gather
@@ -172,10 +173,8 @@ def _by_name(problem: Problem, method: str, seed: int) -> Proportions:
         values = _ON_OUTPUTS[method](source, problem.y, target)
         margin = _output_margin(_ON_OUTPUTS[method], source, problem.y, likeliest, n_target, seed)
     else:
-        scaling = Scaling.of(problem.X)
-        problem = replace(
-            problem, X=scaling.apply(problem.X), X_target=scaling.apply(problem.X_target)
-        )
+        units = column_units(problem.X, problem.X_target)
+        problem = replace(problem, X=problem.X / units, X_target=problem.X_target / units)
         adapter = _ON_FEATURES[method](random_state=seed)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X looks|Fewer than", UnknotWarning)

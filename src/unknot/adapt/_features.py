@@ -136,3 +136,14 @@ def _median(column: Floats) -> float:
     known = column[:: 1 + len(column) // 100_000]
     known = known[~np.isnan(known)]
     return float(np.median(known)) if len(known) else 0.0
+
+
+def column_units(X: Floats, X_target: Floats) -> Floats:
+    """What to divide each column by before measuring distances. Missing cells are allowed.
+
+    It is the standard deviation over both domains, but at least an eighth of the range: a column
+    that is nearly constant, like an image's corner, would otherwise make outliers of a few rows.
+    """
+    known = np.ma.masked_invalid(np.vstack([X, X_target]))
+    span = (known.max(axis=0) - known.min(axis=0)).filled(0)
+    return np.where(span > 0, np.maximum(known.std(axis=0).filled(0), span / 8), 1.0)

@@ -34,6 +34,8 @@ class TableModel:
     estimator: Any
     text_columns: tuple[str, ...] = ()
     """Categories that the estimator encodes itself."""
+    units: Floats | None = None
+    """If set, the estimator sees each column of the matrix divided by these."""
 
     @classmethod
     def around(cls, estimator: Any, name: str) -> "TableModel":
@@ -71,7 +73,8 @@ class TableModel:
             for name in self.text_columns
         }
         for rows in encoder.table.chunks([*encoder.columns, *encoder.ids, *text.values()]):
-            X = matrix = encoder.encode(rows)
+            matrix = encoder.encode(rows)
+            X = matrix if self.units is None else matrix / self.units
             if hasattr(self.estimator, "feature_names_in_"):
                 X = self._as_frame(matrix, {name: rows.cells[own] for name, own in text.items()})
             yield rows, matrix, self._predict_in_threads(X)

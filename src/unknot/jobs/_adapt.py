@@ -14,6 +14,7 @@ from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._progress import track
 from unknot._typing import Floats, Ints
+from unknot.adapt._features import column_units
 from unknot.jobs import _compare, _record
 from unknot.jobs._bound import diagnose_outputs
 from unknot.jobs._predict import PredictionWriter
@@ -73,14 +74,15 @@ def _fit(
     if method not in methods:
         raise InputError(f"--method {method!r} is not known. Choose from {describe(methods, 20)}.")
 
-    def fit(estimator: Any) -> Any:
-        if "random_state" in estimator.get_params():
-            estimator.set_params(random_state=seed)
-        return estimator.fit(sources.X, sources.y, X_target=target.X, sample_domain=sources.domains)
-
-    judge = fit(unknot.AutoAdapter())
-    estimator = judge if method == "auto" else fit(methods[method]())
-    return judge, io.TableModel(sources.schema, estimator)
+    judge = unknot.AutoAdapter(random_state=seed)
+    judge.fit(sources.X, sources.y, target.X, sources.domains)
+    if method == "auto":
+        return judge, io.TableModel(sources.schema, judge)
+    # Most of the others measure distances, which a column in small units would otherwise decide.
+    units = column_units(sources.X, target.X)
+    estimator = methods[method](random_state=seed)
+    estimator.fit(sources.X / units, sources.y, target.X / units, sources.domains)
+    return judge, io.TableModel(sources.schema, estimator, units=units)
 
 
 @dataclass(frozen=True)
