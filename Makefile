@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The development install compiles nothing ahead, so Python has to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 

@@ -7,16 +7,19 @@ threads call it at once (Dask workers do) or after a fork. A plain pool does nei
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 
 # Below this many matrix entries a thread costs more to wake than it saves.
 _ENTRIES_PER_THREAD = 200_000
+_FEWEST_CELLS_FOR_LIBRARIES = 2_000_000
 
 
 @cache
@@ -39,3 +42,8 @@ def over_rows(work: Callable[[slice], T], n_rows: int, n_columns: int) -> list[T
     first, *rest = (slice(start, stop) for start, stop in pairwise(edges))
     others = [_pool(os.getpid()).submit(work, rows) for rows in rest]
     return [work(first), *(other.result() for other in others)]
+
+
+def suited_to(n_cells: int) -> AbstractContextManager[object]:
+    """Keep BLAS and OpenMP to one thread on a small table, where their pools fight for cores."""
+    return threadpool_limits(1) if n_cells < _FEWEST_CELLS_FOR_LIBRARIES else nullcontext()

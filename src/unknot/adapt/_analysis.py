@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from unknot._errors import UnknotWarning
+from unknot._threads import suited_to
 from unknot._typing import Floats, Ints
 from unknot.adapt._calibration import Calibrated, Calibration, most_likely_mix
 from unknot.adapt._candidates import Candidate, describe_feature_shift, describe_label_shift
@@ -46,6 +47,11 @@ class Analysis:
 
 
 def analyse(problem: Problem, estimator: Any, seed: int) -> Analysis:
+    with suited_to(problem.X.size):
+        return _analyse(problem, estimator, seed)
+
+
+def _analyse(problem: Problem, estimator: Any, seed: int) -> Analysis:
     rng = np.random.default_rng(seed)
     sample, rows = problem.source_sample(SOURCE_ROWS, rng)
     sample = sample.at_most(len(rows), TARGET_ROWS, rng)
@@ -59,7 +65,7 @@ def analyse(problem: Problem, estimator: Any, seed: int) -> Analysis:
         return _for_feature_shift(sample, rows, views, source_only, p_value, seed)
     if p_value is None:
         message = f"The target has fewer than {FEWEST_ROWS} rows, too few to judge reliably."
-        warnings.warn(message, UnknotWarning, stacklevel=5)
+        warnings.warn(message, UnknotWarning, stacklevel=6)
     X_target = problem.at_most(len(problem.y), _MIX_ROWS, rng).X_target
     return _for_label_shift(sample, X_target, rows, views, source_only, p_value, seed)
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from unknot._typing import Array, Floats
-from unknot.adapt._classifiers import Model, cross_fit, fit_classifier
+from unknot.adapt._classifiers import Model, cross_fit, fit_classifier, folds_of
 from unknot.adapt._problem import Problem
 
 _TRIAL_ROWS, _TRIAL_FOLDS = 6_000, 3
@@ -39,15 +39,25 @@ def choose_classifier(problem: Problem, features_shifted: bool, seed: int) -> st
     if len(problem.y) < _FEWEST_FOR_TREES or problem.n_classes > _MOST_CLASSES_FOR_TREES:
         return "linear"
     sample = problem.source_sample(_TRIAL_ROWS, np.random.default_rng(seed))[0]
-    linear, trees = (
-        cross_fit(kind, sample, seed, _TRIAL_FOLDS).argmax(axis=1) != sample.y
-        for kind in ("linear", "trees")
-    )
     needed = 1 / 3 if features_shifted else 0
+    errors = np.empty((2, 0), bool)
+    for held_out in folds_of(sample.y, _TRIAL_FOLDS, seed):
+        rest = sample.with_source(np.delete(np.arange(len(sample.y)), held_out))
+        models = (fit_classifier(kind, rest, seed) for kind in ("linear", "trees"))
+        wrong = [m.proba(sample.X[held_out]).argmax(axis=1) != sample.y[held_out] for m in models]
+        linear, trees = errors = np.hstack([errors, wrong])
+        # Trees are slow to fit, so the trial ends once even good luck would not save them.
+        if linear.sum() - trees.sum() + _noise(trees, linear) < needed * linear.sum():
+            return "linear"
     return "trees" if is_clearly_better(trees, linear, by=needed) else "linear"
 
 
 def is_clearly_better(errors: Array, rival_errors: Array, by: float) -> bool:
-    """Whether it saves more errors than twice the noise, and than the share ``by`` of them."""
+    """Whether it saves more errors than the noise, and than the share ``by`` of them."""
     saved = rival_errors.sum() - errors.sum()
-    return saved > max(2 * np.sqrt(np.sum(errors != rival_errors)), by * rival_errors.sum())
+    return saved > max(_noise(errors, rival_errors), by * rival_errors.sum())
+
+
+def _noise(errors: Array, rival_errors: Array) -> float:
+    """Two standard deviations of the difference between two counts of errors on the same rows."""
+    return 2 * np.sqrt(np.sum(errors != rival_errors))

@@ -1,6 +1,6 @@
-"""Sinkhorn's iteration in the log domain, in plain PyTorch, for tensors on any device.
+"""The Sinkhorn divergence in the log domain, in plain PyTorch, for tensors on any device.
 
-The functions mirror those of ``_sinkhorn_cpu``.
+Marginals are uniform. Each solve gives a plan, its dual value and the L1 error of its marginals.
 """
 
 import math
@@ -8,16 +8,44 @@ import math
 import torch
 from torch import Tensor
 
-from unknot._typing import Floats
-
 _CHECK_EVERY = 10  # Reading the error makes the host wait for the device.
 
 
-def between(
-    cost: Tensor, schedule: Floats, tol: float, max_iter: int
+def divergence(
+    x: Tensor, y: Tensor, p: int, reg: float, cooling: float, tol: float, max_iter: int
+) -> tuple[float, Tensor, Tensor, float]:
+    """The value, its gradients in ``x`` and in ``y``, and the worst error of the three solves."""
+    cost = ground_cost(x, y, p)
+    stages = int(math.log(max(float(cost.mean()) / reg, 1.0), cooling))
+    schedule = [reg * cooling**stage for stage in range(stages, -1, -1)]
+    plan, value, error = _between(cost, schedule, tol, max_iter)
+    in_x, in_y = gradients(plan, cost, x, y, p)
+    for cloud, gradient in ((x, in_x), (y, in_y)):
+        cost = ground_cost(cloud, cloud, p)
+        plan, bias, own_error = _within(cost, reg, tol, max_iter)
+        gradient -= gradients(plan, cost, cloud, cloud, p)[0]
+        value, error = value - bias / 2, max(error, own_error)
+    return value, in_x, in_y, error
+
+
+def ground_cost(x: Tensor, y: Tensor, p: int) -> Tensor:
+    # The matrix-product form would put equal points a small distance apart.
+    distances = torch.cdist(x, y, compute_mode="donot_use_mm_for_euclid_dist")
+    return distances if p == 1 else distances.square() / 2
+
+
+def gradients(plan: Tensor, cost: Tensor, x: Tensor, y: Tensor, p: int) -> tuple[Tensor, Tensor]:
+    """The gradients of Σ plan × cost in ``x`` and in ``y``."""
+    pull = plan if p == 2 else (plan / cost).masked_fill_(cost == 0, 0.0)
+    return pull.sum(1)[:, None] * x - pull @ y, pull.sum(0)[:, None] * y - pull.T @ x
+
+
+def _between(
+    cost: Tensor, schedule: list[float], tol: float, max_iter: int
 ) -> tuple[Tensor, float, float]:
+    """Entropic transport at each regularisation of ``schedule``, each started from the last."""
     f, g = cost.new_zeros(cost.shape[0]), cost.new_zeros(cost.shape[1])
-    for reg in schedule.tolist():
+    for reg in schedule:
         for step in range(max_iter):
             g = _soft_min(cost.T, f, reg)
             f = _soft_min(cost, g, reg)
@@ -27,7 +55,8 @@ def between(
     return plan, float(f.mean() + g.mean()), _error(plan)
 
 
-def within(cost: Tensor, reg: float, tol: float, max_iter: int) -> tuple[Tensor, float, float]:
+def _within(cost: Tensor, reg: float, tol: float, max_iter: int) -> tuple[Tensor, float, float]:
+    """Entropic transport of a cloud to itself. Averaged updates converge in a few steps."""
     f = cost.new_zeros(len(cost))
     for step in range(1, max_iter + 1):
         f = (f + _soft_min(cost, f, reg)) / 2

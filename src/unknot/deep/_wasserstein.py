@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from unknot._errors import ConvergenceWarning, InputError
 from unknot.deep import _sinkhorn_torch
 
-_COOLING = 4.0  # The ratio of one regularisation to the next, on the way down to blur ** p.
+_COOLING = 6.0  # The ratio of one regularisation to the next, on the way down to blur ** p.
 _SIMPLEX_PIVOTS = 10**9
 
 
@@ -76,7 +76,8 @@ def _matched_cost(x: Tensor, y: Tensor, p: int) -> Tensor:
     if not math.isfinite(costs.sum()):
         return (x - y).sum() * math.nan
     partners = torch.from_numpy(linear_sum_assignment(costs)[1]).to(y.device)
-    return _cost(torch.linalg.vector_norm(x - y.index_select(0, partners), dim=1), p).mean()
+    distances = torch.linalg.vector_norm(x - y.index_select(0, partners), dim=1)
+    return (distances if p == 1 else distances.square() / 2).mean()
 
 
 class _Transport(torch.autograd.Function):
@@ -87,21 +88,13 @@ class _Transport(torch.autograd.Function):
         ctx: Any, x: Tensor, y: Tensor, p: int, blur: float | None, tol: float, max_iter: int
     ) -> Tensor:
         precision = torch.float32 if x.device.type == "mps" else torch.float64
-        u, v = x.to(precision), y.to(precision)
-        distances = _distances(u, v)
-        cost = _cost(distances, p)
-        if blur is None or not math.isfinite(cost.sum()):
+        u, v = (cloud.detach().to(precision).contiguous() for cloud in (x, y))
+        if blur is None or not math.isfinite(u.square().sum() + v.square().sum()):
+            cost = _sinkhorn_torch.ground_cost(u, v, p)
             plan = exact_plan(cost)
-            ctx.gradients = _gradients(plan, distances, u, v, p)
+            ctx.gradients = _sinkhorn_torch.gradients(plan, cost, u, v, p)
             return (plan * cost).sum().to(x.dtype)
-
-        plan, value = _sinkhorn(cost, blur**p, tol, max_iter, symmetric=False)
-        ctx.gradients = _gradients(plan, distances, u, v, p)
-        for cloud, gradient in zip((u, v), ctx.gradients, strict=True):
-            distances = _distances(cloud, cloud)
-            plan, bias = _sinkhorn(_cost(distances, p), blur**p, tol, max_iter, symmetric=True)
-            value -= bias / 2
-            gradient -= _gradients(plan, distances, cloud, cloud, p)[0]
+        value, *ctx.gradients = _divergence(u, v, p, blur**p, tol, max_iter)
         return x.new_tensor(max(value, 0.0))
 
     @staticmethod
@@ -111,38 +104,16 @@ class _Transport(torch.autograd.Function):
         return outer * in_x, outer * in_y, None, None, None, None
 
 
-def _distances(x: Tensor, y: Tensor) -> Tensor:
-    # The matrix-product form would put equal points a small distance apart.
-    return torch.cdist(x, y, compute_mode="donot_use_mm_for_euclid_dist")
-
-
-def _cost(distances: Tensor, p: int) -> Tensor:
-    return distances if p == 1 else distances.square() / 2
-
-
-def _gradients(
-    plan: Tensor, distances: Tensor, x: Tensor, y: Tensor, p: int
-) -> tuple[Tensor, Tensor]:
-    """The gradients of Σ plan × cost in ``x`` and in ``y``."""
-    pull = plan if p == 2 else (plan / distances).masked_fill_(distances == 0, 0.0)
-    return pull.sum(1)[:, None] * x - pull @ y, pull.sum(0)[:, None] * y - pull.T @ x
-
-
-def _sinkhorn(
-    cost: Tensor, reg: float, tol: float, max_iter: int, *, symmetric: bool
-) -> tuple[Tensor, float]:
-    solver: Any = _sinkhorn_torch
-    costs: Any = cost
-    if _is_compiled_for(cost.device):
+def _divergence(
+    x: Tensor, y: Tensor, p: int, reg: float, tol: float, max_iter: int
+) -> tuple[float, Tensor, Tensor]:
+    settings = int(p), float(reg), _COOLING, float(tol), max_iter
+    if _is_compiled_for(x.device):
         from unknot.deep import _sinkhorn_cpu
 
-        solver, costs = _sinkhorn_cpu, cost.numpy()
-    if symmetric:
-        plan, value, error = solver.within(costs, float(reg), float(tol), max_iter)
+        value, in_x, in_y, error = _sinkhorn_cpu.divergence(x.numpy(), y.numpy(), *settings)
     else:
-        stages = int(math.log(max(float(cost.mean()) / reg, 1.0), _COOLING))
-        schedule = reg * _COOLING ** np.arange(stages, -1, -1)
-        plan, value, error = solver.between(costs, schedule, float(tol), max_iter)
+        value, in_x, in_y, error = _sinkhorn_torch.divergence(x, y, *settings)
     if not error <= tol:
         warnings.warn(
             f"Sinkhorn stopped after {max_iter} iterations with a marginal error of {error:.1e}, "
@@ -150,7 +121,7 @@ def _sinkhorn(
             ConvergenceWarning,
             stacklevel=5,
         )
-    return torch.as_tensor(plan), value
+    return value, torch.as_tensor(in_x), torch.as_tensor(in_y)
 
 
 def _is_compiled_for(device: torch.device) -> bool:
