@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from unknot import JCPOT, OTDA, ConvergenceWarning, InputError
 from unknot.adapt import target_shift_bound
-from unknot.experiments._jcpot_tasks import gaussians
+from unknot.experiments._jcpot_tasks import gaussians, hospitals
 
 
 def three_sources(blobs, n_classes):
@@ -95,6 +95,12 @@ def test_the_papers_protocol_is_near_the_bayes_rate():
         JCPOT().fit(t.X, t.y, t.X_target, t.domains).score(t.X_target, t.y_target) for t in tasks
     ]
     assert np.mean(scores) > 0.87
+
+
+def test_an_odd_source_does_not_make_the_search_smooth_a_class_away(shared):
+    for task in list(hospitals(shared / "data"))[:2]:
+        model = JCPOT().fit(task.X, task.y, task.X_target, task.domains)
+        assert 0.2 < model.predict(task.X_target).mean() < 0.8
 
 
 def test_otda_is_sinkhorn_and_moves_rows_to_their_barycentres(blobs):

@@ -10,8 +10,9 @@ from unknot.adapt._problem import Problem
 from unknot.transport._cost import Cost
 from unknot.transport._gibbs import DEFAULT_MEMORY
 
-# In units of the median cost.
-GRID = (0.3, 0.1, 0.05, 0.025, 0.012)
+# In units of the median cost. Anything smoother can give every row the same class, and that wins
+# the search whenever the held-out source is unlike the others.
+GRID = (0.1, 0.05, 0.025, 0.012)
 _TOL, _STEPS = 5e-3, 60
 _SOURCE_ROWS, _HELD_OUT_ROWS = 1500, 400
 
@@ -32,7 +33,7 @@ def choose_reg(problem: Problem, seed: int) -> float:
     held_out = _held_out_rows(problem, seed)
     rest = problem.with_source(np.delete(np.arange(len(problem.y)), held_out))
     if len(np.unique(rest.y)) < problem.n_classes:
-        return GRID[1] * unit
+        return GRID[0] * unit
     rest = rest.at_most(_SOURCE_ROWS, _HELD_OUT_ROWS, rng)
     trial = problem.with_source(held_out).at_most(_HELD_OUT_ROWS, 0, rng)
     sources, equal = Sources.of(rest), np.full(rest.n_sources, 1 / rest.n_sources)
@@ -41,7 +42,7 @@ def choose_reg(problem: Problem, seed: int) -> float:
         target = Shard(X, weights / weights.sum(), sources, reg, DEFAULT_MEMORY)
         return solve_jcpot(sources, target, equal, _TOL, _STEPS)
 
-    mix = solve(rest.X_target, rest.target_weights, GRID[1] * unit).proportions
+    mix = solve(rest.X_target, rest.target_weights, GRID[0] * unit).proportions
     weights = trial.weights * (mix + 1e-3)[trial.y] / trial.proportions[trial.y]
     truth = np.eye(problem.n_classes)[trial.y]
     best_reg, best_loss = GRID[0] * unit, np.inf
