@@ -1,6 +1,6 @@
 """JCPOT beside POT's, and on the paper's protocol.
 
-Run: python benchmarks/jcpot.py speed|memory|protocol
+Run: python benchmarks/jcpot.py speed|memory|streaming|protocol
 """
 
 import sys
@@ -47,6 +47,18 @@ def memory():
     )
 
 
+def streaming():
+    """The rate behind the estimate for a billion rows. 48 columns of noise widen the rows."""
+    fit(gaussians(2, 1.0, 0), memory=0)
+    task, rng = gaussians(5, 1.0, 0, 2_000, 20_000), np.random.default_rng(0)
+    X, X_target = (np.c_[x, rng.normal(0, 0.2, (len(x), 48))] for x in (task.X, task.X_target))
+    seconds, model = best_of(
+        partial(fit, task._replace(X=X, X_target=X_target), reg=0.1, memory=0), 1
+    )
+    rate = model.n_iter_ * len(X) * len(X_target) / seconds
+    print(f"10,000 × 20,000 rows of 50 columns: {model.n_iter_} steps, {rate:.1e} pairs a second")
+
+
 def protocol(runs=30):
     tasks = [gaussians(count, 1.0, seed) for count in SOURCE_COUNTS for seed in range(runs)]
     scores = np.array([fit(task).score(task.X_target, task.y_target) for task in tasks])
@@ -55,4 +67,5 @@ def protocol(runs=30):
 
 
 if __name__ == "__main__":
-    {"speed": speed, "memory": memory, "protocol": protocol}[sys.argv[1]]()
+    parts = {"speed": speed, "memory": memory, "streaming": streaming, "protocol": protocol}
+    parts[sys.argv[1]]()
