@@ -14,6 +14,8 @@ MISSING = -1
 
 def as_labels(labels: Any, name: str) -> Array:
     """A one-dimensional array that keeps each label's type, tuples and mixed types included."""
+    if isinstance(labels, str):
+        raise InputError(f"{name} must hold a value for each row, not the column name {labels!r}.")
     if isinstance(labels, list | tuple | range):
         kinds = {type(label) for label in labels}
         if tuple in kinds or (len(kinds) > 1 and not all(issubclass(k, Real) for k in kinds)):

@@ -150,6 +150,17 @@ def test_indistinguishable_classes_are_flagged(name, blobs):
     assert (mix[0], mix[1] + mix[2]) == pytest.approx((0.3, 0.7), abs=0.06)
 
 
+@pytest.mark.parametrize("drift", [0, 3])
+@pytest.mark.parametrize("others", [1, 2])
+def test_a_class_of_one_row_is_absent_from_a_fold_without_harm(adapter, task, drift, others):
+    y = np.append(9, task.y[1:] % others)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnknotWarning)
+        proba = adapter.fit(task.X, y, task.X_target + drift).predict_proba(task.X_target + drift)
+    assert proba.shape == (80, others + 1)
+    assert_allclose(proba.sum(axis=1), 1)
+
+
 def test_degenerate_features_and_tiny_targets_give_finite_answers(adapter, task):
     constant = np.ones_like(task.X)
     with warnings.catch_warnings():
@@ -165,6 +176,7 @@ def test_degenerate_features_and_tiny_targets_give_finite_answers(adapter, task)
         (lambda t: {"y": t.X[:, 0]}, "classification"),
         (lambda t: {"y": t.y * 0}, "only one class"),
         (lambda t: {"y": t.y[1:]}, "89 labels"),
+        (lambda t: {"y": "disease"}, "not the column name 'disease'"),
         (lambda t: {"X_target": t.X_target[:, :2]}, "X_target has 2 features"),
         (lambda t: {"X_target": t.X_target[:0]}, "X_target"),
         (lambda t: {"X_target": t.X_target + np.inf}, "X_target.*infinity"),

@@ -242,3 +242,11 @@ def test_gaussian_closed_forms():
     assert split.joint == pytest.approx(gaussian_distance(mean, sigma, other, 4 * sigma))
     assert split.labels == pytest.approx(gaussian_distance(0, 1.5, 2, 6))
     assert split.joint == pytest.approx(np.hypot(split.labels, split.conditionals))
+
+
+def test_of_equally_entangled_pairs_the_closest_comes_first():
+    source = [[0.99, 0.01], [0.6, 0.4], [0.3, 0.7]]
+    target = [[0.8, 0.2], [0.59, 0.41], [0.2, 0.8]]
+    pairs = unknot.diagnose(source, [0, 0, 1], target, [1, 1, 0]).entangled_pairs
+    assert [pair.source_row for pair in pairs] == [1, 2, 0]
+    assert [pair.distance for pair in pairs] == pytest.approx(2**0.5 * np.array([0.01, 0.1, 0.19]))

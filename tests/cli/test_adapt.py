@@ -256,3 +256,25 @@ def test_the_wine_tables_as_they_are(unknot_cli, shared, tmp_path):
     written = pl.read_csv(tmp_path / "predictions.csv")["prediction"]
     truth = np.loadtxt(red, delimiter=";", skiprows=1)[:, -1]
     assert summary["target_accuracy"] == np.mean(written.to_numpy() == truth)
+
+
+def test_labels_in_another_coding_are_not_scored(adapt, target):
+    summary = adapt(target.with_columns(pl.col("animal").rank("dense")), "--json").json
+    assert summary["target_accuracy"] is None
+    assert "Code both files alike" in summary["warnings"][0]
+
+
+def test_a_method_whose_premise_fails_is_warned_of(adapt, target):
+    drifted = target.with_columns(pl.col("length") + 6)
+    assert "--method em assumes" in adapt(drifted, "--method", "em").stderr
+    assert "assumes" not in adapt(target, "--method", "em").stderr
+
+
+def test_a_tiny_source_is_not_called_unshifted(adapt, source, target):
+    few = source.group_by("animal", maintain_order=True).head(2).drop("id")
+    assert "too few rows to test" in adapt(target, source=few).stdout
+
+
+def test_swapped_files_get_a_hint(adapt, source, target):
+    outcome = adapt(source, source=target.drop("animal"))
+    assert (outcome.code, "goes after --target" in outcome.stderr) == (2, True)

@@ -2,9 +2,10 @@ import re
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 import unknot
-from unknot.report import percent, verdict
+from unknot.report import measured_range, percent, verdict
 
 
 def model(estimate, truth=None, width=0.08):
@@ -40,9 +41,15 @@ def summary(kind, before, after, labelled=0):
             "Moderately",
         ),
         (
-            summary("label", model(0.6, 0.1), model(0.8, 0.2, width=0.3), labelled=10),
+            summary("label", model(0.6, 0.1), model(0.8, 0.7, width=0.3), labelled=10),
             "The class mix shifted. Adapting may raise accuracy from about 60% to about 80%.",
             "Only roughly",
+        ),
+        (
+            summary("label", model(0.6, 0.1), model(0.8, 0.2, width=0.3), labelled=10),
+            "The class mix shifted. Adapting raises accuracy from 10% to 20% on the 10 labelled "
+            "target rows.",
+            "Your labels say 20%",
         ),
         (
             summary("feature", model(0.6, 0.7), model(0.8, 0.5), labelled=100),
@@ -66,6 +73,12 @@ def test_a_target_too_small_to_test_is_not_called_unshifted():
     ]
 
 
+@pytest.mark.parametrize("right", [0, 1, 27, 50])
+def test_a_few_labels_give_the_exact_binomial_interval(right):
+    found = measured_range(right / 50, {"n_target": 100, "n_target_labelled": 50})
+    assert (found["low"], found["high"]) == pytest.approx(binomtest(right, 50).proportion_ci())
+
+
 def test_nearly_all_is_not_shown_as_all():
     shown = [percent(share) for share in (0, 0.001, 0.5, 0.999, 1)]
     assert shown == ["0%", "0.1%", "50%", "99.9%", "100%"]
@@ -73,7 +86,8 @@ def test_nearly_all_is_not_shown_as_all():
 
 def test_a_missed_estimate_and_harm_are_admitted():
     found = verdict(summary("feature", model(0.6, 0.7), model(0.8, 0.5), labelled=100))
-    assert "outside the likely range" in found.answers[2].detail
+    assert "26.0 points below the likely range" in found.answers[2].detail
+    assert "outside the estimate's range" in found.alerts[0]
     assert found.advice[0].startswith("Adapting did harm")
 
 

@@ -64,7 +64,7 @@ def _analyse(problem: Problem, estimator: Any, seed: int) -> Analysis:
     if features_shifted:
         return _for_feature_shift(sample, rows, views, source_only, p_value, seed)
     if p_value is None:
-        message = f"The target has fewer than {FEWEST_ROWS} rows, too few to judge reliably."
+        message = f"A domain has fewer than {FEWEST_ROWS} rows, too few to judge reliably."
         warnings.warn(message, UnknotWarning, stacklevel=6)
     X_target = problem.at_most(len(problem.y), _MIX_ROWS, rng).X_target
     return _for_label_shift(sample, X_target, rows, views, source_only, p_value, seed)

@@ -77,13 +77,16 @@ def _fit_kernel(problem: Problem, seed: int) -> Model:
 
 
 def _fit_jcpot(problem: Problem, seed: int) -> Model:
-    merged = replace(problem, domains=np.zeros_like(problem.y))
+    # A validation fold can lack a class, and JCPOT needs a row of each.
+    present, y = np.unique(problem.y, return_inverse=True)
+    merged = replace(problem, y=y, classes=present, domains=np.zeros_like(y))
     merged = merged.at_most(_JCPOT_ROWS, _JCPOT_ROWS, np.random.default_rng(seed))
     sources, n_target = Sources.of(merged), len(merged.X_target)
     reg = max(_JCPOT_REG * median_cost(merged.X, merged.X_target), 1e-3)
     target = Shard(merged.X_target, np.full(n_target, 1 / n_target), sources, reg, DEFAULT_MEMORY)
     logits = solve_jcpot(sources, target, np.ones(1), _JCPOT_TOL, _JCPOT_STEPS).logits
-    return KernelExpansion(sources.X, reg, logits, np.eye(problem.n_classes)[sources.y], None)
+    votes = np.eye(problem.n_classes)[present[sources.y]]
+    return KernelExpansion(sources.X, reg, logits, votes, None)
 
 
 _FITS = {"linear": _fit_linear, "kernel": _fit_kernel, "jcpot": _fit_jcpot}

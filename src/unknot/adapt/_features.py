@@ -69,7 +69,8 @@ class Features:
     def _from_frame(self, frame: Any, name: str) -> Floats:
         names = self.names or []
         if absent := [column for column in names if column not in frame.columns]:
-            raise InputError(f"{name} lacks the source's columns {describe(absent)}.")
+            hint = " If one is the label, drop it from X." if name == "X_target" else ""
+            raise InputError(f"{name} lacks the source's columns {describe(absent)}.{hint}")
         parts = []
         for position, column in enumerate(map(frame.get_column, names)):
             if position in self.categories:

@@ -31,14 +31,14 @@ class Shift:
 
     kind: Literal["none", "label", "feature"]
     feature_p_value: float | None
-    """Against "the target is a mixture of the source's classes". None if it has too few rows."""
+    """Against "the target is a mixture of the source's classes". None with too few rows."""
     label_p_value: float | None
     """Against "the class mix is unchanged". None under feature shift, where the test is void."""
 
     @property
     def explanation(self) -> str:
         if self.feature_p_value is None:
-            return "The target has too few rows to test for a change in the features."
+            return "There are too few rows to test for a change in the features."
         return _EXPLANATIONS[self.kind]
 
     def to_dict(self) -> dict[str, object]:
@@ -110,7 +110,7 @@ def _gaussian_kernel(points: Floats) -> Floats:
 
 def feature_p_value(views: list[tuple[Floats, Floats]], y: Ints, seed: int) -> float | None:
     """The test over several views of the source and the target, with Bonferroni's correction."""
-    if len(views[0][1]) < FEWEST_ROWS:
+    if min(map(len, views[0])) < FEWEST_ROWS:
         return None
     rng = np.random.default_rng(seed)
     tests = [fit_mixture(X, y, X_target, rng, 1200, test=True) for X, X_target in views]

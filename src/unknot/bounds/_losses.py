@@ -50,6 +50,11 @@ class Geometry:
         cost = Cost(np.ascontiguousarray(u), np.ascontiguousarray(v), self.metric)
         return self.scale * cost.dense()
 
+    def paired(self, u: Floats, v: Floats) -> Floats:
+        """The loss between each row of ``u`` and the same row of ``v``."""
+        rows = np.arange(len(u))
+        return self.scale * Cost(u, v, self.metric).pairs(rows, rows)
+
     def to_labels(self, points: Floats) -> Floats:
         """Each point's loss against each label."""
         return self.between(points, np.eye(self.n_classes))

@@ -56,13 +56,16 @@ def most_entangled(
     classes: Array,
     limit: int = 12,
 ) -> list[EntangledPair]:
-    """The arcs that add most to the entanglement; among equals, the most confident source first."""
+    """The arcs that add most to the entanglement; among equals, those with the closest outputs."""
     source, target = coupling.source, coupling.target
     shares = coupling.mass * arc_entanglement(coupling, geometry, target_counts)
-    confidence = source.points.max(axis=1)[coupling.rows]
     entangled = np.flatnonzero(shares > 1e-15)
+    distances = np.zeros(len(shares))
+    distances[entangled] = geometry.paired(
+        source.points[coupling.rows[entangled]], target.points[coupling.columns[entangled]]
+    )
     # Single precision lets shares that differ by rounding count as equal.
-    ranking = np.lexsort((-confidence[entangled], -shares[entangled].astype(np.float32)))
+    ranking = np.lexsort((distances[entangled], -shares[entangled].astype(np.float32)))
     pairs, names = [], classes.tolist()
     for arc in entangled[ranking[:limit]]:
         i, j = coupling.rows[arc], coupling.columns[arc]
@@ -75,7 +78,7 @@ def most_entangled(
                 source_label=names[sent],
                 target_label=names[received],
                 mass=float(coupling.mass[arc]),
-                distance=float(geometry.between(source.points[[i]], target.points[[j]])[0, 0]),
+                distance=float(distances[arc]),
             )
         )
     return pairs

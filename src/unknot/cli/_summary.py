@@ -10,7 +10,7 @@ from rich.table import Table
 
 from unknot import io
 from unknot.cli._terminal import printable, say
-from unknot.report import percent, span, verdict
+from unknot.report import measured_range, percent, span, verdict
 
 Summary = Mapping[str, Any]
 _MOST_CLASSES = 5
@@ -23,6 +23,8 @@ def show(summary: Summary, *, as_json: bool, out: Path | None = None) -> None:
     else:
         _print_results(summary)
     lines = list(remarks(summary))
+    if summary["command"] != "proportions":
+        lines[:0] = verdict(summary).alerts
     shown = lines[:_MOST_REMARKS] if out else lines
     for line in shown:
         say(line)
@@ -72,9 +74,11 @@ def _table(first: str, headers: list[str], rows: list[list[str]]) -> Table:
     return table
 
 
-def _accuracy_cells(model: Summary) -> list[str]:
-    estimate = model["estimated_accuracy"]
-    return [percent(estimate["value"], 1), span(estimate), percent(model["target_accuracy"], 1)]
+def _accuracy_cells(model: Summary, rows: Summary) -> list[str]:
+    estimate, truth = model["estimated_accuracy"], percent(model["target_accuracy"], 1)
+    if 0 < rows["n_target_labelled"] < rows["n_target"]:
+        truth += f" ({span(measured_range(model['target_accuracy'], rows))})"
+    return [percent(estimate["value"], 1), span(estimate), truth]
 
 
 def _accuracies(summary: Summary) -> Table:
@@ -82,7 +86,7 @@ def _accuracies(summary: Summary) -> Table:
     if "source_only" in summary:
         models = {"Target, before adapting": summary["source_only"], "Target, after": summary}
     rows = [["Source, held out", "", "", percent(summary["source_accuracy"], 1)]]
-    rows += [[name, *_accuracy_cells(model)] for name, model in models.items()]
+    rows += [[name, *_accuracy_cells(model, summary)] for name, model in models.items()]
     labelled = summary["n_target_labelled"]
     truth = f"true ({labelled:,} labels)" if 0 < labelled < summary["n_target"] else "true"
     return _table("Accuracy", ["estimated", "likely range", truth], rows)
@@ -107,9 +111,12 @@ def _classes(summary: Summary, names: list[str]) -> Table:
         for name in names
     ]
     first = "Class" if len(names) == len(summary["classes"]) else "Classes that moved most"
-    return _table(first, ["source", "target", "95% interval", "true"], rows)
+    # Under feature shift the interval is a judgement, with no level that can be promised.
+    is_rough = summary["shift"] and summary["shift"]["kind"] == "feature"
+    interval = "likely range" if is_rough else "95% interval"
+    return _table(first, ["source", "target, estimated", interval, "true"], rows)
 
 
 def _groups(by: Summary) -> Table:
-    rows = [[g["name"], f"{g['n_target']:,}", *_accuracy_cells(g)] for g in by["groups"]]
+    rows = [[g["name"], f"{g['n_target']:,}", *_accuracy_cells(g, g)] for g in by["groups"]]
     return _table(by["column"], ["rows", "estimated", "likely range", "true"], rows)

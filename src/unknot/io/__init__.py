@@ -6,6 +6,7 @@ from unknot.io._classes import (
     canonical,
     in_order,
     read_labels,
+    read_target_labels,
     typed,
     warn_of_unlabelled,
 )
@@ -45,6 +46,7 @@ __all__ = [
     "read_outputs",
     "read_sources",
     "read_target",
+    "read_target_labels",
     "refuse_overwriting",
     "save",
     "staged",

@@ -178,6 +178,18 @@ def read_labels(table: Table, column: str | None, classes: Sequence[str]) -> Lab
     return labels if (labels.codes != MISSING).any() else None
 
 
+def read_target_labels(table: Table, column: str | None, classes: Sequence[str]) -> Labels | None:
+    """As `read_labels`, but labels in a wholly different coding are not scored as errors."""
+    labels = read_labels(table, column, classes)
+    if labels is None or ((labels.codes != MISSING) & (labels.codes < len(classes))).any():
+        return labels
+    caution(
+        f"{table.name}: no label in {column!r} ({describe(labels.unknown, 4)}) is one of the "
+        f"source's classes ({describe(classes, 4)}), so none is scored. Code both files alike."
+    )
+    return None
+
+
 def warn_of_unlabelled(labels: Labels) -> None:
     if count := int((labels.codes == MISSING).sum()):
         caution(

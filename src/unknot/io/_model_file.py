@@ -29,6 +29,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     unknot's own models are stored as plain arrays. A classifier of your own inside one is stored
     with skops, and needs the same scikit-learn version to load reliably.
     """
+    if isinstance(model, str | os.PathLike):
+        raise InputError("The model comes first: save(model, path).")
     packer = Packer()
     manifest = {
         "format": FORMAT,

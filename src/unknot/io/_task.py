@@ -73,7 +73,7 @@ class Target:
 
     def read_labels(self, classes: Sequence[str]) -> Labels | None:
         """Every row's label, for scoring. Nothing else here reads them."""
-        return _classes.read_labels(self.table, self.encoder.label, classes)
+        return _classes.read_target_labels(self.table, self.encoder.label, classes)
 
 
 def _label_column(table: Table, wanted: str | None) -> str:
@@ -83,7 +83,11 @@ def _label_column(table: Table, wanted: str | None) -> str:
         return table.label
     if wanted is None:
         raise InputError(f"{table.name}: name the class column with --label. " + table.choices)
-    return table.require(wanted, "--label")
+    try:
+        return table.require(wanted, "--label")
+    except InputError as error:
+        hint = "" if table.suggest(wanted) else " An unlabelled file goes after --target."
+        raise InputError(f"{error}{hint}") from None
 
 
 def read_sources(paths: Sequence[str | os.PathLike[str]], reading: Reading, seed: int) -> Sources:

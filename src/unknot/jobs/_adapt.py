@@ -78,6 +78,12 @@ def _fit(
     judge.fit(sources.X, sources.y, target.X, sources.domains)
     if method == "auto":
         return judge, io.TableModel(sources.schema, judge)
+    if judge.shift_.kind == (kind := "label" if method == "otda" else "feature"):
+        moved = "class mix" if kind == "label" else "look of each class"
+        io.caution(
+            f"--method {method} assumes that the {moved} is unchanged, but here it has changed. "
+            "The default method allows for that."
+        )
     # Most of the others measure distances, which a column in small units would otherwise decide.
     units = column_units(sources.X, target.X)
     estimator = methods[method](random_state=seed)

@@ -73,7 +73,7 @@ def diagnose(
             source = _read_source(source_table, label)
             table = io.open_table(target_path, dialect, source_table.columns)
             target = io.read_outputs(table, source.classes)
-            labels = io.read_labels(table, table.find(label), source.classes)
+            labels = io.read_target_labels(table, table.find(label), source.classes)
             groups = read_groups(table, by, period) if by else None
 
         truth = labels.codes if labels else None

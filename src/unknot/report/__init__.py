@@ -2,9 +2,10 @@
 
 from unknot.report._images import render_images
 from unknot.report._page import render_adaptation, render_diagnosis, render_outputs
-from unknot.report._words import percent, span, verdict
+from unknot.report._words import measured_range, percent, span, verdict
 
 __all__ = [
+    "measured_range",
     "percent",
     "render_adaptation",
     "render_diagnosis",

@@ -55,6 +55,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "percent": _words.percent,
         "span": _words.span,
+        "measured_range": _words.measured_range,
         "number": _number,
         "term": lambda value: "–" if value is None else f"{float(value):.3f}",
         "thousands": "{:,}".format,

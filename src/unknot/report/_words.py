@@ -4,12 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from scipy.special import betaincinv
+
 Summary = Mapping[str, Any]
 
 # Total variation between class mixes, and accuracy, below which a change is not worth a mention.
 _NOTABLE_MIX = 0.1
 _NOTABLE_GAIN = 0.01
-_OPENINGS = {"none": "No shift was found.", "untested": "The target is too small to test."}
+_OPENINGS = {
+    "none": "No shift was found.",
+    "untested": "There are too few rows to test for a shift.",
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Verdict:
     headline: str
     answers: list[Answer]
     advice: list[str]
+    alerts: list[str]
+    """What a reader of the headline alone should also hear."""
 
 
 def percent(fraction: float | None, digits: int = 0) -> str:
@@ -48,10 +55,26 @@ def verdict(summary: Summary) -> Verdict:
         shift = _output_shift(summary)
         value, measured = _best_figure(summary, summary)
         headline = (
-            f"Accuracy is {'' if measured else 'an estimated '}{percent(value)} on the target, "
+            f"Accuracy is {'' if measured else 'an estimated '}{percent(value)}"
+            f"{_where_measured(summary) or ' on the target'}, "
             f"against {percent(summary['source_accuracy'])} on the source."
         )
-    return Verdict(headline, [shift, _accuracy(summary), _trust(summary)], _advice(summary))
+    alerts = _suspect_features(summary)
+    if _miss(summary) > _NOTABLE_GAIN:
+        alerts.insert(0, "The target's labels put the accuracy outside the estimate's range.")
+    return Verdict(headline, [shift, _accuracy(summary), _trust(summary)], _advice(summary), alerts)
+
+
+def measured_range(accuracy: float, summary: Summary) -> dict[str, float]:
+    """Where the whole target's accuracy lies, given that of its labelled rows (Clopper-Pearson)."""
+    if _fully_labelled(summary):
+        return {"low": accuracy, "high": accuracy}
+    right = round(accuracy * summary["n_target_labelled"])
+    wrong = summary["n_target_labelled"] - right
+    return {
+        "low": float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0,
+        "high": float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0,
+    }
 
 
 def _kind(summary: Summary) -> str:
@@ -63,9 +86,43 @@ def _fully_labelled(summary: Summary) -> bool:
     return summary["n_target_labelled"] == summary["n_target"]
 
 
+def _width(interval: Mapping[str, float]) -> float:
+    return interval["high"] - interval["low"]
+
+
+def _miss(summary: Summary) -> float:
+    """The gap between what the labels allow and the estimate's range. Negative if they overlap."""
+    if not summary["n_target_labelled"]:
+        return -1.0
+    estimate = summary["estimated_accuracy"]
+    allowed = measured_range(summary["target_accuracy"], summary)
+    return max(estimate["low"] - allowed["high"], allowed["low"] - estimate["high"])
+
+
+def _labels_decide(summary: Summary) -> bool:
+    """Whether the target's labels are sharper than the estimate, or contradict it."""
+    if not summary["n_target_labelled"]:
+        return False
+    estimate = summary["estimated_accuracy"]
+    allowed = measured_range(summary["target_accuracy"], summary)
+    agree = allowed["low"] <= estimate["value"] <= allowed["high"]
+    return _width(allowed) <= _width(estimate) or not agree
+
+
+def _where_measured(summary: Summary) -> str:
+    if _fully_labelled(summary) or not _labels_decide(summary):
+        return ""
+    return f" on {_labelled_rows(summary)}"
+
+
+def _labelled_rows(summary: Summary) -> str:
+    count = summary["n_target_labelled"]
+    return "the one labelled target row" if count == 1 else f"the {count:,} labelled target rows"
+
+
 def _best_figure(model: Summary, summary: Summary) -> tuple[float, bool]:
     """A model's accuracy on the target, and whether it is measured."""
-    if _fully_labelled(summary):
+    if _labels_decide(summary):
         return model["target_accuracy"], True
     return model["estimated_accuracy"]["value"], False
 
@@ -115,12 +172,13 @@ def _output_shift(summary: Summary) -> Answer:
 def _effect(summary: Summary) -> str:
     after, measured = _best_figure(summary, summary)
     before, _ = _best_figure(summary["source_only"], summary)
+    where = _where_measured(summary)
     if abs(after - before) < _NOTABLE_GAIN:
         figure = percent(after) if measured else f"an estimated {percent(after)}"
-        return f"Accuracy is {figure}, with or without adapting."
+        return f"Accuracy is {figure}{where}, with or without adapting."
     verb = "raise" if after > before else "lower"
     if measured:
-        return f"Adapting {verb}s accuracy from {percent(before)} to {percent(after)}."
+        return f"Adapting {verb}s accuracy from {percent(before)} to {percent(after)}{where}."
     return f"Adapting may {verb} accuracy from about {percent(before)} to about {percent(after)}."
 
 
@@ -134,23 +192,20 @@ def _accuracy(summary: Summary) -> Answer:
 
 
 def _is_rough(summary: Summary) -> bool:
-    estimate = summary["estimated_accuracy"]
-    return estimate["high"] - estimate["low"] > 0.2
+    return _width(summary["estimated_accuracy"]) > 0.2
 
 
 def _trust(summary: Summary) -> Answer:
     question, estimate = "How far to trust that", summary["estimated_accuracy"]
-    if _fully_labelled(summary):
-        truth = summary["target_accuracy"]
-        miss = max(estimate["low"] - truth, truth - estimate["high"])
-        where = "inside" if miss <= 0 else "just outside" if miss < 0.01 else "outside"
+    truth = summary["target_accuracy"]
+    if _labels_decide(summary):
         detail = (
-            f"That is {where} the likely range. The target's labels "
-            "were used for this check and the diagnosis, never for the model or the estimate."
+            f"{_check(summary)} The target's labels were used for this check and the diagnosis, "
+            "never for the model or the estimate."
         )
         return Answer(question, f"Your labels say {percent(truth)}", detail)
 
-    width = round(100 * (estimate["high"] - estimate["low"]))
+    width = round(100 * _width(estimate))
     if _kind(summary) in ("none", "label"):
         reason = "No class seems to have changed, which is when such estimates work best."
     else:
@@ -161,23 +216,41 @@ def _trust(summary: Summary) -> Answer:
     elif width <= 10 and _kind(summary) in ("none", "label"):
         level = "Well"
     detail = f"The range is {width} points wide. {reason}"
-    if count := summary["n_target_labelled"]:
-        truth = percent(summary["target_accuracy"])
-        detail += f" On the {count:,} labelled target rows, accuracy is {truth}."
+    if summary["n_target_labelled"]:
+        detail += f" {_check(summary)}"
     return Answer(question, level, detail)
+
+
+def _check(summary: Summary) -> str:
+    """The estimate, held against the target's labels."""
+    truth = summary["target_accuracy"]
+    if not _fully_labelled(summary):
+        return (
+            f"If picked at random, {_labelled_rows(summary)} put the accuracy at "
+            f"{span(measured_range(truth, summary))} (a 95% interval)."
+        )
+    if (miss := _miss(summary)) <= 0:
+        return "That is inside the likely range."
+    side = "above" if truth > summary["estimated_accuracy"]["high"] else "below"
+    return f"That is {max(100 * miss, 0.1):.1f} points {side} the likely range."
+
+
+def _suspect_features(summary: Summary) -> list[str]:
+    moved = summary.get("moved_features") or []
+    names = [entry["name"] for entry in moved[:3] if entry["distance"] > 0.5]
+    if _kind(summary) != "feature" or not names:
+        return []
+    return [f"Check for a change of unit, instrument or coding in: {', '.join(names)}."]
 
 
 def _advice(summary: Summary) -> list[str]:
     advice = []
-    after, measured = _best_figure(summary, summary)
-    if before := summary.get("source_only"):
-        if measured and after < before["target_accuracy"] - _NOTABLE_GAIN:
+    if summary["n_target_labelled"] and (before := summary.get("source_only")):
+        at_best = measured_range(summary["target_accuracy"], summary)["high"]
+        if at_best < before["target_accuracy"] - _NOTABLE_GAIN:
             advice.append("Adapting did harm here. Prefer a model trained on the source alone.")
-        moved = summary.get("moved_features") or []
-        if _kind(summary) == "feature" and moved and moved[0]["distance"] > 0.5:
-            names = ", ".join(entry["name"] for entry in moved[:3] if entry["distance"] > 0.5)
-            advice.append(f"Check for a change of unit, instrument or coding in: {names}.")
-    if measured:
+    advice += _suspect_features(summary)
+    if _fully_labelled(summary):
         advice.append("Every target row has a label, so consider training on the target itself.")
     elif not summary["n_target_labelled"] and (_is_rough(summary) or _kind(summary) != "none"):
         advice.append(
