@@ -67,6 +67,11 @@ def test_dann_undoes_that_drift_for_most_seeds(source_only, drift):
     assert accuracy > source_only.score(drift.Xt, drift.yt) + 0.2
 
 
+def test_mmd_does_not_trap_the_deepest_network_at_a_constant(bars):
+    model = DeepAdapter("conv1", "mmd", 30, batch_size=16, record_every=30)
+    assert model.fit(bars.X, bars.y, bars.Xt).score(bars.X, bars.y) > 0.9
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_the_seed_alone_decides_the_result(method, drift):
     first, again, other = (

@@ -32,9 +32,18 @@ def _lenet(channels: int) -> tuple[Layers, Layers]:
 def _conv1(channels: int) -> tuple[Layers, Layers]:
     trunk: Layers = []
     for before, width in ((channels, 32), (32, 64), (64, 128)):
-        trunk += [nn.Conv2d(before, width, 3, padding=1), nn.ReLU()]
-        trunk += [nn.Conv2d(width, width, 3, padding=1), *_pool()]
+        trunk += [_he_convolution(before, width), nn.ReLU()]
+        trunk += [_he_convolution(width, width), *_pool()]
     return trunk, _dense(128)
+
+
+def _he_convolution(before: int, after: int) -> nn.Conv2d:
+    """Six layers of PyTorch's default weights give outputs so alike that MMD never parts them."""
+    layer = nn.Conv2d(before, after, 3, padding=1)
+    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+    assert layer.bias is not None
+    nn.init.zeros_(layer.bias)
+    return layer
 
 
 def _conv2(channels: int) -> tuple[Layers, Layers]:
