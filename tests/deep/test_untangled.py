@@ -94,6 +94,15 @@ def test_the_guard_undoes_a_collapse():
     assert len(guarded.notes_) == 1
 
 
+def test_a_network_that_cannot_fit_the_source_does_not_adapt():
+    (X, y), (Xt, _) = blobs([200] * 3, 0, seed=0), blobs([200] * 3, 1, seed=1)
+    model = DeepAdapter("mlp", steps=60, record_every=60)
+    noise = np.random.default_rng(0).permutation(y)
+    with pytest.warns(unknot.UnknotWarning, match="source alone"):
+        first, second = (model.fit(X, noise, rows).predict_proba(X) for rows in (Xt, Xt + 5))
+    np.testing.assert_array_equal(first, second)
+
+
 def test_the_warp_keeps_a_corner_mark_in_the_frame():
     images = torch.zeros(500, 1, 24, 24)
     images[:, :, 1:6, 1:6] = 1

@@ -17,6 +17,10 @@ _RAMP = 0.1  # The share of the run over which the transport term fades in.
 _REVIEWS, _SHORTEST_INTERVAL = 16, 20
 _MIX_UPDATE = 0.3  # How far each review moves the mix toward the current predictions.
 _SCALINGS = 10  # The plan only weights a loss, so a fixed, small number is enough.
+_TOO_WEAK = (
+    "Training used the source alone: the network gets only {:.0%} of it right, too little to adapt "
+    "safely. Train for more steps, or use a stronger network."
+)
 
 
 class Untangled(Method):
@@ -34,11 +38,13 @@ class Untangled(Method):
             for less.
         feature_weight: of the cosine distance between features, beside the cross-entropy.
         guard: whether to watch for merging classes, and go back if they do.
+        least_accuracy: the warm-up goes on until the network gets this share of its own training
+            rows right. A weaker one would mostly teach itself its mistakes.
     """
 
     recipe = Recipe(steps=2400, learning_rate=5e-3, schedule="cosine", augment=True)
     mix: Tensor
-    """The estimate of the target's class proportions."""
+    """The estimate of the target's class proportions. Zero until adaptation begins."""
     started: Tensor
     """The progress at which adaptation began. Infinite before that, and after an alarm."""
 
@@ -51,6 +57,7 @@ class Untangled(Method):
         target_penalty: float = 1.0,
         feature_weight: float = 0.3,
         guard: bool = True,
+        least_accuracy: float = 0.8,
     ) -> None:
         super().__init__()
         if not (0 < warm_up < 1 and min(reg, source_penalty, target_penalty) > 0):
@@ -61,6 +68,7 @@ class Untangled(Method):
         self.penalties = source_penalty, target_penalty
         self.feature_weight = feature_weight
         self.guarded = guard
+        self.least_accuracy = least_accuracy
 
     def prepare(self, network: Network, example: Outputs) -> None:
         self.guard = Guard(network)
@@ -96,14 +104,18 @@ class Untangled(Method):
     ) -> str | None:
         first = max(math.ceil(self.warm_up * steps), min(_SHORTEST_WARM_UP, steps // 2))
         interval = max(_SHORTEST_INTERVAL, math.ceil((steps - first) / _REVIEWS))
-        is_due = (steps - step) % interval == 0
-        if step != first and not (is_due and self.started.isfinite()):
+        is_due = step == first or (step > first and (steps - step) % interval == 0)
+        is_warming_up = not self.mix.any()
+        if not (is_due and (is_warming_up or self.started.isfinite())):
             return None
+        accuracy = _accuracy(network, source)
+        if is_warming_up and accuracy < self.least_accuracy:
+            return _TOO_WEAK.format(accuracy) if step == steps else None
 
         # Sharpened as in the plan, or the doubts of common classes would inflate the rare ones.
         outputs = (network.read(target, target.spread(PROBE_ROWS)) / self.reg).softmax(1)
-        evidence = outputs.argmax(1), _accuracy(network, source), step
-        if step == first:
+        evidence = outputs.argmax(1), accuracy, step
+        if is_warming_up:
             self.mix.copy_(outputs.mean(0))
             self.started.fill_(step / steps)
             self.guard.start(network, *evidence)
