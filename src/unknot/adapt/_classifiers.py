@@ -4,6 +4,7 @@ The built-in ones keep plain arrays, so that a saved model outlives scikit-learn
 """
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -175,10 +176,15 @@ def folds_of(y: Ints, n_folds: int, seed: int) -> list[Ints]:
     return [np.flatnonzero(turn == fold) for fold in np.unique(turn)]
 
 
+def splits_of(problem: Problem, n_folds: int, seed: int) -> Iterator[tuple[Problem, Ints]]:
+    """For each fold, the problem without its rows, and those rows."""
+    for held_out in folds_of(problem.y, n_folds, seed):
+        yield problem.with_source(np.delete(np.arange(len(problem.y)), held_out)), held_out
+
+
 def cross_fit(estimator: Any, problem: Problem, seed: int, n_folds: int = 5) -> Floats:
     """Each source row's probabilities, from a classifier that did not see it."""
     outputs = np.empty((len(problem.y), problem.n_classes))
-    for held_out in folds_of(problem.y, n_folds, seed):
-        rest = problem.with_source(np.delete(np.arange(len(outputs)), held_out))
+    for rest, held_out in splits_of(problem, n_folds, seed):
         outputs[held_out] = fit_classifier(estimator, rest, seed).proba(problem.X[held_out])
     return outputs

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from unknot._parallel import map_tasks
 from unknot._storable import storable
 from unknot._typing import Floats
-from unknot.adapt._classifiers import Linear, Model, folds_of
+from unknot.adapt._classifiers import Linear, Model, splits_of
 from unknot.adapt._jcpot_solver import Shard, Sources, solve_jcpot
 from unknot.adapt._problem import Problem
 from unknot.adapt._regularisation import median_cost
@@ -146,8 +146,7 @@ def validate(problem: Problem, views: list[View], kinds: tuple[str, ...], seed: 
 def _validate_view(problem: Problem, kinds: tuple[str, ...], seed: int, view: View) -> Floats:
     seen = _seen_through(view, problem)
     votes = np.empty((len(kinds), len(seen.y), seen.n_classes))
-    for held_out in folds_of(seen.y, _FOLDS, seed):
-        rest = seen.with_source(np.delete(np.arange(len(seen.y)), held_out))
+    for rest, held_out in splits_of(seen, _FOLDS, seed):
         rest = rest.with_target(seen.X[held_out])
         votes[:, held_out] = [_FITS[kind](rest, seed).proba(rest.X_target) for kind in kinds]
     return votes

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from unknot._typing import Array, Floats
-from unknot.adapt._classifiers import Model, cross_fit, fit_classifier, folds_of
+from unknot.adapt._classifiers import Model, cross_fit, fit_classifier, splits_of
 from unknot.adapt._problem import Problem
 
 _TRIAL_ROWS, _TRIAL_FOLDS = 6_000, 3
@@ -41,8 +41,7 @@ def choose_classifier(problem: Problem, features_shifted: bool, seed: int) -> st
     sample = problem.source_sample(_TRIAL_ROWS, np.random.default_rng(seed))[0]
     needed = 1 / 3 if features_shifted else 0
     errors = np.empty((2, 0), bool)
-    for held_out in folds_of(sample.y, _TRIAL_FOLDS, seed):
-        rest = sample.with_source(np.delete(np.arange(len(sample.y)), held_out))
+    for rest, held_out in splits_of(sample, _TRIAL_FOLDS, seed):
         models = (fit_classifier(kind, rest, seed) for kind in ("linear", "trees"))
         wrong = [m.proba(sample.X[held_out]).argmax(axis=1) != sample.y[held_out] for m in models]
         linear, trees = errors = np.hstack([errors, wrong])

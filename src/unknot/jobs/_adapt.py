@@ -78,10 +78,12 @@ def _fit(
     judge.fit(sources.X, sources.y, target.X, sources.domains)
     if method == "auto":
         return judge, io.TableModel(sources.schema, judge)
-    if judge.shift_.kind == (kind := "label" if method == "otda" else "feature"):
-        moved = "class mix" if kind == "label" else "look of each class"
+    harmful, fixed = (
+        ("label", "class mix") if method == "otda" else ("feature", "look of each class")
+    )
+    if judge.shift_.kind == harmful:
         io.caution(
-            f"--method {method} assumes that the {moved} is unchanged, but here it has changed. "
+            f"--method {method} assumes that the {fixed} is unchanged, but here it has changed. "
             "The default method allows for that."
         )
     # Most of the others measure distances, which a column in small units would otherwise decide.

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from scipy.special import betaincinv
+import numpy as np
+
+from unknot.bounds._partial import bounded_mean
 
 Summary = Mapping[str, Any]
 
@@ -71,10 +73,8 @@ def measured_range(accuracy: float, summary: Summary) -> dict[str, float]:
         return {"low": accuracy, "high": accuracy}
     right = round(accuracy * summary["n_target_labelled"])
     wrong = summary["n_target_labelled"] - right
-    return {
-        "low": float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0,
-        "high": float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0,
-    }
+    found = bounded_mean(np.array([1.0, 0.0]), np.array([right, wrong]), 1.0)
+    return {"low": found.low, "high": found.high}
 
 
 def _kind(summary: Summary) -> str:
