@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from unknot._errors import InputError
 from unknot._tensors import from_tensor
@@ -78,9 +79,10 @@ class Cost:
         return self.subset(rows, columns).dense()
 
     def dense(self) -> Floats:
-        out = np.empty(self.shape)
-        self.each(lambda rows, operands: _kernels.fill_costs(*operands, out[rows]))
-        return out
+        """Every cost. This takes no kernel, so small problems never wait for the compiler."""
+        if self._is_fused:
+            return cdist(self.x, self.y, self.metric)
+        return np.vstack([block for _, (block, _, _) in self._blocks()])
 
     def pairs(self, rows: Ints, columns: Ints) -> Floats:
         """The costs of the listed pairs, free of the rounding of a matrix product."""
