@@ -1,5 +1,6 @@
 """Gradient-boosted trees, grown by LightGBM and kept as plain arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +14,8 @@ from unknot._typing import Floats, Ints
 
 _SEARCHED_COLUMNS = 50
 _FEWEST_IN_CATEGORY = 10
+_ON_CATEGORY, _GAPS_GO_LEFT = 1, 2
+"""Bits of LightGBM's ``decision_type``."""
 
 
 @storable(
@@ -60,19 +63,19 @@ class Trees:
     ) -> Self:
         present, y = np.unique(y, return_inverse=True)
         scored = present[1:] if len(present) == 2 else present  # Two classes share one score.
-        grown = _grow(X, y, weights, cardinalities, seed).dump_model()["tree_info"]
         layout = _Layout(X, cardinalities)
-        roots = np.array([layout.add(tree["tree_structure"])[0] for tree in grown])
-        features, thresholds, subsets, children, values = zip(*layout.nodes, strict=True)
+        grown = _trees_in(_grow(X, y, weights, cardinalities, seed).model_to_string())
+        roots, *nodes = zip(*map(layout.add, grown), strict=True)
+        features, thresholds, subsets, children, values = map(np.concatenate, nodes)
         return cls(
             n_columns=X.shape[1],
-            features=np.array(features, np.int32),
-            thresholds=np.array(thresholds, float),
-            subsets=np.array(subsets, np.int32),
-            children=np.array(children, np.int32),
-            values=np.array(values, float),
+            features=features.astype(np.int32),
+            thresholds=thresholds,
+            subsets=subsets.astype(np.int32),
+            children=children.astype(np.int32),
+            values=values,
             sides=np.concatenate(layout.sides),
-            roots=roots,
+            roots=np.array(roots),
             scored=np.resize(scored, len(roots)),
             baseline=np.where(np.isin(np.arange(n_classes), present), 0, -1e3),
         )
@@ -123,8 +126,15 @@ def _grow(X: Floats, y: Ints, weights: Floats, cardinalities: Ints, seed: int) -
     return lightgbm.train(settings, rows, rounds)
 
 
+def _trees_in(text: str) -> Iterator[dict[str, Floats]]:
+    """Each tree's arrays, from LightGBM's text format, which is far quicker than its JSON."""
+    for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
+        lines = (line.partition("=") for line in block.splitlines())
+        yield {name: np.array(numbers.split(), float) for name, _, numbers in lines}
+
+
 class _Layout:
-    """Flattens LightGBM's trees. A value that training never met follows most of the rows."""
+    """Puts LightGBM's trees end to end. A value that training never met follows most of the rows."""
 
     def __init__(self, X: Floats, cardinalities: Ints) -> None:
         missing = np.isnan(X)
@@ -134,28 +144,40 @@ class _Layout:
             >= _FEWEST_IN_CATEGORY
             for j in np.flatnonzero(cardinalities)
         }
-        self.nodes: list[Any] = []
         self.sides = [np.zeros(1, np.uint8)]
-        self._n_codes = 1
+        self._n_nodes, self._n_codes = 0, 1
 
-    def add(self, node: dict[str, Any]) -> tuple[int, int]:
-        """The node's position, and the number of training rows that reached it."""
-        here = len(self.nodes)
-        self.nodes.append((0, 0.0, 0, (here,) * 3, node.get("leaf_value")))
-        if "leaf_value" in node:
-            return here, node.get("leaf_count", 0)
-        (left, n_left), (right, n_right) = map(self.add, (node["left_child"], node["right_child"]))
-        column, larger = node["split_feature"], int(n_right > n_left)
-        threshold, subset = node["threshold"], 0
-        if column in self._familiar:
-            sides = np.where(self._familiar[column], 1, larger).astype(np.uint8)
-            sides[[int(code) for code in str(threshold).split("||")]] = 0
+    def add(self, tree: dict[str, Floats]) -> tuple[int, Ints, Floats, Ints, Ints, Floats]:
+        """The root's position, then the arrays of `Trees` for its splits and its leaves."""
+        root, columns = self._n_nodes, tree["split_feature"].astype(int)
+        flags, n_leaves = tree["decision_type"].astype(int), len(tree["leaf_value"])
+        pairs = np.column_stack([tree["left_child"], tree["right_child"]]).astype(int)
+        pairs = np.where(pairs < 0, len(columns) + ~pairs, pairs)
+        larger = np.r_[tree["internal_count"], tree["leaf_count"]][pairs].argmax(axis=1)
+        gap = np.where(self._has_gaps[columns], flags & _GAPS_GO_LEFT == 0, larger)
+        splits = np.column_stack([pairs, pairs[np.arange(len(pairs)), gap]])
+        leaves = np.repeat(len(columns) + np.arange(n_leaves), 3).reshape(-1, 3)
+
+        subsets = np.zeros(len(columns), int)
+        for node in np.flatnonzero(flags & _ON_CATEGORY):
+            first, last = tree["cat_boundaries"][int(tree["threshold"][node]) :][:2].astype(int)
+            words = tree["cat_threshold"][first:last].astype("<u4")
+            sides = np.where(self._familiar[columns[node]], 1, larger[node]).astype(np.uint8)
+            sides[np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))] = 0
             self.sides.append(sides)
-            threshold, subset = 0.0, self._n_codes
+            subsets[node] = self._n_codes
             self._n_codes += len(sides)
-        gap = int(not node["default_left"]) if self._has_gaps[column] else larger
-        self.nodes[here] = column, threshold, subset, (left, right, (left, right)[gap]), 0.0
-        return here, n_left + n_right
+
+        self._n_nodes += len(columns) + n_leaves
+        none = np.zeros(n_leaves, int)
+        return (
+            root,
+            np.r_[columns, none],
+            np.r_[tree["threshold"], none],
+            np.r_[subsets, none],
+            root + np.vstack([splits, leaves]),
+            np.r_[np.zeros(len(columns)), tree["leaf_value"]],
+        )
 
 
 @kernel
