@@ -14,7 +14,7 @@ def table(rng, n, n_classes):
     return X, y
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_classes", [2, 3, 6])
 def test_the_arrays_predict_as_lightgbm_does(n_classes):
     rng = np.random.default_rng(0)
     (X, y), (new, _) = table(rng, 900, n_classes), table(rng, 700, n_classes)
@@ -29,3 +29,18 @@ def test_a_value_that_training_never_met_follows_most_of_the_rows(common):
     y = np.repeat([common, 1 - common], [300, 100])
     trees = Trees.fit(y[:, None] * 1.0, y, np.ones(400), 2, np.array([3]), seed=0)
     assert trees.proba(np.array([[2.0], [np.nan]])).argmax(axis=1).tolist() == [common] * 2
+
+
+def test_a_category_with_more_codes_than_a_word_has_bits_predicts_as_lightgbm_does():
+    rng = np.random.default_rng(0)
+    X = rng.integers(100, size=(6000, 2)).astype(float)
+    y = (rng.random(100)[X.astype(int)].sum(axis=1) + rng.normal(size=6000) / 4 > 1).astype(int)
+    arguments = X, y, np.ones(6000)
+    ours = Trees.fit(*arguments, 2, np.array([101, 101]), seed=0).proba(X)
+    assert_allclose(ours[:, 1], _grow(*arguments, np.array([101, 101]), 0).predict(X), atol=1e-12)
+
+
+def test_trees_that_find_no_split_give_the_class_mix():
+    y = np.repeat([0, 1], [30, 10])
+    trees = Trees.fit(np.zeros((40, 2)), y, np.ones(40), 2, np.zeros(2, int), seed=0)
+    assert_allclose(trees.proba(np.array([[1.0, np.nan]])), [[0.75, 0.25]])

@@ -8,12 +8,12 @@ from scipy import sparse
 
 from unknot._labels import MISSING
 from unknot._storable import storable
-from unknot._typing import Floats, Ints
+from unknot._typing import Floats, Ints, normalised
 from unknot.data._folds import copies, folds_of
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
 from unknot.data._sampling import sample_rows
-from unknot.learners._blend import Blend, normalised
+from unknot.learners._blend import Blend
 from unknot.shift._adapted import Adapted
 from unknot.shift.labels._residuals import Residuals
 
@@ -95,9 +95,6 @@ def _retrained(blend: Blend, problem: Problem, X: Matrix, y: Ints, seed: int) ->
 def _importances(blend: Blend) -> Floats:
     """For each coordinate, the root of how often the trees split on its column."""
     embedding, trees = blend.embedding, blend.trees
-    splits = np.ones(len(embedding.cardinalities))
-    if trees:
-        is_split = trees.children[:, 0] > np.arange(len(trees.children))
-        splits += np.bincount(trees.features[is_split], minlength=len(splits))
+    splits = np.ones(len(embedding.cardinalities)) + (trees.n_splits if trees else 0)
     is_number, widths = embedding.cardinalities == 0, [len(codes) for codes in embedding.common]
     return np.sqrt(np.r_[splits[is_number], np.repeat(splits[~is_number], widths)])
