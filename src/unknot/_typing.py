@@ -1,4 +1,4 @@
-"""Array types shared by every layer."""
+"""Array types, and two operations on arrays, that every layer shares."""
 
 from typing import Any, TypeAlias
 
@@ -13,3 +13,9 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 def totals(groups: Ints, weights: Floats, size: int = 0) -> Floats:
     """``np.bincount`` with weights, which NumPy's stubs take to return integers."""
     return np.bincount(groups, weights, size).astype(float, copy=False)
+
+
+def normalised(mass: Floats) -> Floats:
+    """Rows that sum to 1. One without any mass gets equal shares."""
+    mass = mass + 1e-12
+    return mass / (mass @ np.ones(mass.shape[1]))[:, None]

@@ -23,6 +23,9 @@ METRICS = (
     "average_precision",
 )
 """The names of the metrics, as keys of a check's ``metrics`` and in alerts."""
+_RATIOS = {"balanced_accuracy": 1.0, "precision": 0.0, "recall": 1.0, "f1": 0.5}
+"""The share of each one's denominator that is the actual mass. The rest is the decided mass."""
+_OF_ACTUAL = np.array([*_RATIOS.values()])[:, None]
 
 
 @storable("estimate.metric")
@@ -36,7 +39,7 @@ class Metric:
 
     @classmethod
     def around(cls, value: float, below: float, above: float) -> "Metric":
-        value = float(np.clip(value, 0, 1))
+        value = float(min(max(value, 0), 1))
         return cls(value, float(max(value - below, 0)), float(min(value + above, 1)))
 
 
@@ -70,19 +73,18 @@ class Predictions:
 
     def values(self, mass: Floats) -> dict[str, float]:
         """The metrics that are defined, as scikit-learn defines them."""
-        tables = _of_confusion(self.confusion(mass), self.positive)
-        values = {name: table.value for name, table in tables.items()}
-        ranked = self._by_rank(mass)
-        for name, curve in _CURVES.items() if ranked else ():
-            values[name] = float(np.mean([curve(*masses)[0] for masses in ranked.values()]))
+        values = _Ratios.of(self.confusion(mass), self.positive).values()
+        ranked = self._by_rank(mass).values()
+        for name, (area, _) in _CURVES.items() if ranked else ():
+            values[name] = sum(map(area, ranked)) / len(ranked)
         return values
 
     def linearised(self, mass: Floats) -> dict[str, Linearised]:
-        confusion = self.confusion(mass)
-        tables = _of_confusion(confusion, self.positive)
+        ratios = _Ratios.of(self.confusion(mass), self.positive)
+        gradients = ratios.gradients()
         metrics = {
-            name: Linearised(value, table.T.take(self.decisions, axis=0))
-            for name, (value, table) in tables.items()
+            name: Linearised(value, gradients[name].take(self.decisions, axis=1).T)
+            for name, value in ratios.values().items()
         }
         return metrics | self._of_ranking(mass)
 
@@ -98,22 +100,22 @@ class Predictions:
         scored = range(self.scores.shape[1]) if self.positive is None else [self.positive]
         return {c: np.unique(-self.scores[:, c], return_inverse=True)[1] for c in scored}
 
-    def _by_rank(self, mass: Floats) -> dict[int, tuple[Floats, Floats]]:
-        """For each class that some rows have and some lack, both masses at each rank."""
+    def _by_rank(self, mass: Floats) -> dict[int, "_Ranking"]:
+        """For each class that some rows have and some lack."""
         weights = mass @ np.ones(mass.shape[1])
         return {
-            c: (totals(ranks, mass[:, c]), totals(ranks, weights - mass[:, c]))
+            c: _Ranking.of(totals(ranks, mass[:, c]), totals(ranks, weights - mass[:, c]))
             for c, ranks in self._ranks.items()
             if 0 < mass[:, c].sum() < weights.sum() * (1 - 1e-12)
         }
 
     def _of_ranking(self, mass: Floats) -> dict[str, Linearised]:
         ranked, metrics = self._by_rank(mass), {}
-        for name, curve in _CURVES.items() if ranked else ():
+        for name, (area, slopes) in _CURVES.items() if ranked else ():
             value, own, shared = 0.0, np.zeros_like(mass), np.zeros(len(mass))
-            for c, masses in ranked.items():
-                area, by_hit, by_miss = curve(*masses)
-                value += area
+            for c, ranking in ranked.items():
+                value += area(ranking)
+                by_hit, by_miss = slopes(ranking)
                 own[:, c] = (by_hit - by_miss)[self._ranks[c]]
                 shared += by_miss[self._ranks[c]]
             metrics[name] = Linearised(value / len(ranked), (own + shared[:, None]) / len(ranked))
@@ -126,44 +128,81 @@ def label_mass(y: Ints, n_classes: int, weights: Floats | float = 1.0) -> Floats
     return mass
 
 
-def _of_confusion(confusion: Floats, positive: int | None) -> dict[str, Linearised]:
-    hits, actual, decided = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    accuracy = hits.sum() / actual.sum()
+class _Ratios(NamedTuple):
+    """Four metrics at once: each is a mean, over some classes, of their hits over a blend of the
+    actual and the decided mass."""
 
-    def mean_ratio(among: Ints, of_actual: float, of_decided: float) -> Linearised:
-        """The mean over some classes of hits / (a blend of the actual and the decided mass)."""
-        size = of_actual * actual + of_decided * decided
-        scale = np.zeros(len(size))
-        scale[among] = 1 / np.where(size > 0, size, np.inf)[among] / len(among)
-        loss = scale**2 * len(among) * hits
-        gradient = np.diag(scale) - of_actual * loss[:, None] - of_decided * loss
-        return Linearised(float(hits @ scale), gradient)
+    hits: Floats
+    total: float
+    scales: Floats
+    """For each metric and class, 1 over that blend and the number of classes. 0 if left out."""
+    counts: Ints
 
-    metrics = {
-        "accuracy": Linearised(float(accuracy), (np.eye(len(hits)) - accuracy) / actual.sum()),
-        "balanced_accuracy": mean_ratio(np.flatnonzero(actual > 0), 1, 0),
-    }
-    among = np.flatnonzero(actual + decided > 0) if positive is None else np.array([positive])
-    for name, share in {"precision": 0.0, "recall": 1.0, "f1": 0.5}.items():
-        if (share * actual + (1 - share) * decided)[among].any():
-            metrics[name] = mean_ratio(among, share, 1 - share)
-    return metrics
+    @classmethod
+    def of(cls, confusion: Floats, positive: int | None) -> "_Ratios":
+        actual, decided = confusion.sum(axis=1), confusion.sum(axis=0)
+        scored = actual + decided > 0 if positive is None else np.arange(len(actual)) == positive
+        among = np.array([actual > 0, scored, scored, scored])
+        counts = among.sum(axis=1, keepdims=True)
+        sizes = counts * among * (_OF_ACTUAL * actual + (1 - _OF_ACTUAL) * decided)
+        return cls(confusion.diagonal(), actual.sum(), 1 / np.where(sizes, sizes, np.inf), counts)
 
+    def values(self) -> dict[str, float]:
+        """With accuracy, and without those that are not defined."""
+        found = zip(_RATIOS, (self.scales @ self.hits).tolist(), self.scales.any(1), strict=True)
+        defined = {name: value for name, value, is_defined in found if is_defined}
+        return {"accuracy": float(self.hits.sum() / self.total)} | defined
 
-def _roc_auc(hits: Floats, misses: Floats) -> tuple[float, Floats, Floats]:
-    """From the mass of the class, and of the others, at each rank. Gives both gradients too."""
-    beaten = 1 - (misses.cumsum() - misses / 2) / misses.sum()
-    beating = (hits.cumsum() - hits / 2) / hits.sum()
-    area = float(hits @ beaten / hits.sum())
-    return area, (beaten - area) / hits.sum(), (beating - area) / misses.sum()
-
-
-def _average_precision(hits: Floats, misses: Floats) -> tuple[float, Floats, Floats]:
-    flagged = np.maximum((hits + misses).cumsum(), 1e-100)
-    precision = hits.cumsum() / flagged
-    area = float(hits @ precision / hits.sum())
-    diluted, lifted = ((hits * x / flagged)[::-1].cumsum()[::-1] for x in (precision, 1))
-    return area, (precision - area + lifted - diluted) / hits.sum(), -diluted / hits.sum()
+    def gradients(self) -> dict[str, Floats]:
+        """With respect to the confusion matrix."""
+        losses = self.scales**2 * self.counts * self.hits
+        each = zip(_RATIOS.items(), self.scales, losses, strict=True)
+        return {
+            "accuracy": (np.eye(len(self.hits)) - self.hits.sum() / self.total) / self.total
+        } | {
+            name: np.diag(scales) - share * loss[:, None] - (1 - share) * loss
+            for (name, share), scales, loss in each
+        }
 
 
-_CURVES = {"roc_auc": _roc_auc, "average_precision": _average_precision}
+class _Ranking(NamedTuple):
+    """The mass of one class, and of the others, at each rank and down to each rank."""
+
+    hits: Floats
+    misses: Floats
+    hits_so_far: Floats
+    misses_so_far: Floats
+
+    @classmethod
+    def of(cls, hits: Floats, misses: Floats) -> "_Ranking":
+        return cls(hits, misses, hits.cumsum(), misses.cumsum())
+
+    def roc_auc(self) -> float:
+        pairs = self.misses @ self.hits_so_far - self.misses @ self.hits / 2
+        return float(pairs / self.hits_so_far[-1] / self.misses_so_far[-1])
+
+    def roc_auc_slopes(self) -> tuple[Floats, Floats]:
+        """With respect to the hits, and to the misses."""
+        area, n_hits, n_misses = self.roc_auc(), self.hits_so_far[-1], self.misses_so_far[-1]
+        beaten = 1 - (self.misses_so_far - self.misses / 2) / n_misses
+        beating = (self.hits_so_far - self.hits / 2) / n_hits
+        return (beaten - area) / n_hits, (beating - area) / n_misses
+
+    @property
+    def flagged(self) -> Floats:
+        return self.hits_so_far + self.misses_so_far + 1e-100
+
+    def average_precision(self) -> float:
+        return float(self.hits @ (self.hits_so_far / self.flagged) / self.hits_so_far[-1])
+
+    def average_precision_slopes(self) -> tuple[Floats, Floats]:
+        flagged, n_hits = self.flagged, self.hits_so_far[-1]
+        precision = self.hits_so_far / flagged
+        diluted, lifted = ((self.hits * x / flagged)[::-1].cumsum()[::-1] for x in (precision, 1))
+        return (precision - self.average_precision() + lifted - diluted) / n_hits, -diluted / n_hits
+
+
+_CURVES = {
+    "roc_auc": (_Ranking.roc_auc, _Ranking.roc_auc_slopes),
+    "average_precision": (_Ranking.average_precision, _Ranking.average_precision_slopes),
+}

@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
-from unknot._typing import Floats
+from unknot._typing import Floats, normalised
 from unknot.data._sampling import sample_rows
 from unknot.estimate._accuracy_estimate import agreement
-from unknot.estimate.monitoring._baseline import Baseline, normalised
+from unknot.estimate.monitoring._baseline import Baseline
 from unknot.estimate.monitoring._batch import Batch
 from unknot.transport import solve
 
@@ -60,4 +60,4 @@ def _isotonic(baseline: Baseline, batch: Batch) -> Floats:
         .predict(batch.outputs[:, c])
         for c in range(batch.n_classes)
     ]
-    return normalised(np.column_stack(columns) + 1e-12)
+    return normalised(np.column_stack(columns))

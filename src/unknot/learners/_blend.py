@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from unknot._storable import storable
-from unknot._typing import Floats
+from unknot._typing import Floats, normalised
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
 from unknot.learners._calibration import Calibration
@@ -107,8 +107,3 @@ class Blend:
 
 def linear_strength(points: Floats) -> float:
     return float(10 / (points.var(axis=0).sum() + 1e-3))
-
-
-def normalised(scores: Floats) -> Floats:
-    scores = scores + 1e-12
-    return scores / scores.sum(axis=1, keepdims=True)

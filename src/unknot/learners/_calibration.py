@@ -40,19 +40,19 @@ class Calibration:
     ) -> Self:
         """``outputs`` must come from models that did not train on these rows."""
         n_models, (n, n_classes) = len(outputs), outputs[0].shape
-        logs = np.log(np.array(outputs) + _FLOOR)
+        logs = np.log(np.array([each.T for each in outputs]) + _FLOOR)
         # A rare class is missing from the folds that score it, so its rows would teach nonsense.
         weights = (np.bincount(y)[y] >= RARE) * (np.ones(n) if weights is None else weights)
-        shares = (weights / (weights.sum() or 1.0))[:, None]
+        shares = weights / (weights.sum() or 1.0)
         # Platt's soft labels keep the temperature finite when every row is right.
-        truth = shares * (np.eye(n_classes)[y] * (n + 1) + 1 / n_classes) / (n + 2)
+        truth = shares * (np.eye(n_classes).take(y, axis=1) * (n + 1) + 1 / n_classes) / (n + 2)
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
-            logits = np.einsum("m,mic->ic", parameters[:n_models], logs) + parameters[n_models:]
-            log_p = log_softmax(logits, axis=1)
+            logits = np.tensordot(parameters[:n_models], logs, 1) + parameters[n_models:, None]
+            log_p = log_softmax(logits, axis=0)
             excess = np.exp(log_p) * shares - truth
             pull = _BIAS_PRIOR * parameters[n_models:] / n
-            gradient = np.append(np.einsum("ic,mic->m", excess, logs), excess.sum(axis=0) + pull)
+            gradient = np.append(np.tensordot(logs, excess), excess.sum(axis=1) + pull)
             return pull @ parameters[n_models:] / 2 - np.sum(truth * log_p), gradient
 
         start = np.append(np.full(n_models, 1 / n_models), np.zeros(n_classes))
@@ -61,8 +61,11 @@ class Calibration:
         return cls(best[:n_models], best[n_models:], _FLOOR)
 
     def apply(self, outputs: Sequence[Floats]) -> Floats:
-        logs = np.log(np.array(outputs) + self.floor)
-        return softmax(np.einsum("m,mic->ic", self.sharpness, logs) + self.biases, axis=1)
+        # With each class's column contiguous, NumPy's sums over few classes are many times faster.
+        logits = self.biases
+        for sharpness, each in zip(self.sharpness, outputs, strict=True):
+            logits = logits + sharpness * np.log(np.asfortranarray(each, float) + self.floor)
+        return softmax(logits, axis=1)
 
     def moved(self, old_mix: Floats, new_mix: Floats) -> Self:
         """The same calibration where the class mix is ``new_mix``, by Bayes' rule."""

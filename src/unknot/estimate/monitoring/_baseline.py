@@ -1,12 +1,13 @@
 """The labelled rows that a batch is compared with, and the chance of each class that they teach."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from unknot._storable import storable
-from unknot._typing import Floats, Ints, totals
+from unknot._typing import Floats, Ints, normalised, totals
 from unknot.estimate.monitoring._batch import Batch
 from unknot.learners._calibration import Calibration
 from unknot.learners._reference import Reference
@@ -60,23 +61,23 @@ class Baseline:
         sample = batch.take(reference.rows, reference.weights)
         return cls.of(sample, reference.y, reference.calibration), reference.rows
 
-    @property
+    @cached_property
     def proportions(self) -> Floats:
         return totals(self.y, self.batch.weights, len(self.edges)) / self.batch.weights.sum()
 
     def cells(self, batch: Batch) -> Ints:
         confidence = batch.outputs[np.arange(len(batch)), batch.decisions]
-        bands = np.sum(confidence[:, None] > self.edges[batch.decisions], axis=1)
+        bands = np.sum(confidence > self.edges.T.take(batch.decisions, axis=1), axis=0)
         return batch.decisions * _BANDS + bands
 
     def histograms(
         self, batch: Batch, feature: int | None = None, factors: Floats | float = 1.0
     ) -> Histograms:
         """Over the cells, or over one feature's bins. ``factors`` reweight the baseline's rows."""
-        own, other = (
-            self.cells(rows) if feature is None else rows.bins[:, feature]
-            for rows in (self.batch, batch)
-        )
+        if feature is None:
+            own, other = self._cells, self.cells(batch)
+        else:
+            own, other = self.batch.bins[:, feature], batch.bins[:, feature]
         return Histograms.of(
             own, self.y, self.batch.weights * factors, batch.n_classes, other, batch.weights
         )
@@ -88,16 +89,20 @@ class Baseline:
         rounding, or a score that is no probability. With ``factors`` that reweight the baseline's
         rows, it recalibrates for a new population, as PAPE does (arXiv 2401.08348).
         """
-        weights, cells = self.batch.weights * factors, self.cells(self.batch)
+        weights, cells = self.batch.weights * factors, self._cells
         weights *= effective_rows(weights) / weights.sum()
         n_cells, n_classes = _BANDS * batch.n_classes, batch.n_classes
         seen = totals(cells * n_classes + self.y, weights, n_cells * n_classes)
-        calibrated = self.calibration.apply([self.batch.outputs])
-        expected = np.column_stack([totals(cells, weights * p, n_cells) for p in calibrated.T])
+        expected = np.column_stack([totals(cells, weights * p, n_cells) for p in self._chances.T])
         # One imaginary row of each class keeps a sparse cell near the calibration.
         ratios = (seen.reshape(expected.shape) + 1) / (expected + 1)
-        return normalised(self.calibration.apply([batch.outputs]) * ratios[self.cells(batch)])
+        corrections = ratios.T.take(self.cells(batch), axis=1).T
+        return normalised(self.calibration.apply([batch.outputs]) * corrections)
 
+    @cached_property
+    def _cells(self) -> Ints:
+        return self.cells(self.batch)
 
-def normalised(mass: Floats) -> Floats:
-    return mass / (mass @ np.ones(mass.shape[1]))[:, None]
+    @cached_property
+    def _chances(self) -> Floats:
+        return self.calibration.apply([self.batch.outputs])

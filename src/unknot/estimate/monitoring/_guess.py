@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unknot._typing import Floats
-from unknot.estimate.monitoring._baseline import Baseline, normalised
+from unknot._typing import Floats, normalised
+from unknot.estimate.monitoring._baseline import Baseline
 from unknot.estimate.monitoring._batch import Batch
 from unknot.estimate.monitoring._comparison import Comparison
 from unknot.shift._shift import LEVEL
@@ -86,10 +86,9 @@ def guess_labels(
     remixed = _remixed(calibrated, shares, source_mix, fit.mix, _EM_STEPS if belief else 0)
     posteriors = _toward(calibrated, remixed, belief)
     alternatives = [_toward(posteriors, remixed, reach * (1 - suspicion))]
-    if (
-        belief and reach == 1
-    ):  # The guess stops short of that mix, so the range goes as far beyond it.
-        alternatives.append(normalised(remixed**2 / (posteriors + 1e-12) + 1e-12))
+    # The guess stops short of that mix, so the range goes as far beyond it.
+    if belief and reach == 1:
+        alternatives.append(normalised(remixed**2 / (posteriors + 1e-12)))
     if not (belief and comparison.features):  # Features would have shown another account.
         alternatives.append(calibrated)
         doubt += _LEAST_DOUBT * (comparison.shift.kind != "none")

@@ -13,10 +13,10 @@ from scipy.special import softmax
 from sklearn.neighbors import kneighbors_graph
 
 from unknot._storable import storable
-from unknot._typing import Floats
+from unknot._typing import Floats, normalised
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
-from unknot.learners._blend import LIFT, SHARPNESS, linear_strength, normalised
+from unknot.learners._blend import LIFT, SHARPNESS, linear_strength
 from unknot.learners._embedding import Embedding, on_sphere, winsorised
 from unknot.learners._kernel_ridge import KernelRidge
 from unknot.learners._linear import Linear
