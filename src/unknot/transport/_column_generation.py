@@ -5,6 +5,7 @@ every pair, so it also yields feasible potentials, and with them a true duality 
 """
 
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,16 +14,18 @@ from scipy.sparse.csgraph import dijkstra
 from unknot._typing import Floats, Ints
 from unknot.transport._basis import Basis, Certificate, dual_value
 from unknot.transport._cost import Cost
-from unknot.transport._pricing import c_transform, cheapest
 from unknot.transport._refine import Grouping, refine
+from unknot.transport._shortlist import Arcs, Shortlist, union
 from unknot.transport._simplex import network_simplex
 from unknot.transport._smoothing import smooth
 
 _SHRINK = 4
 _COARSEST = 500
 _COARSE_TOL, _COARSE_ROUNDS = 1e-3, 8
-_NEW_ARCS = 6
+_FIRST_ARCS, _NEW_ARCS = 10, 12  # For each row and each column.
 _INNER_TOL = 2e-8
+
+Potentials: TypeAlias = tuple[Floats, Floats]
 
 
 def generate_columns(
@@ -33,56 +36,57 @@ def generate_columns(
     inner_tol = min(tol / 4, _INNER_TOL)
     if max(n, m) <= _COARSEST:
         return network_simplex(a, b, cost.dense(), inner_tol), 1
-    best_g, arcs = _start_from_coarser(cost, a, b)
-    best_f = c_transform(cost, best_g)
+    shortlist = Shortlist(cost)
+    anchor, arcs = _start_from_coarser(shortlist, a, b)
+    best: Potentials | None = None  # Unlike the first anchor, these are feasible on every pair.
     restarted_at = np.inf
 
+    def dual(potentials: Potentials) -> float:
+        return dual_value(a, b, *potentials)
+
     for n_iter in range(1, max_iter + 1):
-        rows, columns = np.divmod(arcs, m)
         # POT's sparse simplex takes no warm start, but reduced costs have the effect of one.
-        reduced = cost.pairs(rows, columns) - best_f[rows] - best_g[columns]
-        restricted = sparse.coo_array((reduced, (rows, columns)), (n, m))
-        basis = network_simplex(a, b, restricted, inner_tol, dual_value(a, b, best_f, best_g))
-        certify = partial(Certificate.of, basis.mass, cost.pairs(basis.rows, basis.columns), a, b)
-        proof = certify(best_f, best_g)
-        if proof.proves(tol):
+        reduced = arcs._replace(costs=arcs.reduced(*anchor))
+        restricted = sparse.coo_array((reduced.costs, (arcs.rows, arcs.columns)), (n, m))
+        basis = network_simplex(a, b, restricted, inner_tol, dual(anchor))
+        paid = shortlist.between(basis.rows, basis.columns).costs
+        certify = partial(Certificate.of, basis.mass, paid, a, b)
+        if best and certify(*best).proves(tol):
             break
+
+        f, g = map(np.add, anchor, _least_change(basis, *reduced))
+        missing = shortlist.arcs(f, g, _NEW_ARCS, ceiling=0.0)
+        feasible = np.minimum(f, missing.row_potentials(g, n)), g
+        best = max(best or feasible, feasible, key=dual)
+        proof = certify(*best)
+        if proof.proves(tol) or n_iter == max_iter:
+            break
+        arcs = union(arcs, missing)
         if proof.rounding > proof.allowance(tol) / 2 and proof.size < restarted_at / 10:
             # Potentials from a coarser or a worse plan can be far larger than this one needs.
-            restarted_at, best_g = proof.size, np.zeros(m)
-            best_f = c_transform(cost, best_g)
-            continue
-        if proof.is_at_limit:
+            restarted_at = proof.size
+            anchor = best = shortlist.nearest(np.zeros(m))[0], np.zeros(m)
+        elif proof.is_at_limit:
             break
-
-        f_change, g_change = _least_change(basis, rows, columns, reduced)
-        f, g = best_f + f_change, best_g + g_change
-        values, picks = cheapest(cost, g, _NEW_ARCS, below=f)
-        if dual_value(a, b, values[:, 0], g) > proof.dual:
-            best_f, best_g = values[:, 0].copy(), g
-        if certify(best_f, best_g).proves(tol) or n_iter == max_iter:
-            break
-
-        missing = [(np.arange(n)[:, None] * m + picks)[picks >= 0]]
-        # While many rows want more, they tend to want the same columns: ask the columns too.
-        if np.count_nonzero(picks[:, -1] >= 0) > n // 200:
-            picks = cheapest(cost.T, f, _NEW_ARCS, below=g)[1]
-            missing.append((picks * m + np.arange(m)[:, None])[picks >= 0])
-        arcs = _distinct(arcs, *missing)
-    return basis._replace(f=best_f, g=best_g), n_iter
+        else:
+            anchor = max(best, anchor, key=dual)
+    assert best is not None
+    return basis._replace(f=best[0], g=best[1]), n_iter
 
 
-def _start_from_coarser(cost: Cost, a: Floats, b: Floats) -> tuple[Floats, Ints]:
-    """Column potentials, and arcs (``row * n_columns + column``) that hold a feasible plan."""
+def _start_from_coarser(shortlist: Shortlist, a: Floats, b: Floats) -> tuple[Potentials, Arcs]:
+    """Nearly optimal potentials, and the arcs that they favour, which hold a feasible plan."""
+    cost = shortlist.cost
     x, y = _coarsen(cost.x, a), _coarsen(cost.y, b)
     coarse, _ = generate_columns(
         cost.subset(x.centres, y.centres), x.mass, y.mass, _COARSE_TOL, _COARSE_ROUNDS
     )
-    rows, columns, _ = refine(coarse, x, y)
-    feasible = _distinct(rows * len(b) + columns)
-    g = c_transform(cost.subset(rows=x.centres).T, coarse.f)
-    g, favoured = smooth(cost, a, b, g, feasible)
-    return g, _distinct(favoured, feasible)
+    feasible = shortlist.between(*refine(coarse, x, y)[:2])
+    f = Shortlist(cost.subset(columns=y.centres)).nearest(coarse.g)[0]
+    g = Shortlist(cost.subset(rows=x.centres).T).nearest(coarse.f)[0]
+    value = dual_value(x.mass, y.mass, coarse.f, coarse.g)
+    f, g, arcs = smooth(shortlist, a, b, f, g, feasible, value)
+    return (f, g), union(arcs.best(f, g, _FIRST_ARCS), feasible)
 
 
 def _coarsen(points: Floats, weights: Floats) -> Grouping:
@@ -94,7 +98,7 @@ def _coarsen(points: Floats, weights: Floats) -> Grouping:
         return Grouping(np.arange(len(points)), np.arange(len(points)), weights)
     centres = np.arange(0, len(points), _SHRINK)
     to_centres = Cost(points, points[centres], "sqeuclidean")
-    nearest = cheapest(to_centres, np.zeros(len(centres)), 1)[1][:, 0]
+    nearest = Shortlist(to_centres).nearest(np.zeros(len(centres)))[1]
     nearest[centres] = np.arange(len(centres))
     return Grouping(centres, nearest, weights)
 
@@ -122,8 +126,3 @@ def _least_change(basis: Basis, rows: Ints, columns: Ints, costs: Floats) -> tup
 
     heights += (descend(tails, heads, -heights) - descend(heads, tails, heights)) / 2
     return -heights[:n], heights[n:]
-
-
-def _distinct(*arcs: Ints) -> Ints:
-    ordered = np.sort(np.concatenate(arcs))
-    return ordered[np.diff(ordered, prepend=-1) > 0]

@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from unknot._compile import kernel
+from unknot._compile import kernel, scalar_kernel
 from unknot._typing import Floats, Ints
 
 PRECOMPUTED, SQEUCLIDEAN, EUCLIDEAN, CITYBLOCK = range(4)
@@ -257,33 +257,31 @@ def sweep(
                 recent[j] = 0
 
 
-@kernel
+@scalar_kernel
 def sparse_sinkhorn(
     row_starts: Ints, columns: Ints, gibbs: Floats, a: Floats, b: Floats, u: Floats, v: Floats
 ) -> None:
-    """Fifty over-relaxed Sinkhorn steps on a CSR matrix, updating the scalings in place."""
+    """Thirty over-relaxed Sinkhorn steps on a CSR matrix, updating the scalings in place."""
     received = np.empty(len(v))
-    for step in range(50):
+    for step in range(30):
         received[:] = 0.0
         for i in range(len(u)):
-            where = columns[row_starts[i] : row_starts[i + 1]]
-            row = gibbs[row_starts[i] : row_starts[i + 1]]
             sent = 0.0
-            for arc in range(len(row)):
-                sent += row[arc] * v[where[arc]]
+            for arc in range(row_starts[i], row_starts[i + 1]):
+                sent += gibbs[arc] * v[columns[arc]]
             scale = u[i] = _relax(u[i], a[i] / sent, step)
-            for arc in range(len(row)):
-                received[where[arc]] += scale * row[arc]
+            for arc in range(row_starts[i], row_starts[i + 1]):
+                received[columns[arc]] += scale * gibbs[arc]
         for j in range(len(v)):
             v[j] = _relax(v[j], b[j] / received[j], step)
 
 
 @numba.njit(inline="always")
 def _relax(old: float, new: float, step: int) -> float:
-    """Overshoot by the power 0.75, unless the step is so long that overshooting could diverge."""
+    """Overshoot by about the power 0.75, unless the step is so long that overshooting could diverge."""
     ratio = new / old
     if step > 2 and 0.25 < ratio < 4.0:
-        new *= np.sqrt(ratio * np.sqrt(ratio))
+        new *= (7 * ratio + 1) / (ratio + 7)
     return min(max(new, 1e-100), 1e100)
 
 
@@ -326,3 +324,13 @@ def _log32(value: Any) -> Any:
     z = (mantissa - f(1)) / (mantissa + f(1))
     series = f(2) + z * z * (f(2 / 3) + z * z * (f(2 / 5) + z * z * f(2 / 7)))
     return f(np.int32(shifted >> 23)) * f(0.6931471806) + z * series
+
+
+@kernel
+def pair_costs(x: Floats, y: Floats, kind: int, rows: Ints, columns: Ints, out: Floats) -> None:
+    for arc in range(len(out)):
+        i, j, total = np.uint64(rows[arc]), np.uint64(columns[arc]), 0.0
+        for d in range(x.shape[1]):
+            change = x[i, d] - y[j, d]
+            total += abs(change) if kind == CITYBLOCK else change * change
+        out[arc] = np.sqrt(total) if kind == EUCLIDEAN else total

@@ -1,0 +1,32 @@
+"""Squared distances as a matrix product in single precision, laid out for the kernels."""
+
+import numpy as np
+
+from unknot._typing import Floats
+from unknot.transport._lanes import WIDTH
+from unknot.transport._single import TILE_ROWS
+
+
+def as_rows(points: Floats, norms: Floats) -> Floats:
+    """The left operand: ``(points, norms, 1)``, with spare rows to fill the last tile."""
+    out = np.zeros((len(points) + TILE_ROWS, points.shape[1] + 2), np.float32)
+    out[: len(points), :-2], out[: len(points), -2], out[:, -1] = points, norms, 1
+    return out
+
+
+def as_panels(points: Floats, norms: Floats) -> Floats:
+    """The right operand: ``(-2 points, 1, norms)``, by panel, feature and point."""
+    n, depth = len(points), points.shape[1] + 2
+    rows = np.zeros((n + -n % WIDTH, depth), np.float32)
+    rows[:n, :-2], rows[:n, -2], rows[:n, -1] = points, 1, norms
+    rows[:n, :-2] *= -2
+    out = aligned((len(rows) // WIDTH, depth, WIDTH))
+    out[:] = rows.reshape(-1, WIDTH, depth).transpose(0, 2, 1)
+    return out
+
+
+def aligned(shape: tuple[int, ...]) -> Floats:
+    """Empty, and starting on a cache line: a load that straddles two costs double."""
+    size = int(np.prod(shape))
+    room = np.empty(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
