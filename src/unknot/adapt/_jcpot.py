@@ -137,10 +137,12 @@ class JCPOT(TransportAdapter):
         sources = Sources.of(problem)
         target: Receiver
         if hasattr(self, "_remote"):
-            target = ShardedTarget(self._remote, self._columns, sources, self.reg_, self.memory)
+            target = ShardedTarget(
+                self._remote, self._columns, sources, self.reg_, self.memory, self.tol
+            )
         else:
             mass = problem.target_weights / problem.target_weights.sum()
-            target = Shard(problem.X_target, mass, sources, self.reg_, self.memory)
+            target = Shard(problem.X_target, mass, sources, self.reg_, self.memory, self.tol)
         solution = solve_jcpot(sources, target, self.source_weights_, self.tol, self.max_iter)
         self._record(solution)
         self.proportions_ = solution.proportions

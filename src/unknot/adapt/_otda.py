@@ -105,7 +105,7 @@ class OTDA(TransportAdapter):
         """With one source and one class, JCPOT's iteration is Sinkhorn's."""
         unlabelled = replace(sources, y=np.zeros_like(sources.y), n_classes=1)
         mass = problem.target_weights / problem.target_weights.sum()
-        target = Shard(X_target, mass, unlabelled, self.reg_, self.memory)
+        target = Shard(X_target, mass, unlabelled, self.reg_, self.memory, self.tol)
         solution = solve_jcpot(unlabelled, target, np.ones(1), self.tol, self.max_iter)
         if earlier is not None:
             solution = solution._replace(error=max(solution.error, earlier.error))

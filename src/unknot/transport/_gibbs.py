@@ -9,11 +9,14 @@ from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
 from unknot.transport import _kernels
 from unknot.transport._cost import Cost, Operands
+from unknot.transport._single import FAINTEST
+from unknot.transport._single_gibbs import SingleGibbs, rounding
 
 T = TypeVar("T")
 
 DEFAULT_MEMORY = 2**30
 _STREAMED_ENTRIES = 2**18
+_FEWEST_SINGLE_ENTRIES = 2**20
 # Exponents within this of zero need no care for range or precision, which halves their cost.
 _MILD = 20
 _LOGITS_PER_COST = 30
@@ -44,7 +47,9 @@ class Gibbs:
 
     If the matrix fits in ``memory`` bytes it is stored, with recent logits absorbed into it, and
     rebuilt when they drift. Otherwise each step recomputes it, a few rows at a time.
-    ``edges`` splits the columns into segments, which every row normalises separately.
+    ``edges`` splits the columns into segments, which every row normalises separately. ``tol``
+    is the relative error that the weights may have: if it allows, the costs of a recomputed matrix
+    are in single precision too, which is many times faster.
     """
 
     def __init__(
@@ -54,6 +59,7 @@ class Gibbs:
         dtype: Any = np.float32,
         memory: float = DEFAULT_MEMORY,
         edges: Ints | None = None,
+        tol: float = 0.0,
     ) -> None:
         n, m = cost.shape
         self.cost, self.reg, self.dtype = cost, float(reg), np.dtype(dtype)
@@ -63,12 +69,31 @@ class Gibbs:
         self._matrix = np.empty((n, m), self.dtype) if fits else None
         self._tops = np.empty((n, len(self.edges) - 1))
         self._absorbed: Floats | None = None
+        is_long = tol > 0 and not fits and n * m >= _FEWEST_SINGLE_ENTRIES
+        is_single = is_long and 2 * rounding(cost, reg) <= tol
+        self._single = SingleGibbs(cost, self.reg, self.edges) if is_single else None
 
     def set_reg(self, reg: float) -> None:
-        self.reg, self._absorbed = float(reg), None
+        self.reg, self._absorbed, self._single = float(reg), None, None
 
     def step(self, logits: Floats, log_mass: Floats, power: float = 1.0) -> Step:
         """Send row i's mass, ``exp(log_mass + (1 - power) * row_norm)``, along its softmax."""
+        if self._single and power == 1:
+            level = log_mass.max()
+            row_norms, columns = self._single.step(logits, np.exp(log_mass - level))
+            log_columns = np.log(np.maximum(columns, 1e-300)) + level
+            faint = columns < 1e6 * FAINTEST * len(log_mass)
+        else:
+            row_norms, log_columns, faint = self._sweep(logits, log_mass, power)
+        # Entries under a floor are lost. That only matters to a column with nothing much larger,
+        # such as an outlier's: those are summed again in the log domain.
+        if faint.any():
+            row_logits = log_mass[:, None] - power * row_norms
+            log_columns[faint] = logits[faint] + self._column_norms(faint, row_logits)
+        return Step(row_norms, log_columns)
+
+    def _sweep(self, logits: Floats, log_mass: Floats, power: float) -> tuple[Floats, Floats, Any]:
+        """A `Step`'s two parts, and which columns are too faint to be right."""
         drift, centres = self._drift(logits)
         scaling = np.exp(drift).astype(self.dtype)
         sums = np.empty_like(self._tops)
@@ -89,16 +114,13 @@ class Gibbs:
 
         row_norms = self._tops + centres + np.log(sums)
         log_columns = np.log(np.maximum(columns, 1e-300)) + drift + level
-        # Entries under the floor were stored as zero. That only matters to a column with nothing
-        # much larger, such as an outlier's: those are summed again in the log domain.
         faint = columns < np.exp(self._floor + 16) * len(sums) / sums.min() ** power
-        if faint.any():
-            row_logits = log_mass[:, None] - power * row_norms
-            log_columns[faint] = logits[faint] + self._column_norms(faint, row_logits)
-        return Step(row_norms, log_columns)
+        return row_norms, log_columns, faint
 
     def norms(self, logits: Floats) -> Floats:
         """Each row's log-sum-exp in each segment."""
+        if self._single:
+            return self._single.step(logits, None)[0]
         tops, sums = np.empty_like(self._tops), np.empty_like(self._tops)
 
         def add_up(rows: slice, block: Floats, _: None) -> None:

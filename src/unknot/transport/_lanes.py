@@ -16,6 +16,15 @@ from numba.extending import intrinsic, models, overload, register_model
 # Six of these, and the one being read, must fit in the registers.
 WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 16
 
+ONE, EXP2_ERROR = 2**23, 4e-6
+_SERIES = (
+    0.013520672,
+    -0.002044811,
+    0.16643715,
+    0.312184361,
+    0.509905119,
+)  # 2 ** (x - 1), from 1 to 2
+
 _FLOATS, _INTS = (ir.VectorType(item, WIDTH) for item in (ir.FloatType(), ir.IntType(32)))
 
 
@@ -80,24 +89,33 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _ldexp(builder: Any, a: Any, exponent: Any) -> Any:
-    shifted = builder.shl(builder.fptosi(exponent, _INTS), _INTS([23] * WIDTH))
-    return builder.bitcast(builder.add(builder.bitcast(a, _INTS), shifted), _FLOATS)
+def _exp2(builder: Any, scaled: Any) -> Any:
+    """As an integer, the argument has a float's layout: the whole power, then the fraction."""
+    bits = builder.fptosi(scaled, _INTS)
+    whole = builder.and_(bits, _INTS([-ONE] * WIDTH))
+    digits = builder.or_(builder.and_(bits, _INTS([ONE - 1] * WIDTH)), _INTS([127 * ONE] * WIDTH))
+    one_to_two, series = builder.bitcast(digits, _FLOATS), _FLOATS([_SERIES[0]] * WIDTH)
+    for term in _SERIES[1:]:
+        series = builder.fmul(series, one_to_two, flags=["contract"])
+        series = builder.fadd(series, _FLOATS([term] * WIDTH), flags=["contract"])
+    return builder.bitcast(builder.add(builder.bitcast(series, _INTS), whole), _FLOATS)
 
 
-def _round(builder: Any, a: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS])
-    rint = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{WIDTH}f32")
-    return builder.call(rint, [a])
+def _total(builder: Any, a: Any) -> Any:
+    kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])
+    add = cgutils.get_or_insert_function(
+        builder.module, kind, f"llvm.vector.reduce.fadd.v{WIDTH}f32"
+    )
+    return builder.call(add, [ir.FloatType()(0), a], fastmath=["reassoc"])
 
 
 repeat = _operation(_LANES(types.float32), _repeat)
 below = _operation(types.int64(_LANES, _LANES), _below)
 """A bit for each lane in which the first argument is the smaller."""
 larger = _operation(_LANES(_LANES, _LANES), _larger)
-rounded = _operation(_LANES(_LANES), _round)
-ldexp = _operation(_LANES(_LANES, _LANES), _ldexp)
-"""The first argument times 2 to the second, which is whole. The result must be a normal number."""
+total = _operation(types.float32(_LANES), _total)
+exp2 = _operation(_LANES(_LANES), _exp2)
+"""``2 ** (argument / ONE)``, to within `EXP2_ERROR`. The power must be between -125 and 125."""
 
 
 def _arithmetic(symbol: Any, instruction: str) -> None:
@@ -109,5 +127,4 @@ def _arithmetic(symbol: Any, instruction: str) -> None:
 
 
 _arithmetic(operator.add, "fadd")
-_arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")

@@ -8,18 +8,21 @@ from unknot.transport._single import TILE_ROWS
 
 
 def as_rows(points: Floats, norms: Floats) -> Floats:
-    """The left operand: ``(points, norms, 1)``, with spare rows to fill the last tile."""
+    """The left operand, ``(-2 points, 1)``, and then ``norms``, from which each row's sums start.
+
+    Spare rows fill the last tile.
+    """
     out = np.zeros((len(points) + TILE_ROWS, points.shape[1] + 2), np.float32)
-    out[: len(points), :-2], out[: len(points), -2], out[:, -1] = points, norms, 1
+    out[: len(points), :-2], out[:, -2], out[: len(points), -1] = points, 1, norms
+    out[:, :-2] *= -2
     return out
 
 
 def as_panels(points: Floats, norms: Floats) -> Floats:
-    """The right operand: ``(-2 points, 1, norms)``, by panel, feature and point."""
-    n, depth = len(points), points.shape[1] + 2
+    """The right operand, ``(points, norms)``, by panel, feature and point."""
+    n, depth = len(points), points.shape[1] + 1
     rows = np.zeros((n + -n % WIDTH, depth), np.float32)
-    rows[:n, :-2], rows[:n, -2], rows[:n, -1] = points, 1, norms
-    rows[:n, :-2] *= -2
+    rows[:n, :-1], rows[:n, -1] = points, norms
     out = aligned((len(rows) // WIDTH, depth, WIDTH))
     out[:] = rows.reshape(-1, WIDTH, depth).transpose(0, 2, 1)
     return out

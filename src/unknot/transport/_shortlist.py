@@ -60,7 +60,7 @@ def union(*parts: Arcs) -> Arcs:
 
 
 class Shortlist:
-    """Looks at every pair. Euclidean costs are screened first, so that few need double precision."""
+    """Looks at every pair. Euclidean costs are screened first, so few need double precision."""
 
     def __init__(self, cost: Cost) -> None:
         self.cost = cost

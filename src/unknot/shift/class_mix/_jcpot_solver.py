@@ -65,10 +65,10 @@ class Shard:
     """Target rows held in this process, each with its share of the whole target's mass."""
 
     def __init__(
-        self, X: Floats, mass: Floats, sources: Sources, reg: float, memory: float
+        self, X: Floats, mass: Floats, sources: Sources, reg: float, memory: float, tol: float = 0.0
     ) -> None:
         cost = Cost(np.ascontiguousarray(X), sources.X, "sqeuclidean")
-        self._gibbs = Gibbs(cost, reg, np.float32, memory, sources.edges)
+        self._gibbs = Gibbs(cost, reg, np.float32, memory, sources.edges, tol)
         self._mass, self._log_mass = mass, np.log(mass)
 
     def step(self, logits: Floats) -> tuple[Floats, Floats]:

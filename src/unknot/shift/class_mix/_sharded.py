@@ -32,7 +32,7 @@ class ShardedTarget:
     """One `Shard` per block of rows, each built and kept on the worker that holds the block."""
 
     def __init__(
-        self, X: Any, columns: Columns, sources: Sources, reg: float, memory: float
+        self, X: Any, columns: Columns, sources: Sources, reg: float, memory: float, tol: float
     ) -> None:
         from dask.delayed import delayed
 
@@ -41,7 +41,7 @@ class ShardedTarget:
             raise InputError("A Dask target needs an active dask.distributed Client.")
         blocks = [b for b, n in zip(X.to_delayed().ravel(), X.chunks[0], strict=True) if n]
         per_shard = memory * min(1, len(self._client.nthreads()) / len(blocks))
-        shared = delayed(_Setting(columns, sources, reg, per_shard, len(X)), traverse=False)
+        shared = delayed(_Setting(columns, sources, reg, per_shard, tol, len(X)), traverse=False)
         self._shards = self._client.compute([delayed(_shard)(b, shared) for b in blocks])
 
     def step(self, logits: Floats) -> tuple[Floats, Floats]:
@@ -62,9 +62,9 @@ class _Setting:
     """What every shard needs. As one opaque task it reaches each worker once."""
 
     def __init__(
-        self, columns: Columns, sources: Sources, reg: float, memory: float, n_rows: int
+        self, columns: Columns, sources: Sources, reg: float, memory: float, tol: float, n_rows: int
     ) -> None:
-        self.columns, self.n_rows, self.problem = columns, n_rows, (sources, reg, memory)
+        self.columns, self.n_rows, self.problem = columns, n_rows, (sources, reg, memory, tol)
 
 
 def _shard(block: Any, setting: _Setting) -> Shard:
