@@ -278,7 +278,7 @@ def sparse_sinkhorn(
 
 @numba.njit(inline="always")
 def _relax(old: float, new: float, step: int) -> float:
-    """Overshoot by about the power 0.75, unless the step is so long that overshooting could diverge."""
+    """Overshoot by about the power 0.75, unless the step is so long that this could diverge."""
     ratio = new / old
     if step > 2 and 0.25 < ratio < 4.0:
         new *= (7 * ratio + 1) / (ratio + 7)

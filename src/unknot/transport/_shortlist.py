@@ -24,7 +24,9 @@ class Arcs(NamedTuple):
         return self.costs - f[self.rows] - g[self.columns]
 
     def select(self, chosen: Ints) -> Self:
-        return type(self)(*(field.take(chosen) for field in self))
+        return type(self)(
+            self.rows.take(chosen), self.columns.take(chosen), self.costs.take(chosen)
+        )
 
     def row_potentials(self, g: Floats, n_rows: int) -> Floats:
         """The largest that are feasible on these arcs beside ``g``."""
