@@ -5,12 +5,12 @@ threads call it at once (Dask workers do) or after a fork. A plain pool does nei
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
@@ -42,6 +42,12 @@ def over_rows(work: Callable[[slice], T], n_rows: int, n_columns: int) -> list[T
     first, *rest = (slice(start, stop) for start, stop in pairwise(edges))
     others = [_pool(os.getpid()).submit(work, rows) for rows in rest]
     return [work(first), *(other.result() for other in others)]
+
+
+def side_by_side(work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+    """``work`` of each item, in order. It has threads of its own, so it may call `over_rows`."""
+    with ThreadPoolExecutor(_thread_count()) as pool:
+        yield from pool.map(work, items)
 
 
 def suited_to(n_cells: int) -> AbstractContextManager[object]:

@@ -16,7 +16,6 @@ from unknot.bounds import (
     gradual_shift,
     joint_distance,
 )
-from unknot.transport import solve
 
 ROOT2 = np.sqrt(2)
 EVEN = np.full(3, 1 / 3)
@@ -194,7 +193,7 @@ def test_mini_batches_overstate_the_distance_until_they_are_the_whole(sample):
 def test_an_inner_failure_to_converge_reaches_the_result(domain, monkeypatch):
     rng = np.random.default_rng(0)
     (P, y), (Q, _) = (domain(rng, 1300, 4, "soft") for _ in range(2))
-    monkeypatch.setattr(unknot.bounds._coupling, "solve", lambda *a: solve(*a, tol=0, max_iter=1))
+    monkeypatch.setattr("unknot.transport._solve.EXACT_ROUNDS", 1)
     with pytest.warns(ConvergenceWarning):
         d = diagnose(P**8 / (P**8).sum(axis=1, keepdims=True), y, Q, classes=range(4))
     assert not d.converged

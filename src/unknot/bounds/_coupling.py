@@ -2,19 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from unknot._progress import track
+from unknot._threads import side_by_side
 from unknot._typing import Array, Floats, Ints
 from unknot.bounds._losses import Geometry
 from unknot.bounds._sample import Sample
-from unknot.transport import solve
+from unknot.transport._cost import Cost
 from unknot.transport._simplex import network_simplex
+from unknot.transport._solve import solve_part
 
 MAX_OUTPUTS = 20_000
 _DRAWS = 3
+
+Shape: TypeAlias = tuple[int, int]
 
 
 class Coupling(NamedTuple):
@@ -61,22 +65,29 @@ class Coupler:
         self.converged = True
         self.subsampled = False
 
-    def exactly(self, source: Sample, target: Sample) -> Coupling:
-        result = solve(source.points, target.points, source.mass, target.mass, self.geometry.metric)
-        self.converged &= result.converged
+    def exactly(self, source: Sample, target: Sample, whole: Shape | None = None) -> Coupling:
+        cost = Cost(source.points, target.points, self.geometry.metric)
+        result = solve_part(cost, source.mass, target.mass, whole or cost.shape)
+        if not result.converged:
+            self.converged = False
         plan = result.plan.tocoo()
         return Coupling(
             source, target, plan.row, plan.col, plan.data, self.geometry.scale * result.cost
         )
 
-    def couple(self, source: Sample, target: Sample, share: float = 1.0) -> Couplings:
-        """Exactly up to ``max_outputs`` atoms a side. Past that, on ``share`` of half as many."""
+    def couple(
+        self, source: Sample, target: Sample, share: float = 1.0, whole: Shape | None = None
+    ) -> Couplings:
+        """Exactly up to ``max_outputs`` atoms a side. Past that, on ``share`` of half as many.
+
+        ``whole`` is the size of the domains that these samples are classes of.
+        """
         if self.max_outputs is None or max(len(source), len(target)) <= self.max_outputs:
-            return Couplings([self.exactly(source, target)])
+            return Couplings([self.exactly(source, target, whole)])
         self.subsampled = True
         size = max(8, round(self.max_outputs * max(share, 0.1) / 2))
         fine, coarse = (
-            [self.exactly(source.thinned(n, k), target.thinned(n, k)) for k in range(_DRAWS)]
+            [self.exactly(source.thinned(n, k), target.thinned(n, k), whole) for k in range(_DRAWS)]
             for n in (size, size // 4)
         )
         return Couplings(fine, coarse)
@@ -132,14 +143,25 @@ def couple_labels(source: Sample, target: Sample, coupler: Coupler) -> LabelCoup
         distances = geometry.between(_class_means(source), _class_means(target))
     solved = np.zeros_like(allowed)
     shared = np.diag((p > 0) & (q > 0))
+    limit = coupler.max_outputs
+    whole = len(source), len(target)
+    if limit is not None and max(whole) > limit:
+        whole = min(len(source), limit // 2), min(len(target), limit // 2)
+
+    def compare(pair: list[int]) -> tuple[float, float]:
+        c, other = pair
+        return coupler.couple(sources[c], targets[other], max(p[c], q[other]), whole).distance()
+
+    each = map if callable(geometry.metric) else side_by_side  # A user's loss may not bear threads.
     while True:
         barrier = 4 * len(p) * max(geometry.diameter, distances.max())
         plan, _ = _small_plan(p, q, np.where(allowed, distances, barrier))
-        if not len(pending := np.argwhere(((plan > 0) | shared) & ~solved)):
+        is_pending = ((plan > 0) | shared) & ~solved
+        if not (pairs := np.argwhere(is_pending).tolist()):
             break
-        for c, other in track(pending, "Comparing classes"):
-            couplings = coupler.couple(sources[c], targets[other], share=max(p[c], q[other]))
-            (distances[c, other], errors[c, other]), solved[c, other] = couplings.distance(), True
+        found = list(track(each(compare, pairs), "Comparing classes", len(pairs)))
+        distances[is_pending], errors[is_pending] = np.transpose(found)
+        solved |= is_pending
     return LabelCoupling(
         plan=plan,
         distance=float(label_transport(p[None], q[None], geometry)[0]),

@@ -12,10 +12,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from unknot._typing import Floats, Ints
+from unknot.transport._arcs import Arcs, union
 from unknot.transport._basis import Basis, Certificate, dual_value
 from unknot.transport._cost import Cost
 from unknot.transport._refine import Grouping, refine
-from unknot.transport._shortlist import Arcs, Shortlist, union
+from unknot.transport._shortlist import Shortlist
 from unknot.transport._simplex import network_simplex
 from unknot.transport._smoothing import smooth
 
@@ -29,14 +30,13 @@ Potentials: TypeAlias = tuple[Floats, Floats]
 
 
 def generate_columns(
-    cost: Cost, a: Floats, b: Floats, tol: float, max_iter: int
+    shortlist: Shortlist, a: Floats, b: Floats, tol: float, max_iter: int
 ) -> tuple[Basis, int]:
-    """The plan with feasible potentials, and the rounds used. Points are in spatial order."""
-    n, m = cost.shape
+    """The plan with feasible potentials, and the rounds used. Spatial order is fastest."""
+    n, m = shortlist.cost.shape
     inner_tol = min(tol / 4, _INNER_TOL)
     if max(n, m) <= _COARSEST:
-        return network_simplex(a, b, cost.dense(), inner_tol), 1
-    shortlist = Shortlist(cost)
+        return network_simplex(a, b, shortlist.cost.dense(), inner_tol), 1
     anchor, arcs = _start_from_coarser(shortlist, a, b)
     best: Potentials | None = None  # Unlike the first anchor, these are feasible on every pair.
     restarted_at = np.inf
@@ -76,20 +76,20 @@ def generate_columns(
 
 def _start_from_coarser(shortlist: Shortlist, a: Floats, b: Floats) -> tuple[Potentials, Arcs]:
     """Nearly optimal potentials, and the arcs that they favour, which hold a feasible plan."""
-    cost = shortlist.cost
-    x, y = _coarsen(cost.x, a), _coarsen(cost.y, b)
+    cost, kind = shortlist.cost, type(shortlist)
+    x, y = _coarsen(cost.x, a, kind), _coarsen(cost.y, b, kind)
     coarse, _ = generate_columns(
-        cost.subset(x.centres, y.centres), x.mass, y.mass, _COARSE_TOL, _COARSE_ROUNDS
+        kind(cost.subset(x.centres, y.centres)), x.mass, y.mass, _COARSE_TOL, _COARSE_ROUNDS
     )
     feasible = shortlist.between(*refine(coarse, x, y)[:2])
-    f = Shortlist(cost.subset(columns=y.centres)).nearest(coarse.g)[0]
-    g = Shortlist(cost.subset(rows=x.centres).T).nearest(coarse.f)[0]
+    f = kind(cost.subset(columns=y.centres)).nearest(coarse.g)[0]
+    g = kind(cost.subset(rows=x.centres).T).nearest(coarse.f)[0]
     value = dual_value(x.mass, y.mass, coarse.f, coarse.g)
     f, g, arcs = smooth(shortlist, a, b, f, g, feasible, value)
     return (f, g), union(arcs.best(f, g, _FIRST_ARCS), feasible)
 
 
-def _coarsen(points: Floats, weights: Floats) -> Grouping:
+def _coarsen(points: Floats, weights: Floats, kind: type[Shortlist]) -> Grouping:
     """Every few points become centres, and take the weight of the points nearest to them.
 
     Unlike a random sample, this keeps the mass of each cluster, on which the potentials hinge.
@@ -98,7 +98,7 @@ def _coarsen(points: Floats, weights: Floats) -> Grouping:
         return Grouping(np.arange(len(points)), np.arange(len(points)), weights)
     centres = np.arange(0, len(points), _SHRINK)
     to_centres = Cost(points, points[centres], "sqeuclidean")
-    nearest = Shortlist(to_centres).nearest(np.zeros(len(centres)))[1]
+    nearest = kind(to_centres).nearest(np.zeros(len(centres)))[1]
     nearest[centres] = np.arange(len(centres))
     return Grouping(centres, nearest, weights)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from unknot._compile import kernel, scalar_kernel
 from unknot._typing import Floats, Ints
@@ -259,30 +260,39 @@ def sweep(
 
 @scalar_kernel
 def sparse_sinkhorn(
-    row_starts: Ints, columns: Ints, gibbs: Floats, a: Floats, b: Floats, u: Floats, v: Floats
+    row_starts: Ints,
+    columns: Ints,
+    gibbs: Floats,
+    a: Floats,
+    b: Floats,
+    u: Floats,
+    v: Floats,
+    n_steps: int,
 ) -> None:
-    """Thirty over-relaxed Sinkhorn steps on a CSR matrix, updating the scalings in place."""
+    """Over-relaxed Sinkhorn steps on a CSR matrix, updating the scalings in place."""
     received = np.empty(len(v))
-    for step in range(30):
+    for step in range(n_steps):
         received[:] = 0.0
         for i in range(len(u)):
             sent = 0.0
             for arc in range(row_starts[i], row_starts[i + 1]):
                 sent += gibbs[arc] * v[columns[arc]]
-            scale = u[i] = _relax(u[i], a[i] / sent, step)
+            scale = u[i] = relaxed(u[i], a[i] / sent, step)
             for arc in range(row_starts[i], row_starts[i + 1]):
                 received[columns[arc]] += scale * gibbs[arc]
         for j in range(len(v)):
-            v[j] = _relax(v[j], b[j] / received[j], step)
+            v[j] = relaxed(v[j], b[j] / received[j], step)
 
 
-@numba.njit(inline="always")
-def _relax(old: float, new: float, step: int) -> float:
-    """Overshoot by about the power 0.75, unless the step is so long that this could diverge."""
-    ratio = new / old
-    if step > 2 and 0.25 < ratio < 4.0:
-        new *= (7 * ratio + 1) / (ratio + 7)
-    return min(max(new, 1e-100), 1e100)
+@register_jitable(inline="always")
+def relaxed(old: Any, new: Any, step: int) -> Any:
+    """Overshoot by about the power 0.75, unless the step is so long that this could diverge.
+
+    Kernels call it on numbers, and Python on arrays.
+    """
+    extra = 6 * (new - old) / (new + 7 * old)
+    is_safe = (extra > -0.6) & (extra < 1.6) & (step > 2)
+    return np.minimum(np.maximum(new + new * extra * is_safe, 1e-100), 1e100)
 
 
 @kernel

@@ -20,11 +20,6 @@ def cheapest(cost: Cost, g: Floats, k: int, below: Floats | None = None) -> tupl
     return values, columns
 
 
-def c_transform(cost: Cost, g: Floats) -> Floats:
-    """The largest row potentials that are feasible beside ``g``."""
-    return cheapest(cost, g, 1)[0][:, 0].copy()
-
-
 def spatial_order(points: Floats, leaf: int = _kernels.GROUP) -> Ints:
     """An order in which each run of ``leaf`` points is compact, as in a k-d tree."""
     leaves, pending = [], [np.arange(len(points))]

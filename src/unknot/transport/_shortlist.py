@@ -1,82 +1,98 @@
 """The arcs of least reduced cost, out of all pairs, with their exact costs."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
-from unknot.transport import _kernels, _single
+from unknot.transport import _kernels
+from unknot.transport._arcs import Arcs, joined
 from unknot.transport._cost import KINDS, Cost
 from unknot.transport._pricing import cheapest
 from unknot.transport._screen import Screen
 
 _LARGEST = 1e307
+_STORED_ENTRIES, _CACHED_ENTRIES = 8_000_000, 2**16
 
 
-class Arcs(NamedTuple):
-    rows: Ints
-    columns: Ints
-    costs: Floats
-
-    def reduced(self, f: Floats, g: Floats) -> Floats:
-        return self.costs - f[self.rows] - g[self.columns]
-
-    def select(self, chosen: Ints) -> Self:
-        return type(self)(
-            self.rows.take(chosen), self.columns.take(chosen), self.costs.take(chosen)
-        )
-
-    def row_potentials(self, g: Floats, n_rows: int) -> Floats:
-        """The largest that are feasible on these arcs beside ``g``."""
-        f = np.full(n_rows, np.inf)
-        np.minimum.at(f, self.rows, self.costs - g[self.columns])
-        return f
-
-    def best(self, f: Floats, g: Floats, k: int) -> Self:
-        """The ``k`` of least reduced cost at each row and at each column."""
-        reduced, chosen = self.reduced(f, g), np.zeros(len(self.costs) + 1, bool)
-        for owners, n in ((self.rows, len(f)), (self.columns, len(g))):
-            picks = np.full((n, k), -1)
-            _single.keep_smallest(owners, reduced, np.full((n, k), _LARGEST), picks)
-            chosen[picks] = True
-        return self.select(np.flatnonzero(chosen[:-1]))
-
-    @property
-    def places(self) -> Ints:
-        """A number for each arc, which rises in row-major order."""
-        return self.rows << 32 | self.columns
-
-    @property
-    def T(self) -> Self:
-        return type(self)(self.columns, self.rows, self.costs)
-
-
-def union(*parts: Arcs) -> Arcs:
-    """The distinct arcs, in row-major order."""
-    arcs = _joined(parts)
-    places = arcs.places
-    order = np.argsort(places)
-    return arcs.select(order[np.diff(places[order], prepend=-1) > 0])
-
-
-class Shortlist:
-    """Looks at every pair. Euclidean costs are screened first, so few need double precision."""
+class Shortlist(ABC):
+    is_compiled: ClassVar[bool]
+    """Whether the problem is large enough to wait for the compiler."""
 
     def __init__(self, cost: Cost) -> None:
         self.cost = cost
-        self._screen = Screen(cost) if cost.metric in ("euclidean", "sqeuclidean") else None
 
+    @abstractmethod
     def arcs(self, f: Floats, g: Floats, k: int, ceiling: float = _LARGEST) -> Arcs:
         """About the ``k`` least of each row and column, among reduced costs under ``ceiling``.
 
         Each point's very least is certain to be there. Some arcs may come twice.
         """
-        return _joined(self._find(f, g, k, ceiling, 2))
 
+    @abstractmethod
     def nearest(self, g: Floats) -> tuple[Floats, Ints]:
         """Each row's least ``cost - g``, and its column."""
+
+    @abstractmethod
+    def between(self, rows: Ints, columns: Ints) -> Arcs:
+        """These arcs, with their costs."""
+
+
+def shortlist_for(n: int, m: int) -> type[Shortlist]:
+    """The kind for a problem of this shape. To be coarsened, a side also meets its own quarter."""
+    return Stored if max(n * m, max(n, m) ** 2 // 4) <= _STORED_ENTRIES else Streamed
+
+
+class Stored(Shortlist):
+    """Holds the costs, and uses NumPy alone: the compiler would take longer than the solve."""
+
+    is_compiled = False
+
+    @cached_property
+    def _costs(self) -> Floats:
+        return self.cost.dense()
+
+    @cached_property
+    def _transposed(self) -> Floats:
+        return np.ascontiguousarray(self._costs.T)
+
+    def arcs(self, f: Floats, g: Floats, k: int, ceiling: float = _LARGEST) -> Arcs:
+        by_row = _least_in_rows(self._costs, g, k, f + ceiling)
+        return joined([by_row, _least_in_rows(self._transposed, f, k, g + ceiling).T])
+
+    def nearest(self, g: Floats) -> tuple[Floats, Ints]:
+        columns = (self._costs - g).argmin(axis=1)
+        return self._costs[np.arange(len(columns)), columns] - g[columns], columns
+
+    def between(self, rows: Ints, columns: Ints) -> Arcs:
+        return Arcs(rows, columns, self._costs[rows, columns])
+
+
+def _least_in_rows(costs: Floats, g: Floats, k: int, ceilings: Floats) -> Arcs:
+    k, height = min(k, len(g)), max(1, _CACHED_ENTRIES // len(g))
+    blocks = (costs[start : start + height] - g for start in range(0, len(costs), height))
+    columns = np.vstack([block.argpartition(k - 1)[:, :k].copy() for block in blocks])
+    found = np.take_along_axis(costs, columns, axis=1)
+    is_under = found - g[columns] < ceilings[:, None]
+    return Arcs(np.nonzero(is_under)[0].copy(), columns[is_under], found[is_under])
+
+
+class Streamed(Shortlist):
+    """Recomputes the costs. Euclidean ones are screened first, so few need double precision."""
+
+    is_compiled = True
+
+    def __init__(self, cost: Cost) -> None:
+        super().__init__(cost)
+        self._screen = Screen(cost) if cost.metric in ("euclidean", "sqeuclidean") else None
+
+    def arcs(self, f: Floats, g: Floats, k: int, ceiling: float = _LARGEST) -> Arcs:
+        return joined(self._find(f, g, k, ceiling, 2))
+
+    def nearest(self, g: Floats) -> tuple[Floats, Ints]:
         n = self.cost.shape[0]
         (arcs,) = self._find(np.zeros(n), g, 3, _LARGEST, 1)
         f, columns = arcs.row_potentials(g, n), np.empty(n, int)
@@ -110,13 +126,9 @@ class Shortlist:
                     parts.append(Arcs(points, partners, values[picks >= 0] + other[partners]))
                 else:
                     parts.append(_priced(cost, points, partners))
-            arcs = _joined(parts)
+            arcs = joined(parts)
             found.append(arcs.T if side else arcs)
         return found
-
-
-def _joined(parts: Sequence[Arcs]) -> Arcs:
-    return Arcs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _priced(cost: Cost, rows: Ints, columns: Ints) -> Arcs:

@@ -1,6 +1,5 @@
 """POT's network simplex on dense or sparse costs, made accurate relative to the answer."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -92,9 +91,7 @@ class _Arcs:
         scaled = (costs - least) / unit
         if self.is_sparse:
             scaled = sparse.coo_array((scaled, (self.rows, self.columns)), (len(a), len(b)))
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", category=UserWarning, module=r"ot\.")
-            plan, log = ot.emd(a, b, scaled, numItermax=2**62, log=True, check_marginals=False)
+        plan, log = ot.emd(a, b, scaled, numItermax=2**62, log=True, check_marginals=False)
         if log["result_code"] != _OPTIMAL:
             raise RuntimeError(f"The network simplex failed: {log['warning']}")
         plan = sparse.coo_array(plan)

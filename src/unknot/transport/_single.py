@@ -148,14 +148,6 @@ def _add_rows(weights: Floats, shares: Floats, out: Floats) -> None:
             store(out, start + at, sums)
 
 
-@kernel
-def keep_smallest(owners: Ints, values: Floats, smallest: Floats, picks: Ints) -> None:
-    """Find each owner's smallest values, rising, and their positions."""
-    for position in range(len(values)):
-        if values[position] < smallest[owners[position], -1]:
-            _insert(smallest, picks, owners[position], values[position], position)
-
-
 @numba.njit(inline="always")
 def _rounded_up(value: float) -> Any:
     return np.float32(value + abs(value) * 2.0**-23)

@@ -5,13 +5,15 @@ potentials the sparse simplex needs a round or two, not many.
 """
 
 import numpy as np
+from scipy import sparse
 
 from unknot._typing import Floats
 from unknot.transport import _kernels
+from unknot.transport._arcs import Arcs, union
 from unknot.transport._basis import dual_value
-from unknot.transport._shortlist import Arcs, Shortlist, union
+from unknot.transport._shortlist import Shortlist
 
-_NEIGHBOURS = 16
+_NEIGHBOURS, _STEPS = 16, 30
 # In units of the spread of the neighbours' reduced costs.
 _FIRST_REG, _LAST_REG = (0.3, 30), 0.03
 _NEGLIGIBLE = 8  # An arc whose weight is under exp(-8) is left out.
@@ -37,7 +39,9 @@ def smooth(
         for stage in (reg, reg / 2, reg / 4):
             is_live = arcs.reduced(f, g) < _NEGLIGIBLE * stage
             is_live[needed] = True
-            f, g = _sinkhorn(arcs.select(np.flatnonzero(is_live)), a, b, f, g, stage)
+            f, g = _sinkhorn(
+                arcs.select(np.flatnonzero(is_live)), a, b, f, g, stage, shortlist.is_compiled
+            )
         reg /= 4
         if reg < _LAST_REG * spread:
             return arcs.row_potentials(g, len(a)), g, arcs
@@ -51,13 +55,18 @@ def _tight(arcs: Arcs, n_rows: int, g: Floats) -> tuple[Floats, Floats]:
 
 
 def _sinkhorn(
-    arcs: Arcs, a: Floats, b: Floats, f: Floats, g: Floats, reg: float
+    arcs: Arcs, a: Floats, b: Floats, f: Floats, g: Floats, reg: float, compiled: bool
 ) -> tuple[Floats, Floats]:
     gibbs = np.exp(np.clip(arcs.reduced(f, g) / -reg, -100, 100))
-    u, v, size = np.ones(len(a)), np.ones(len(b)), len(a) + len(b)
-    # Unsigned indices spare Numba a check for negative ones.
-    starts = np.searchsorted(arcs.rows, np.arange(len(a) + 1)).astype(np.uint64)
-    _kernels.sparse_sinkhorn(
-        starts, arcs.columns.astype(np.uint32), gibbs, a * size, b * size, u, v
-    )
+    starts, size = np.searchsorted(arcs.rows, np.arange(len(a) + 1)), len(a) + len(b)
+    a, b, u, v = a * size, b * size, np.ones(len(a)), np.ones(len(b))
+    if compiled:  # Unsigned indices spare Numba a check for negative ones.
+        indices = starts.astype(np.uint64), arcs.columns.astype(np.uint32)
+        _kernels.sparse_sinkhorn(*indices, gibbs, a, b, u, v, _STEPS)
+    else:
+        matrix = sparse.csr_array((gibbs, arcs.columns, starts), (len(a), len(b)))
+        transposed = matrix.T
+        for step in range(_STEPS):
+            u = _kernels.relaxed(u, a / (matrix @ v), step)
+            v = _kernels.relaxed(v, b / (transposed @ u), step)
     return f + reg * np.log(u), g + reg * np.log(v)

@@ -17,6 +17,7 @@ from unknot.transport._entropic import Marginal, entropic
 from unknot.transport._exact import exact
 from unknot.transport._gibbs import DEFAULT_MEMORY, precision_for
 from unknot.transport._result import Transport
+from unknot.transport._shortlist import shortlist_for
 
 EXACT_TOL, EXACT_ROUNDS = 1e-7, 200
 ENTROPIC_TOL, ENTROPIC_STEPS = 1e-6, 10_000
@@ -89,7 +90,7 @@ def solve(
     if reg is None:
         if not balanced:
             raise InputError("Unbalanced transport is entropic: pass reg with reg_marginals.")
-        result = exact(cost, *weights, tol, max_iter)
+        result = exact(cost, *weights, tol, max_iter, shortlist_for(*cost.shape))
     else:
         if not (isinstance(reg, Real) and 0 < float(reg) < np.inf):
             raise InputError(f"reg must be positive, or None for exact transport, not {reg!r}.")
@@ -97,15 +98,27 @@ def solve(
         precision = precision_for(cost, tol) if dtype is None else _as_precision(dtype)
         result = entropic(cost, source, target, float(reg), tol, max_iter, precision, memory)
 
+    return _with_warning(
+        result, tol, max_iter, "max_iter or tol" if reg is None else "max_iter, tol or reg"
+    )
+
+
+def solve_part(cost: Cost, a: Floats, b: Floats, whole: tuple[int, int]) -> Transport:
+    """Exact transport for one of many parts of a problem, which share its wait for the compiler."""
+    result = exact(cost, a, b, EXACT_TOL, EXACT_ROUNDS, shortlist_for(*whole))
+    return _with_warning(result, EXACT_TOL, EXACT_ROUNDS, "max_iter or tol")
+
+
+def _with_warning(result: Transport, tol: float, max_iter: int, limits: str) -> Transport:
     if not result.converged:
-        remedy = "Raise max_iter or tol." if reg is None else "Raise max_iter, tol or reg."
+        remedy = f"Raise {limits}."
         if result.n_iter < max_iter:
             remedy = "The costs span too many digits for float64 to prove more. Raise tol."
         warnings.warn(
             f"Transport did not converge to tol={tol:g} in {result.n_iter} iterations "
             f"(cost {result.cost:.6g}, duality gap {result.gap:.2g}). {remedy}",
             ConvergenceWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     return result
 

@@ -1,4 +1,8 @@
-"""The float32 paths, beside the same sums and minima taken in float64 by SciPy."""
+"""The paths for large problems, beside the same sums and minima taken in float64 by SciPy."""
+
+import os
+import subprocess
+import sys
 
 import numpy as np
 import ot
@@ -7,12 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
+from scipy.stats import rankdata
 
 from unknot import JCPOT
-from unknot.transport import _exact, _gibbs, solve
+from unknot.transport import _gibbs, _shortlist, solve
+from unknot.transport._arcs import Arcs
 from unknot.transport._cost import Cost
 from unknot.transport._gibbs import Gibbs
-from unknot.transport._shortlist import Shortlist
+from unknot.transport._shortlist import Stored, Streamed
 from unknot.transport._single_gibbs import SingleGibbs, rounding
 
 CLOUDS = {
@@ -33,15 +39,16 @@ def problem(seed, cloud, d, sizes):
     return rng, *(CLOUDS[cloud](rng, n, d) for n in rng.integers(*sizes, 2))
 
 
+@pytest.mark.parametrize("kind", [Stored, Streamed])
 @pytest.mark.parametrize("cloud", CLOUDS)
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(SEEDS, WIDTHS, st.sampled_from(["euclidean", "sqeuclidean", "cityblock"]), st.booleans())
-def test_a_shortlist_holds_each_points_cheapest_arc(cloud, seed, d, metric, has_ceiling):
+def test_a_shortlist_holds_each_points_cheapest_arc(kind, cloud, seed, d, metric, has_ceiling):
     rng, x, y = problem(seed, cloud, d, (1, 700))
     costs = cdist(x, y, metric)
     g = costs.min(axis=0) * rng.random(len(y)) + np.median(costs)
     f = np.sort(costs - g)[:, min(5, len(y) - 1)]
-    reduced, shortlist = costs - f[:, None] - g, Shortlist(Cost(x, y, metric))
+    reduced, shortlist = costs - f[:, None] - g, kind(Cost(x, y, metric))
     arcs = shortlist.arcs(f, g, 4, *[0.0] * has_ceiling)
     np.testing.assert_allclose(arcs.costs, costs[arcs.rows, arcs.columns], rtol=1e-13)
 
@@ -54,15 +61,16 @@ def test_a_shortlist_holds_each_points_cheapest_arc(cloud, seed, d, metric, has_
     np.testing.assert_allclose(shortlist.nearest(g)[0], (costs - g).min(axis=1), 0, slack)
 
 
+@pytest.mark.parametrize("kind", [Stored, Streamed])
 @pytest.mark.parametrize("cloud", CLOUDS)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(SEEDS, WIDTHS, st.sampled_from(["euclidean", "sqeuclidean"]), st.booleans())
-def test_column_generation_agrees_with_pot(cloud, seed, d, metric, is_weighted):
+def test_column_generation_agrees_with_pot(kind, cloud, seed, d, metric, is_weighted):
     rng, x, y = problem(seed, cloud, d, (510, 700))
     a, b = (rng.dirichlet(np.ones(len(p))) if is_weighted else np.ones(len(p)) for p in (x, y))
     costs = cdist(x, y, metric)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_exact, "_DENSE_ENTRIES", 0)
+        patch.setattr(_shortlist, "_STORED_ENTRIES", 10**9 if kind is Stored else 0)
         result = solve(x, y, a, b, metric)
     unit, (f, g) = costs.max(), result.potentials
     want = unit * ot.emd2(a / a.sum(), b / b.sum(), costs / unit, numItermax=10**8)
@@ -114,3 +122,23 @@ def test_streamed_jcpot_gives_pots_proportions(d, tol):
     model.fit(np.vstack(Xs), np.hstack(labels[:2]), X_target, domains)
     assert model.converged_
     assert np.abs(model.proportions_ - want).sum() < 3e-4
+
+
+def test_a_diagnosis_of_a_few_thousand_rows_compiles_nothing(tmp_path):
+    script = (
+        "import numpy as np, unknot\n"
+        "rng = np.random.default_rng(0)\n"
+        "P, Q = (rng.dirichlet(np.ones(3), n) for n in (3000, 1500))\n"
+        "assert unknot.diagnose(P, P.argmax(1), Q, Q.argmax(1)).converged"
+    )
+    settings = {"NUMBA_CACHE_DIR": str(tmp_path), "POT_BACKEND_DISABLE_PYTORCH": "1"}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True)
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_each_point_keeps_its_best_arcs():
+    rng = np.random.default_rng(0)
+    costs, f, g = rng.random((30, 20)), rng.random(30), rng.random(20)
+    best = Arcs(*np.indices(costs.shape).reshape(2, -1), costs.ravel()).best(f, g, 3)
+    by_column, by_row = (rankdata(costs - f[:, None] - g, axis=axis) for axis in (0, 1))
+    np.testing.assert_array_equal(best[:2], np.nonzero((by_row <= 3) | (by_column <= 3)))
