@@ -1,20 +1,24 @@
 """JCPOT beside POT's, and on the paper's protocol.
 
-Run: python benchmarks/jcpot.py speed|memory|streaming|protocol
+Run: python benchmarks/jcpot.py speed|streamed COLUMNS|agreement [ROWS]|reference|protocol
+
+``streamed`` and ``agreement`` need a checkout of the release in UNKNOT_RELEASE.
 """
 
 import sys
+import warnings
 from functools import partial
 
 import numpy as np
 import ot
+from _release import on_release
 from _timing import best_of, header, peak_gigabytes, row
 
 from unknot import JCPOT
 from unknot.experiments._jcpot import SOURCE_COUNTS
 from unknot.experiments._jcpot_tasks import gaussians
 
-REG = 0.1
+REG, LARGE = 0.1, 100_000
 
 
 def fit(task, **settings):
@@ -38,25 +42,95 @@ def speed():
         row(f"{n_sources} × {n:,}", f"{m:,}", *figures, f"{with_search / single:.1f}")
 
 
-def memory():
-    task = gaussians(5, 1.0, 0, 20_000, 100_000)
-    seconds, model = best_of(partial(fit, task, reg=0.1), 1)
+def wide(n_columns, n, m):
+    """Five sources of ``n`` rows in all. Columns of noise widen the paper's two."""
+    task, rng = gaussians(5, 1.0, 0, n // 5, m), np.random.default_rng(0)
+    X, X_target = (
+        np.c_[x, rng.normal(0, 0.2, (len(x), n_columns - 2))] for x in (task.X, task.X_target)
+    )
+    fit(
+        task._replace(
+            X=X[::50], y=task.y[::50], domains=task.domains[::50], X_target=X_target[:1000]
+        ),
+        reg=REG,
+        memory=0,
+    )
+    return task._replace(X=X, X_target=X_target)
+
+
+def streamed_fit(n_columns, n):
+    model = fit(wide(n_columns, n, n), reg=REG, memory=0)
+    return model.n_iter_, model.proportions_.tolist()
+
+
+def seconds_a_pair(n_columns):
+    """From two more passes over all the source rows and a few of the target's."""
+    task = wide(n_columns, LARGE, 2_000)
+    with warnings.catch_warnings(action="ignore"):
+        one, three = (
+            best_of(partial(fit, task, reg=REG, memory=0, max_iter=k), 1)[0] for k in (1, 3)
+        )
+    return (three - one) / 2 / len(task.X) / len(task.X_target)
+
+
+def streamed(n_columns):
+    """The release takes the same steps, so its time is estimated from a few of its passes."""
+    pair = on_release(seconds_a_pair, int(n_columns))
+    ours, model = best_of(partial(fit, wide(int(n_columns), LARGE, LARGE), reg=REG), 1)
+    theirs = pair * LARGE**2 * model.n_iter_
     print(
-        f"100,000 × 100,000: {seconds:.0f} s, {model.n_iter_} steps, {peak_gigabytes():.2f} GB, "
-        f"converged: {model.converged_}, proportions {model.proportions_.round(3)}"
+        f"{model.n_iter_} steps in {ours:.0f} s and {peak_gigabytes():.2f} GB, converged: "
+        f"{model.converged_}, proportions {model.proportions_.round(7)}; the release would take "
+        f"{theirs:.0f} s; ratio {theirs / ours:.1f}"
     )
 
 
-def streaming():
-    """The rate behind the estimate for a billion rows. 48 columns of noise widen the rows."""
-    fit(gaussians(2, 1.0, 0), memory=0)
-    task, rng = gaussians(5, 1.0, 0, 2_000, 20_000), np.random.default_rng(0)
-    X, X_target = (np.c_[x, rng.normal(0, 0.2, (len(x), 48))] for x in (task.X, task.X_target))
-    seconds, model = best_of(
-        partial(fit, task._replace(X=X, X_target=X_target), reg=0.1, memory=0), 1
-    )
-    rate = model.n_iter_ * len(X) * len(X_target) / seconds
-    print(f"10,000 × 20,000 rows of 50 columns: {model.n_iter_} steps, {rate:.1e} pairs a second")
+def agreement(n=10_000):
+    """Whole streamed fits beside the release's, at a size that it can do."""
+    for n_columns in (2, 50):
+        steps, ours = streamed_fit(n_columns, int(n))
+        their_steps, theirs = on_release(streamed_fit, n_columns, int(n))
+        apart = np.abs(np.subtract(ours, theirs)).sum()
+        print(f"{n_columns} columns: {steps} steps and {their_steps}, {apart:.0e} apart (L1)")
+
+
+class Quadrature:
+    """A target on the plane, in float64 and with no kernel of ours.
+
+    A Gaussian kernel is an integral over midpoints, which a grid gives to many digits.
+    """
+
+    def __init__(self, sources, X, reg):
+        reach = max(np.abs(X).max(), np.abs(sources.X).max()) + 3 * reg**0.5
+        grid = np.arange(-reach, reach, reg**0.5 / 4)
+        self.edges = sources.edges
+        self.x, self.y = (np.exp(-2 * (p.T[..., None] - grid) ** 2 / reg) for p in (sources.X, X))
+
+    def step(self, logits):
+        def spread(weights, start, end):
+            return np.sum(end[0] @ (start[0].T * weights @ start[1]) * end[1], axis=1)
+
+        log_mass, norms = np.empty(len(logits)), []
+        for part in map(slice, self.edges[:-1], self.edges[1:]):
+            sums = spread(np.exp(logits[part]), self.x[:, part], self.y)
+            log_mass[part] = logits[part] + np.log(
+                spread(1 / sums / len(sums), self.y, self.x[:, part])
+            )
+            norms.append(np.log(sums).mean())
+        return log_mass, np.array(norms)
+
+
+def reference():
+    """The proportions that ``streamed 2`` should give."""
+    from unknot.shift.class_mix._jcpot_solver import Sources, solve_jcpot
+
+    task = wide(2, LARGE, LARGE)
+    with warnings.catch_warnings(action="ignore"):
+        reg = fit(task, reg=REG, max_iter=1).reg_
+    sources = Sources(task.X, task.y, np.arange(6) * LARGE // 5, np.ones(LARGE), 2)
+    target = Quadrature(sources, task.X_target, reg)
+    solution = solve_jcpot(sources, target, np.full(5, 0.2), 1e-4, 100)
+    print(f"{solution.n_iter} steps, proportions {solution.proportions.round(7)}")
 
 
 def protocol(runs=30):
@@ -67,5 +141,5 @@ def protocol(runs=30):
 
 
 if __name__ == "__main__":
-    parts = {"speed": speed, "memory": memory, "streaming": streaming, "protocol": protocol}
-    parts[sys.argv[1]]()
+    parts = speed, streamed, agreement, reference, protocol
+    {part.__name__: part for part in parts}[sys.argv[1]](*sys.argv[2:])

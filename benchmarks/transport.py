@@ -1,6 +1,8 @@
 """Transport beside POT, at equal accuracy.
 
-Run: python benchmarks/transport.py exact|sinkhorn|memory|diagnose
+Run: python benchmarks/transport.py exact|softmax|sinkhorn|memory|diagnose|diagnose-large
+
+``exact`` reads digits from UNKNOT_SHARED, and ``diagnose`` needs a checkout in UNKNOT_RELEASE.
 """
 
 import sys
@@ -9,8 +11,10 @@ from functools import partial
 
 import numpy as np
 import ot
+from _release import on_release
 from _timing import best_of, header, peak_gigabytes, row
 from scipy.special import softmax
+from scipy.stats import gmean
 
 import unknot
 from unknot.transport import solve
@@ -27,26 +31,53 @@ def outputs(n, n_classes=10):
     return softmax(logits, axis=-1), labels
 
 
+def pot_exact(x, y, metric):
+    return ot.emd2([], [], ot.dist(x, y, metric), numItermax=10**9)
+
+
+def beside_pot(name, x, y, metric):
+    """Prints a row, and returns the ratio. POT's time includes its cost matrix."""
+    ours, result = best_of(partial(solve, x, y, metric=metric), 2)
+    theirs, cost = best_of(partial(pot_exact, x, y, metric), 1)
+    assert result.converged
+    figures = (
+        f"{theirs:.1f}",
+        f"{ours:.2f}",
+        f"{theirs / ours:.1f}",
+        f"{abs(result.cost / cost - 1):.0e}",
+    )
+    row(name, metric, f"{len(x):,} × {len(y):,}", *figures)
+    return theirs / ours
+
+
+def exact_header():
+    solve(*outputs(3000)[0])
+    header("Points", "Cost", "Size", "POT, s", "unknot, s", "Ratio", "Costs differ by")
+
+
 def exact():
-    (x, y), _ = outputs(10_000)
-    solve(x[:2000], y[:2000])
-    uniform = np.full(len(x), 1 / len(x))
-    peers = {
-        "POT `emd2`": lambda: ot.emd2(
-            uniform, uniform, ot.dist(x, y, "euclidean"), numItermax=10**9
-        ),
-        "POT `emd2_lazy`": lambda: ot.lp.emd2_lazy(
-            x, y, uniform, uniform, "euclidean", numItermax=10**9, return_matrix=False
-        ),
-    }
-    header("Solver", "Seconds", "Value", "Duality gap")
-    for tol in (None, 1e-3):
-        seconds, result = best_of(partial(solve, x, y, tol=tol), 3)
-        name = "unknot" if tol is None else f"unknot, `tol={tol:g}`"
-        row(name, f"{seconds:.2f}", f"{result.cost:.9f}", f"{result.gap:.0e}")
-    for name, peer in peers.items():
-        seconds, value = best_of(peer, 1)
-        row(name, f"{seconds:.1f}", f"{value:.9f}", "")
+    from _tasks import real
+
+    rng = np.random.default_rng(0)
+    clouds = {"MNIST to USPS pixels": (real.mnist(slice(6000))[0], real.usps(slice(6000))[0])}
+    for d in (64, 2):
+        clouds[f"Gaussians, {d} columns"] = (
+            rng.normal(size=(6000, d)),
+            rng.normal(0.5, size=(6000, d)),
+        )
+    exact_header()
+    for m in (6000, 5900):
+        ratios = [
+            beside_pot(name, x, y[:m], metric)
+            for name, (x, y) in clouds.items()
+            for metric in ("euclidean", "sqeuclidean")
+        ]
+        row("Geometric mean", "", "", "", "", f"{gmean(ratios):.1f}", "")
+
+
+def exact_softmax():
+    exact_header()
+    beside_pot("Softmax rows, 10 classes", *outputs(10_000)[0], "euclidean")
 
 
 def pot_sinkhorn(x, y, reg, dtype, max_iter):
@@ -97,14 +128,38 @@ def memory():
     print(f"50,000 × 50,000: {seconds:.0f} s, {peak_gigabytes():.2f} GB, gap {result.gap:.0e}")
 
 
+def time_diagnose(n_classes, n):
+    (x, y), labels = outputs(n, n_classes)
+    unknot.diagnose(x[:3000], labels[0, :3000], y[:3000])
+    work = partial(unknot.diagnose, x, labels[0], y, labels[1])
+    seconds, result = best_of(work, 2 if n <= 10_000 else 1)
+    return seconds, result.estimator, result.oracle_bound, result.label_shift_bound
+
+
 def diagnose():
-    for n_classes, n in ((2, 1_000_000), (10, 10_000), (10, 1_000_000)):
-        (x, y), labels = outputs(n, n_classes)
-        unknot.diagnose(x[:2000], labels[0, :2000], y[:2000])
-        seconds, result = best_of(partial(unknot.diagnose, x, labels[0], y, labels[1]), 1)
-        print(f"{n_classes} classes, {n:,} rows a side: {seconds:.1f} s, {result.estimator}")
+    (ours, _, *bounds), (theirs, _, *expected) = (
+        time_diagnose(10, 10_000),
+        on_release(time_diagnose, 10, 10_000),
+    )
+    apart = np.abs(np.subtract(bounds, expected)).max()
+    print(f"{ours:.1f} s; release {theirs:.1f} s; ratio {theirs / ours:.1f}; {apart:.0e} apart")
+
+
+def diagnose_large():
+    for n_classes in (2, 10):
+        seconds, estimator, *_ = time_diagnose(n_classes, 1_000_000)
+        print(f"{n_classes} classes, a million rows a side: {seconds:.1f} s, {estimator}")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    {"exact": exact, "sinkhorn": sinkhorn, "memory": memory, "diagnose": diagnose}[sys.argv[1]]()
+    parts = {
+        "exact": exact,
+        "softmax": exact_softmax,
+        "sinkhorn": sinkhorn,
+        "memory": memory,
+        "diagnose": diagnose,
+        "diagnose-large": diagnose_large,
+    }
+    for part in sys.argv[1:]:
+        parts[part]()
