@@ -7,13 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
+from unknot._typing import Floats
 from unknot.experiments import _datasets as datasets
 from unknot.experiments._corruptions import CORRUPTIONS, corrupt
 from unknot.experiments._datasets import Dataset, Split
 from unknot.experiments._downloads import require
 
 Pair = tuple[Dataset, Dataset]
-_SKEW_KEEPS = 0.15
+_SKEWS = {
+    "skewed": ("skewed", np.repeat([0.15, 1.0], 5)),
+    "skewed-back": ("skewed the other way", np.repeat([1.0, 0.15], 5)),
+    "tailed": ("long-tailed", np.geomspace(1, 0.1, 10)[3 * np.arange(10) % 10]),
+}
+"""Each skew's title, and the share of each digit that the target keeps."""
 _SUBSET_SOURCE_START = 15_000
 
 
@@ -68,13 +74,12 @@ def _usps_mnist(data_dir: Path) -> Pair:
     return usps, mnist
 
 
-def _skewed(read: Callable[[Path], Pair], data_dir: Path) -> Pair:
-    """The target keeps 15% of its digits 0 to 4."""
+def _skewed(read: Callable[[Path], Pair], keeps: Floats, data_dir: Path) -> Pair:
     source, target = read(data_dir)
     rng = np.random.default_rng(0)
 
     def thin(split: Split) -> Split:
-        return split.rows((split.labels >= 5) | (rng.random(len(split)) < _SKEW_KEEPS))
+        return split.rows(rng.random(len(split)) < keeps[split.labels])
 
     return source, Dataset(thin(target.train), thin(target.test))
 
@@ -152,11 +157,17 @@ _office_caltech = partial(
     "Put the ten shared classes of Office-Caltech (Gong et al. 2012) there, as CLASS/*.jpg.",
 )
 
-SCENARIOS = {
+_GREY_DIGITS = {
     "mnist-usps": Scenario("MNIST→USPS", _mnist_usps),
     "usps-mnist": Scenario("USPS→MNIST", _usps_mnist),
-    "mnist-usps-skewed": Scenario("MNIST→USPS, skewed", partial(_skewed, _mnist_usps)),
-    "usps-mnist-skewed": Scenario("USPS→MNIST, skewed", partial(_skewed, _usps_mnist)),
+}
+SCENARIOS = {
+    **_GREY_DIGITS,
+    **{
+        f"{name}-{skew}": Scenario(f"{even.title}, {title}", partial(_skewed, even.read, keeps))
+        for skew, (title, keeps) in _SKEWS.items()
+        for name, even in _GREY_DIGITS.items()
+    },
     "mnist-mnistm": Scenario("MNIST→MNIST-M", _mnist_mnistm),
     "svhn-mnist": Scenario("SVHN→MNIST", _svhn_mnist),
     "portraits": Scenario("Portraits", datasets.portraits),
