@@ -1,10 +1,13 @@
 """The deep default on rows of features: gas-sensor readings that drift from batch to batch.
 
-Run: python benchmarks/deep_rows.py
+Every method gets the settings of DeepAdapter(), and cells are its gain over erm, in points.
+Run: python benchmarks/deep_rows.py [--methods untangled mcc] [--augment]
 """
 
+import argparse
 import os
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +17,51 @@ from unknot import UnknotWarning
 from unknot.deep import DeepAdapter
 
 FOLDER = Path(os.environ.get("UNKNOT_SHARED", "../shared")) / "data" / "gas_sensor_drift"
+PAIRS = [(1, 2), (1, 6), (2, 3), (2, 6), (6, 1)]
+SETTINGS = {"steps": 2400, "learning_rate": 5e-3, "schedule": "cosine", "protocol": "standardised"}
 
 
+@cache
 def batch(number):
     X, y = load_svmlight_file(FOLDER / f"batch{number}.dat", n_features=128)
     X = X.toarray()
     return np.sign(X) * np.log1p(np.abs(X)), y
 
 
-if __name__ == "__main__":
+@cache
+def trained(method, source, target, seed, augment):
+    model = DeepAdapter(
+        "mlp", method, random_state=seed, augment=augment, record_every=2400, **SETTINGS
+    )
+    return model.fit(*batch(source), batch(target)[0] if target else None)
+
+
+def accuracy(method, source, target, seed, augment):
+    model = trained(method, source, None if method == "erm" else target, seed, augment)
+    return 100 * model.score(*batch(target))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--methods", nargs="+", default=["untangled"])
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--augment", action="store_true")
+    options = parser.parse_args()
     warnings.simplefilter("ignore", UnknotWarning)
-    print("| Batches | Source only | `untangled` | Guard stopped it |\n" + "| --- " * 4 + "|")
-    for source, target in [(1, 2), (1, 6), (2, 3), (2, 6), (6, 1)]:
-        (X, y), (Xt, yt) = batch(source), batch(target)
-        before, after = (DeepAdapter(record_every=2400).fit(X, y, rows) for rows in (None, Xt))
-        scores = " | ".join(f"{100 * model.score(Xt, yt):.1f}" for model in (before, after))
-        print(f"| {source}→{target} | {scores} | {'yes' if after.notes_ else 'no'} |")
+    print("| Method | " + " | ".join(f"{s}→{t}" for s, t in PAIRS) + " | Mean | Worst run |")
+    print("| --- " * (len(PAIRS) + 3) + "|")
+
+    def scores(method):
+        seeds = range(options.seeds)
+        return np.array([[accuracy(method, *p, s, options.augment) for p in PAIRS] for s in seeds])
+
+    erm = scores("erm")
+    print("| `erm` | " + " | ".join(f"{x:.1f}" for x in [*erm.mean(0), erm.mean()]) + " | |")
+    for method in options.methods:
+        gains = scores(method) - erm
+        cells = " | ".join(f"{x:+.1f}" for x in [*gains.mean(0), gains.mean(), gains.min()])
+        print(f"| `{method}` | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -23,10 +23,18 @@ def interrupt(model, task, step):
         model.fit(task.X, task.y, task.Xt)
 
 
-@pytest.mark.parametrize("method", ["dann", "reverse_kl", "untangled"])
-def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(method, bars, tmp_path):
-    def model(**settings):
-        return DeepAdapter("conv2", method, 12, 8, record_every=4, **settings)
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("dann", {}),
+        ("reverse_kl", {}),
+        ("untangled", {}),
+        ("untangled", {"teacher": "neighbours", "least_accuracy": 0}),
+    ],
+)
+def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(method, options, bars, tmp_path):
+    def model(**more):
+        return DeepAdapter("conv2", method, 12, 8, record_every=4, method_options=options, **more)
 
     unbroken = model().fit(bars.X, bars.y, bars.Xt)
     path = tmp_path / "run.safetensors"

@@ -60,8 +60,9 @@ def test_a_step_stays_on_the_device_and_never_waits_for_it(name, options, networ
     take_a_step_on_the_device(make_method(name, options), monkeypatch, network)
 
 
-def test_so_does_a_step_of_the_default_once_it_adapts(monkeypatch):
-    method = make_method("untangled")
+@pytest.mark.parametrize("teacher", ["transport", "neighbours"])
+def test_so_does_a_step_of_the_default_once_it_adapts(teacher, monkeypatch):
+    method = make_method("untangled", {"teacher": teacher})
     method._known_start = -1.0
     take_a_step_on_the_device(method, monkeypatch)
 

@@ -6,6 +6,7 @@ import unknot
 from unknot.deep import DeepAdapter
 from unknot.deep.data._augment import _warp, make_augmentation
 from unknot.deep.methods._guard import worst_sign
+from unknot.deep.methods._spreading import spread
 from unknot.deep.methods._untangled import Untangled
 from unknot.deep.training._randomness import seeded
 
@@ -20,16 +21,64 @@ def blobs(counts, offset, seed):
 
 
 @pytest.mark.filterwarnings("ignore:Adaptation was stopped")
-@pytest.mark.parametrize("augment", [True, False])
-def test_it_gains_under_a_label_shift_where_fixed_marginals_lose(augment):
+@pytest.mark.parametrize(
+    ("augment", "protocol", "gain"),
+    [(True, "0.1", 0.05), (False, "0.1", 0.05), (False, "standardised", 0.03)],
+)
+def test_it_gains_under_a_label_shift_where_fixed_marginals_lose(augment, protocol, gain):
     (X, y), (Xt, yt) = blobs([200] * 3, 0, seed=0), blobs([450, 100, 50], 1.1, seed=1)
     accuracy = {
-        method: DeepAdapter("mlp", method, 300, augment=augment, record_every=300, protocol="0.1")
+        method: DeepAdapter(
+            "mlp", method, 300, augment=augment, record_every=300, protocol=protocol
+        )
         .fit(X, y, Xt)
         .score(Xt, yt)
         for method in ("erm", "wrr", "untangled")
     }
-    assert accuracy["wrr"] < accuracy["erm"] < accuracy["untangled"] - 0.05
+    assert accuracy["wrr"] < accuracy["erm"] < accuracy["untangled"] - gain
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings", "teacher"),
+    [
+        ((4, 4), {}, "transport"),
+        ((4, 4), {"augment": False}, "neighbours"),
+        ((16,), {}, "neighbours"),
+        ((16,), {"protocol": "0.1"}, "transport"),
+    ],
+)
+def test_transport_teaches_only_where_there_is_a_second_view(shape, settings, teacher):
+    X = np.random.default_rng(0).random((6, *shape))
+    model = DeepAdapter("mlp", steps=4, method_options={"least_accuracy": 0}, **settings)
+    assert model.fit(X, np.arange(6) % 2, X[:3])._method.teacher == teacher
+
+
+def clusters(counts):
+    y = torch.repeat_interleave(torch.tensor(counts))
+    noise = torch.randn(len(y), len(counts), generator=torch.Generator().manual_seed(0))
+    return torch.eye(len(counts))[y] + 0.1 * noise, y
+
+
+@pytest.mark.parametrize("counts", [[100, 100], [300, 20], [20, 300]])
+def test_spreading_restores_a_class_that_never_wins_however_common_it_is(counts):
+    features, y = clusters(counts)
+    logits = torch.tensor([[8.0, 0.0], [1.0, 0.0]])[y]
+    assert spread(features, logits).argmax(1).tolist() == y.tolist()
+
+
+def test_spreading_outvotes_stray_mistakes_and_invents_no_absent_class():
+    features, y = clusters([200, 100, 0])
+    predicted = y.where(torch.arange(300) % 10 > 0, 1 - y)
+    logits = 8 * torch.eye(3)[predicted]
+    assert (spread(features, logits).argmax(1) == y).float().mean() > 0.99
+
+
+def test_a_rare_class_that_overlaps_a_common_one_is_not_inflated():
+    (X, y), (Xt, yt) = blobs([300] * 2, 0, seed=0), blobs([900, 100], 0, seed=1)
+    X, Xt = (rows + np.random.default_rng(2).normal(0, 1.1, rows.shape) for rows in (X, Xt))
+    model = DeepAdapter("mlp", steps=300, augment=False, record_every=300)
+    alone, adapted = (model.fit(X, y, rows).score(Xt, yt) for rows in (None, Xt))
+    assert adapted > alone - 0.02
 
 
 def plan_for(mix, cost, labels, **options):
@@ -82,7 +131,7 @@ def test_the_guard_undoes_a_collapse():
     (X, y), (Xt, yt) = blobs([200] * 3, 0, seed=0), blobs([200] * 3, 0.3, seed=1)
 
     def fit(guard):
-        options = {"guard": guard, "weight": 5.0}
+        options = {"guard": guard, "weight": 5.0, "teacher": "transport"}
         return DeepAdapter("mlp", Merging, 200, method_options=options, record_every=200).fit(
             X, y, Xt
         )

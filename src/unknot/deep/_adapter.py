@@ -215,6 +215,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         augment = make_augmentation(sample) if augmented else nn.Identity()
         if target is None:
             method = ERM(method.loss, method.on)
+        method.augments_images = augmented and sample.ndim == 4
         with seeded(CPU, plan.seed):
             network = self._build(method, protocol, sample, len(source.classes), download=True)
 

@@ -16,14 +16,21 @@ def curves(results: Results, figures: tuple[str, ...]) -> Figure:
     """A panel for each row and figure: the mean over runs by epoch, with one standard deviation."""
     rows = {title: row for title, row in results.items() if any(c.finished for c in row.values())}
     colours = _colours(results)
-    page = Figure(figsize=(4.2 * len(figures) + 1.8, 2.9 * len(rows)), layout="constrained")
-    panels = page.subplots(len(rows), len(figures), squeeze=False)
+    # One method's risks and distances share a unit, and the point is to compare them.
+    is_overlaid = len(colours) == 1 and not any(name.endswith("accuracy") for name in figures)
+    width = 1 if is_overlaid else len(figures)
+    page = Figure(figsize=(4.2 * width + 2.8, 2.9 * len(rows)), layout="constrained")
+    panels = page.subplots(len(rows), width, squeeze=False)
     for (title, row), line in zip(rows.items(), panels, strict=True):
-        for figure, axes in zip(figures, line, strict=True):
-            for column, cell in row.items():
-                if cell.finished:
+        finished = {column: cell for column, cell in row.items() if cell.finished}
+        for index, figure in enumerate(figures):
+            axes = line[index % width]
+            for column, cell in finished.items():
+                if is_overlaid:
+                    _curve(axes, cell, figure, FIGURES[figure], f"C{index}")
+                else:
                     _curve(axes, cell, figure, _label(column, cell), colours[column])
-            axes.set(xlabel="epoch", ylabel=FIGURES[figure])
+            axes.set(xlabel="epoch", ylabel="Euclidean loss" if is_overlaid else FIGURES[figure])
             axes.spines[["top", "right"]].set_visible(False)
         line[0].set_title(title, loc="left", fontsize="medium")
         line[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")

@@ -19,6 +19,7 @@ from unknot.experiments._downloads import MissingDataError
 
 RELEASED_PROTOCOL = "0.1"
 _PAIRED_ROWS = 500
+_POINTS_ON_A_CURVE = 10
 # A run records its process's warnings and CPU time, and a Dask worker may have many threads.
 _one_at_a_time = threading.Lock()
 
@@ -109,6 +110,8 @@ def _train(run: Run, data_dir: Path, device: str) -> Outcome:
         augment=run.augment,
         method_options=run.options,
         device=device,
+        # So many steps may be less than an epoch, which would leave a curve with one point.
+        record_every=None if run.steps is None else max(2, run.steps // _POINTS_ON_A_CURVE),
         protocol=run.protocol,
         shuffle=run.shuffle is not False,
         mixed_precision=bool(run.mixed_precision),

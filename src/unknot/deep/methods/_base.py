@@ -90,6 +90,8 @@ class Method(nn.Module):
     """The options that give the method as release 0.1 had it."""
     uses_target: ClassVar[bool] = True
     uses_features: ClassVar[bool] = False
+    augments_images: bool = False
+    """Whether this run perturbs images at random. It is set before ``prepare``."""
 
     def __init__(self, loss: Loss = "cross_entropy", on: Space = "logits") -> None:
         super().__init__()
