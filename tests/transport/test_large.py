@@ -126,6 +126,12 @@ def test_streamed_jcpot_gives_pots_proportions(d, tol):
     assert np.abs(model.proportions_ - want).sum() < 3e-4
 
 
+def test_a_given_reg_does_not_depend_on_the_seed():
+    X, X_target = np.split(np.random.default_rng(0).normal(size=(2600, 2)), [100])
+    fits = [JCPOT(0.1, random_state=seed).fit(X, X[:, 0] > 0, X_target) for seed in (0, 1)]
+    assert fits[0].reg_ == fits[1].reg_
+
+
 def test_a_diagnosis_of_a_few_thousand_rows_compiles_nothing(tmp_path):
     script = (
         "import numpy as np, unknot\n"

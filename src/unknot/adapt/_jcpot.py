@@ -126,13 +126,13 @@ class JCPOT(TransportAdapter):
         return self._transport(problem.finite())
 
     def _transport(self, problem: FiniteProblem) -> Model:
-        sample = problem.at_most(len(problem.y), SAMPLE_ROWS, self._seed())
         warn_if_unidentifiable(problem)
         self.source_weights_ = self._weigh_sources(problem)
         if isinstance(self.reg, str) and self.reg == "auto":
+            sample = problem.at_most(len(problem.y), SAMPLE_ROWS, self._seed())
             self.reg_ = choose_reg(sample, self._seed())
         else:
-            self.reg_ = self._absolute_reg(sample.X, sample.X_target)
+            self.reg_ = self._absolute_reg(problem.X, self._evenly_spaced_target(problem))
 
         sources = Sources.of(problem)
         target: Receiver
@@ -152,6 +152,14 @@ class JCPOT(TransportAdapter):
         return self._fit_on_moved(
             problem, sources, target.barycentres(solution.logits), solution.mass
         )
+
+    def _evenly_spaced_target(self, problem: FiniteProblem) -> Floats:
+        """Rows to take the median cost on. No seed picks them, so none changes a given ``reg``."""
+        target = getattr(self, "_remote", problem.X_target)
+        rows = target[:: -(-len(target) // SAMPLE_ROWS)]
+        if not is_dask_array(rows):
+            return rows
+        return self._columns.finite(self._columns.encode(rows.compute(), "X_target"))
 
     def _weigh_sources(self, problem: FiniteProblem) -> Floats:
         given = self.source_weights
