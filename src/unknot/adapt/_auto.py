@@ -219,7 +219,7 @@ class AutoAdapter(Adapter):
         picked: Picked | None,
     ) -> Taught:
         """Learn from the target's labels, and replace each label-free estimate."""
-        source = replace(problem.with_source(reference.rows), weights=reference.weights)
+        source = reference.within(problem)
         taught, outputs = Taught.fit(model, reference.blend, source, labels, self._seed())
         X, rows, classes = problem.X_target, problem.target_rows, problem.classes
         before, untaught = (each.proba(X, rows).argmax(axis=1) for each in (self._unadapted, model))

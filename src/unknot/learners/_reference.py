@@ -103,12 +103,16 @@ class Reference:
         calibration = Calibration.fit([outputs], self.y, self.weights)
         return replace(self, model=self.blend, outputs=outputs, calibration=calibration)
 
-    @property
+    @cached_property
     def at_its_best(self) -> Self:
         """`blended`, if the held-out rows favour it by more than twice their noise."""
         own, blended = (brier(r.calibration.apply([r.outputs]), r.y) for r in (self, self.blended))
         saved = self.weights * (own - blended)
         return self.blended if saved.mean() > 2 * saved.std() / np.sqrt(len(saved)) + 1e-9 else self
+
+    def within(self, problem: Problem) -> Problem:
+        """The problem that it was fitted on, with this weighted sample for its source."""
+        return replace(problem.with_source(self.rows), weights=self.weights)
 
     def skill_share(self, member: str) -> float:
         """A member's skill on held-out rows, as a share of the whole blend's."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from unknot._typing import Floats
+from unknot.learners._reference import Reference
 from unknot.shift._adapted import Adapted, Guesses
 from unknot.shift._shift import Cause
 from unknot.shift.measurement._repair import Repair
@@ -25,6 +26,13 @@ class Finding:
     """The target's class mix."""
     label_p_value: float | None = None
     repaired: tuple[int, ...] = ()
+
+    @classmethod
+    def left_alone(cls, cause: Cause, reference: Reference, guesses: Guesses, mix: Floats) -> Self:
+        """A user's model is still averaged with ours, where held-out rows favour that."""
+        model = reference.at_its_best.model
+        remedies: tuple[Remedy, ...] = () if model is reference.model else ("blend",)
+        return cls(cause, Adapted(model), guesses, remedies, mix)
 
     def behind(self, repair: Repair, *remedies: Remedy) -> Self:
         """The same finding for rows that have yet to be repaired."""

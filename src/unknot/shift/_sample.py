@@ -26,8 +26,8 @@ class Sample:
 
     @classmethod
     def of(cls, reference: Reference, problem: Problem, size: int, seed: int) -> Self:
-        problem = replace(problem.with_source(reference.rows), weights=reference.weights)
-        return cls(problem.at_most(size, size, seed), reference.blend.embedding, seed)
+        problem = reference.within(problem).at_most(size, size, seed)
+        return cls(problem, reference.blend.embedding, seed)
 
     def without(self, columns: list[int]) -> Self:
         """The sample with these columns blank in both domains."""

@@ -10,7 +10,7 @@ from unknot.learners._calibration import Calibration
 from unknot.learners._reference import Reference
 from unknot.shift._adapted import Adapted, Guesses
 from unknot.shift._evidence import Evidence
-from unknot.shift._finding import Finding, Remedy
+from unknot.shift._finding import Finding
 from unknot.shift._sample import Sample
 from unknot.shift._shift import Cause
 from unknot.shift.class_mix._histograms import effective_rows
@@ -54,8 +54,6 @@ def for_population(
         severity=severity,
         allowance=_ALLOWANCE * severity,
     )
-    best = reference.at_its_best
-    remedies: tuple[Remedy, ...] = () if best.model is reference.model else ("blend",)
     mix = accounts["as is"].proba(sample.problem.X_target, sample.problem.target_rows)
     mix = np.average(mix, axis=0, weights=sample.problem.target_weights)
-    return Finding(cause, Adapted(best.model), guesses, remedies, mix)
+    return Finding.left_alone(cause, reference, guesses, mix)

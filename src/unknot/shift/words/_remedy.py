@@ -8,7 +8,7 @@ from unknot._typing import Floats
 from unknot.data._problem import Problem
 from unknot.learners._reference import Reference
 from unknot.shift._adapted import Adapted, Guesses
-from unknot.shift._finding import Finding, Remedy
+from unknot.shift._finding import Finding
 from unknot.shift._shift import Cause
 from unknot.shift.class_mix._histograms import effective_rows
 from unknot.shift.words._self_training import self_train
@@ -18,22 +18,18 @@ _ALLOWANCE = 0.05
 
 def for_words_alone(reference: Reference, problem: Problem, cause: Cause, seed: int) -> Finding:
     """With no other column, there is nothing to repair or realign first."""
-    best, as_is = (
-        reference.at_its_best,
-        Adapted(reference.blend, calibration=reference.blended.calibration),
-    )
+    as_is = Adapted(reference.blend, calibration=reference.blended.calibration)
     n_source = effective_rows(reference.weights)
     guesses = Guesses(
         {"as is": as_is}, {"as is": 1.0}, n_source, severity=1.0, allowance=_ALLOWANCE
     )
-    remedies: tuple[Remedy, ...] = () if best.model is reference.model else ("blend",)
-    finding = Finding(cause, Adapted(best.model), guesses, remedies, _mix(guesses, problem))
+    finding = Finding.left_alone(cause, reference, guesses, _mix(guesses, problem))
     return with_new_words(finding, reference, problem, seed)
 
 
 def with_new_words(finding: Finding, reference: Reference, problem: Problem, seed: int) -> Finding:
     """``finding`` leaves the model alone, and stands if self-training is needless or unsafe."""
-    problem = replace(problem.with_source(reference.rows), weights=reference.weights)
+    problem = reference.within(problem)
     problem = problem.at_most(len(problem.y), len(problem.y) * 5, seed)
     if not (trained := self_train(reference.at_its_best.model, problem, seed)):
         return finding
