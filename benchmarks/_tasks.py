@@ -1,7 +1,7 @@
-"""Adaptation tasks on real data, in three sets.
+"""Adaptation tasks on real data, in four sets.
 
-The everyday and research sets shaped `AutoAdapter`. The held-out set shares no family of data with
-them, and was first scored after the design was fixed.
+The everyday, resplit and research sets shaped `AutoAdapter`. The held-out set shares no family of
+data with them, and shaped nothing.
 """
 
 import importlib.util
@@ -61,4 +61,53 @@ def tables():
     return list({task.family: task for task in reversed(list(field.tasks()))}.values())[::-1]
 
 
-SETS = {"everyday": field.tasks, "research": research, "held-out": held_out}
+def resplit():
+    """Each everyday table, split six ways by a random column. Three get another column as label."""
+    rng = np.random.default_rng(1)
+    for task in tables():
+        table = pd.concat([task.X, task.X_target], ignore_index=True)
+        made = 0
+        for _ in range(60):
+            X, y, label = table, np.r_[task.y, task.y_target], "y"
+            if made >= 3:
+                label = rng.choice(list(table))
+                if (y := _as_label(table[label])) is None:
+                    continue
+                X = table.drop(columns=label)
+            by = rng.choice(list(X))
+            source = _one_side(X[by], rng)
+            too_few = min(source.sum(), (~source).sum()) < min(600, 0.3 * len(source))
+            if too_few or _commonest_share(y[source]) > 0.95:
+                continue
+            name, dropped = f"{label} by {by}, {made}", [by] if rng.random() < 0.75 else []
+            whole = field.split(task.family, name, X, y, source, ~source, dropped)
+            sides = whole.X[:2500], whole.y[:2500], whole.X_target[:2000], whole.y_target[:2000]
+            yield field.Task(task.family, name, *sides)
+            if (made := made + 1) == 6:
+                break
+
+
+def _is_measured(column):
+    return pd.api.types.is_numeric_dtype(column) and column.nunique() > 6
+
+
+def _commonest_share(y):
+    return pd.Series(y).value_counts(normalize=True).iloc[0]
+
+
+def _as_label(column):
+    if column.isna().mean() > 0.05:
+        return None
+    y = column > column.median() if _is_measured(column) else column.astype(str).fillna("na")
+    return y.to_numpy() if 2 <= y.nunique() <= 8 and _commonest_share(y) <= 0.8 else None
+
+
+def _one_side(column, rng):
+    if _is_measured(column):
+        side = column > column.quantile(rng.choice([0.35, 0.5, 0.65]))
+    else:
+        side = column == column.dropna().iloc[rng.integers(column.notna().sum())]
+    return side.fillna(False).to_numpy(bool) != (rng.random() < 0.5)
+
+
+SETS = {"everyday": field.tasks, "resplit": resplit, "research": research, "held-out": held_out}

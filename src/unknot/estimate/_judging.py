@@ -12,7 +12,7 @@ from unknot.data._matrix import Matrix
 from unknot.estimate._accuracy_estimate import AccuracyEstimate, agreement, sampling_margin
 from unknot.shift._adapted import Guesses
 
-_LOST_LIFT = 0.3
+_LOST_LIFT = 0.1
 _ONE_SIDED = 1.645
 
 
@@ -57,20 +57,22 @@ class Judge:
         signals = {name: agreement(guess, predicted) for name, guess in self.each.items()}
         noise = sampling_margin(value, int(self.guesses.n_source), len(predicted))
         # A shift that fools every account costs accuracy far more often than it adds some.
-        lift, dissent = value - 1 / len(classes), value - min(signals.values())
-        fall = self.guesses.severity * (_LOST_LIFT * max(lift, 0) + max(dissent, 0) / 2)
-        above = noise + self.guesses.allowance
-        below = max(np.hypot(noise, fall), above)
+        lost = self.guesses.severity * _LOST_LIFT * max(value - 1 / len(classes), 0)
+        fall = lost + max(value - min(signals.values()), 0) / 2
+        rise = max(max(signals.values()) - value, 0)
+        below, above = np.hypot(noise, self.guesses.allowance + np.array([fall, rise]))
         estimate = AccuracyEstimate.of(posteriors, predicted, above, "auto", classes, signals)
         return replace(estimate, low=float(max(estimate.value - below, 0)))
 
     def gain(self, after: Ints, before: Ints) -> Gain:
         """Only rows whose prediction changed can gain or lose. The accounts may differ on those."""
-        changed = float(np.mean(after != before))
-        value, *others = (
-            agreement(guess, after) - agreement(guess, before)
-            for guess in (self.posteriors, *self.each.values())
+        rows = np.flatnonzero(after != before)
+        wins, losses = (self.posteriors[rows, side[rows]] for side in (after, before))
+        value, changed = float(np.sum(wins - losses) / len(after)), len(rows) / len(after)
+        variance = np.sum(wins + losses - (wins - losses) ** 2) / len(after)
+        noise = _ONE_SIDED * np.sqrt(variance * (1 / len(after) + 1 / self.guesses.n_source))
+        others = [value, *(agreement(p, after) - agreement(p, before) for p in self.each.values())]
+        below, above = np.hypot(noise, np.array([value - min(others), max(others) - value]) / 2)
+        return Gain(
+            value, float(max(value - below, 0 - changed)), float(min(value + above, changed))
         )
-        noise = _ONE_SIDED * np.sqrt(changed * (1 / len(after) + 1 / self.guesses.n_source))
-        margin = float(np.hypot(noise, np.abs(np.subtract(others, value)).max() / 2))
-        return Gain(value, max(value - margin, 0 - changed), min(value + margin, changed))

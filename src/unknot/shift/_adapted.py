@@ -48,7 +48,7 @@ class Guesses:
     severity: float = 0.0
     """From 0 to 1: how far the shift may have spoilt every account alike."""
     allowance: float = 0.0
-    """The least that an accuracy's range reaches each way, beyond sampling error."""
+    """How far an accuracy's range reaches each way, for what no account foresees."""
 
     def each(self, X: Matrix, rows: Any) -> dict[str, Floats]:
         return {name: account.proba(X, rows) for name, account in self.accounts.items()}

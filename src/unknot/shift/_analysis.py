@@ -107,7 +107,7 @@ def _for_feature_shift(
             return for_rescaled_columns(reference, problem, evidence.repair, seed)
         if can_realign and (evidence.has_drifted or expected):
             return for_drift(reference, problem, cause, evidence, expected, seed)
-    finding = for_population(reference, sample, cause, evidence)
+    finding = for_population(reference, sample, cause, evidence, expect == "population")
     return (
         finding if problem.X.sparse is None else with_new_words(finding, reference, problem, seed)
     )

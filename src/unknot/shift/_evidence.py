@@ -22,9 +22,9 @@ from unknot.shift.class_mix._from_means import mix_despite_drift
 from unknot.shift.measurement._repair import Repair, Rescaling
 
 _NEARLY, _OFF_GRID, _AGAINST = 0.05, 0.8, 0.5
-_CONTINUOUS, _REMOTE, _WIDE = 0.75, 2.25, 100
+_MOST, _REMOTE, _WIDE = 0.75, 2.25, 100
 _SEPARATED, _WIDE_IF_SEPARATED = 0.85, 40
-_FEW_VALUES = 10
+_FEW_VALUES, _CLEARLY = 10, 0.1
 _ALIKE = 1.2
 _MOST_DOUBT = 0.2
 _CLUSTER_STEPS = 20
@@ -46,6 +46,7 @@ class Evidence:
         itself. Below, they moved together, as they vary among the source's rows.
     remoteness : how much further from the source a target row is than a source row is.
     continuous : the share of the columns that are numbers with many values.
+    moved : the share of those that have clearly moved.
     is_slice : whether some column's values all but never meet the source's.
     is_wide : whether there are so many such columns that all distances are alike.
         Fewer will do where the classes lie well apart, since realigning then seldom mixes them.
@@ -60,6 +61,7 @@ class Evidence:
     against_correlations: float
     remoteness: float
     continuous: float
+    moved: float
     is_slice: bool
     is_wide: bool
 
@@ -91,6 +93,7 @@ class Evidence:
             against_correlations=_against_correlations(sample, after.mix),
             remoteness=_remoteness(source, target, sample.seed),
             continuous=float(is_fine.sum() / max(np.sum(n_values > 1), 1)),
+            moved=float(np.sum(is_fine & (before.excess > _CLEARLY**2)) / max(is_fine.sum(), 1)),
             is_slice=_is_slice(sample),
             is_wide=bool(is_fine.sum() >= (_WIDE_IF_SEPARATED if skill > _SEPARATED else _WIDE)),
         )
@@ -111,15 +114,18 @@ class Evidence:
         return fits and self.against_correlations > least and not self.is_slice
 
     @property
+    def map_fits(self) -> bool:
+        return self.left_by_mapping < min(_NEARLY, self.left_by_reweighting) and not self.is_slice
+
+    @property
     def is_instrument(self) -> bool:
-        return self.continuous >= _CONTINUOUS
+        return self.continuous >= _MOST
 
     @property
     def has_drifted(self) -> bool:
-        """Readings that left the source's support, which distances cannot show in a wide table."""
-        return (
-            self.is_instrument and not self.is_slice and (self.remoteness > _REMOTE or self.is_wide)
-        )
+        """Most readings moved, and left the source's support. In a wide table that cannot show."""
+        has_left = self.remoteness > _REMOTE and self.moved >= _MOST
+        return self.is_instrument and not self.is_slice and (has_left or self.is_wide)
 
     @property
     def doubt(self) -> float:

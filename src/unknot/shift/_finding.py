@@ -11,7 +11,7 @@ from unknot.shift.measurement._repair import Repair
 
 Remedy = Literal["class mix", "repair", "gaps", "realignment", "blend", "self-training", "labels"]
 
-_AFTER_REPAIR = 0.02
+_AFTER_REPAIR = 0.03
 
 
 @dataclass(frozen=True)

@@ -49,22 +49,27 @@ def for_drift(
     X, rows = sample.problem.X_target, sample.problem.target_rows
     unadapted = blended.calibration.apply([blended.model.proba(X, rows)])
     models = fit_to_drift(sample, evidence.mix, unadapted, belief_in_drift=1.0 if expected else 0.5)
-    as_is, realigned = (models[name].proba(X, rows) for name in ("as is", "realigned"))
+    as_is, realigned, refined = (model.proba(X, rows) for model in models.values())
     # Voting blurs probabilities. The more the two accounts agree, the less of that blur is doubt.
     agreement = np.mean(as_is.argmax(axis=1) == realigned.argmax(axis=1))
     confidence = float(np.interp(agreement, _AGREEMENT, (as_is.max(axis=1).mean(), agreement)))
-    calibration, allowance = _sharpened(as_is, confidence), max(_ALLOWANCE, agreement - confidence)
+    calibration = _sharpened(as_is, confidence)
     accounts = {name: Adapted(model, calibration=calibration) for name, model in models.items()}
     n_source = effective_rows(reference.weights)
     guesses = Guesses(
         accounts,
         dict.fromkeys(accounts, 1.0),
         n_source,
-        evidence.doubt,
+        # With few columns, a remote population is hard to tell from drift.
+        doubt=0.0 if evidence.is_wide else evidence.doubt,
         severity=1.0,
-        allowance=float(allowance),
+        allowance=_ALLOWANCE,
     )
     mix = realigned.mean(axis=0)
+    pooled, each_row = guesses.pool(guesses.each(X, rows)), np.arange(len(X))
+    after, before = (each.argmax(axis=1) for each in (refined, reference.model.proba(X, rows)))
+    if not expected and np.sum(pooled[each_row, after] - pooled[each_row, before]) <= 0:
+        return Finding(cause, Adapted(reference.model), guesses, (), mix)
     return Finding(cause, accounts["refined"], guesses, ("realignment",), mix)
 
 

@@ -1,7 +1,7 @@
 """For a new population the model is left alone: a row means what it meant.
 
 Its confidence is another matter. Trees stay sure of themselves far from their training rows, so the
-estimates rest on the kernel model, whose confidence fades there.
+estimates rest on the smooth members, whose confidence fades there.
 """
 
 import numpy as np
@@ -17,12 +17,12 @@ from unknot.shift.class_mix._histograms import effective_rows
 
 _SEVERE, _SEVERE_EXCESS = 0.1, 0.3
 """A shift counts in full once a column has moved so far, or the rows are so much more remote."""
-_KERNEL_SHARE, _KERNEL_SKILL = 0.9, (0.6, 0.85)
-_ALLOWANCE = 0.06
+_SMOOTH_SHARES, _KERNEL_SKILL = {"kernel": 0.7, "linear": 0.2}, (0.6, 0.85)
+_ALLOWANCE = 0.035
 
 
 def for_population(
-    reference: Reference, sample: Sample, cause: Cause, evidence: Evidence
+    reference: Reference, sample: Sample, cause: Cause, evidence: Evidence, expected: bool
 ) -> Finding:
     blended = reference.blended
     accounts = {
@@ -38,14 +38,18 @@ def for_population(
     severity = min(
         1.0, max(float(np.sqrt(excess)) / _SEVERE, (evidence.remoteness - 1) / _SEVERE_EXCESS)
     )
-    weights = {"as is": 1.0}
-    if "kernel" in reference.votes:
-        share = (
-            _KERNEL_SHARE
-            * severity
-            * np.interp(reference.skill_share("kernel"), _KERNEL_SKILL, (0, 1))
-        )
-        weights = {"as is": float(1 - share), "kernel": float(share)}
+    trust = severity * float(np.interp(reference.skill_share("kernel"), _KERNEL_SKILL, (0, 1)))
+    weights = {name: trust * share for name, share in _SMOOTH_SHARES.items()}
+    weights["as is"] = 1 - sum(weights.values())
+
+    target = sample.problem.X_target, sample.problem.target_rows
+    as_is = accounts["as is"].proba(*target)
+    # A move that a map undoes is either a new instrument or a new population. If undoing it also
+    # makes the classes more distinct, the first is as likely as the second.
+    if evidence.map_fits and not expected:
+        mapped = accounts["realigned"].proba(*target)
+        if mapped.max(axis=1).mean() > as_is.max(axis=1).mean():
+            weights["realigned"] = 1.0
     guesses = Guesses(
         accounts,
         weights,
@@ -54,6 +58,5 @@ def for_population(
         severity=severity,
         allowance=_ALLOWANCE * severity,
     )
-    mix = accounts["as is"].proba(sample.problem.X_target, sample.problem.target_rows)
-    mix = np.average(mix, axis=0, weights=sample.problem.target_weights)
+    mix = np.average(as_is, axis=0, weights=sample.problem.target_weights)
     return Finding.left_alone(cause, reference, guesses, mix)
