@@ -171,9 +171,10 @@ def main(names):
         for variant in VARIANTS:
             truth, value, low, high = 100 * np.array([each[variant] for each in results]).T
             gain, covers = truth - 100 * np.array(before), (low <= truth) & (truth <= high)
+            error, width = np.abs(value - truth).mean(), np.mean(high - low)
             variants[variant] += [
                 f"{gain.mean():+.2f}, {gain.min():+.1f}",
-                f"{np.abs(value - truth).mean():.1f}, {covers.mean():.0%}, {np.mean(high - low):.0f}",
+                f"{error:.1f}, {covers.mean():.0%}, {width:.0f}",
             ]
         for member in changes[0]:
             points = 100 * np.array([each[member] for each in changes])

@@ -1,8 +1,8 @@
 """`AutoAdapter` on real tasks, beside plain boosted trees and skada, and its estimates.
 
 Run: python benchmarks/accuracy.py adaptation|frozen|estimates|peers SET
-SET is everyday, resplit, research or held-out. Target labels are used for scoring alone. If BENCHMARK_CACHE names a folder, the peers' predictions
-are kept there; "peers" only fills it.
+SET is everyday, resplit, research or held-out. Target labels are used for scoring alone. If
+BENCHMARK_CACHE names a folder, the peers' predictions are kept there; "peers" only fills it.
 """
 
 import os

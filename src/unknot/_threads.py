@@ -50,6 +50,13 @@ def side_by_side(work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
         yield from pool.map(work, items)
 
 
+def meanwhile(work: Callable[[], T], n_cells: int) -> Callable[[], T]:
+    """Start ``work`` on a core that a small table leaves idle. The result waits for it to end."""
+    if threads_for(n_cells) == _thread_count():
+        return work
+    return _pool(os.getpid()).submit(work).result
+
+
 def suited_to(n_cells: int) -> AbstractContextManager[object]:
     """Keep BLAS and OpenMP to one thread on a small table, where their pools fight for cores."""
     return threadpool_limits(1) if n_cells < _FEWEST_CELLS_FOR_LIBRARIES else nullcontext()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from unknot._storable import storable
+from unknot._threads import meanwhile
 from unknot._typing import Floats, normalised
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
@@ -53,6 +55,8 @@ class Blend:
     ) -> Self:
         X, y, weights, n_classes = problem.X, problem.y, problem.weights, problem.n_classes
         blend = cls(embedding, dict.fromkeys(names, 1 / len(names)), yours)
+        grow = partial(Trees.fit, X.dense, y, weights, n_classes, embedding.cardinalities, seed)
+        trees = meanwhile(grow, X.dense.size) if "trees" in names else lambda: None
         points = on_sphere(embedding.points(X), LIFT)
         if "linear" in names:
             wide = embedding.wide(X)
@@ -67,8 +71,7 @@ class Blend:
             truth = np.eye(n_classes)[sample.y]
             blend.kernel = KernelRidge.fit(points[rows], truth, sample.weights, seed)
             blend.kernel_calibration = Calibration.identity(n_classes)
-        if "trees" in names:
-            blend.trees = Trees.fit(X.dense, y, weights, n_classes, embedding.cardinalities, seed)
+        blend.trees = trees()
         return blend
 
     def votes(self, X: Matrix, rows: Any) -> dict[str, Floats]:
