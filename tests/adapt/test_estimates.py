@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from unknot import JCPOT, InputError, UnknotWarning, estimate_accuracy, estimate_proportions
 from unknot.adapt import PROPORTION_METHODS, accuracy_from_outputs, proportions_from_outputs
@@ -144,3 +144,14 @@ def test_a_missing_target_or_unknown_method_is_refused(blobs):
         estimate_accuracy(LogisticRegression(), X, y, X_target, method="guess")
     with pytest.raises(InputError, match="scikit-learn classifier"):
         estimate_accuracy(object(), X, y, X_target)
+
+
+def test_a_weak_model_of_bank_calls_gets_a_range_that_holds(shared):
+    """Its scores drift, which a correction for the class mix would take for an outbreak."""
+    calls = pd.read_csv(shared / "data/field/bank_marketing.csv.gz", sep=";")
+    X, y = calls.select_dtypes("number").drop(columns="duration"), calls.y.to_numpy()
+    early, late = slice(0, 20_000, 8), slice(26_000, None, 8)
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    estimate = estimate_accuracy(model, X[early], y[early], X[late])
+    truth = model.fit(X[early], y[early]).score(X[late], y[late])
+    assert estimate.low < truth < estimate.high, (estimate, truth)

@@ -49,7 +49,8 @@ def test_rows_that_trained_the_model_do_not_flatter_it(task, untaught):
     picked = untaught.pick(task.X_target, 150)
     draws = np.random.default_rng(0).integers(3, size=(6, len(task.y_target)))
     values = [taught(task, noise, picked).estimated_accuracy_.value for noise in draws]
-    assert np.mean(values) == pytest.approx(1 / 3, abs=0.04)
+    # Three standard errors: one estimate from 150 labels of pure noise varies by 0.06.
+    assert np.mean(values) == pytest.approx(1 / 3, abs=0.075)
 
 
 @pytest.mark.filterwarnings("ignore::unknot.UnknotWarning")

@@ -166,3 +166,33 @@ def test_a_column_without_information_on_either_side(side, value):
     sides[side] = sides[side].assign(shoe=value)
     model = AutoAdapter().fit(sides[0], SOURCE[1][:200], sides[1])
     assert model.score(sides[1], TARGET[1][:200]) > 0.75
+
+
+def test_an_offset_that_blurs_the_classes_lowers_the_estimate():
+    rng = np.random.default_rng(0)
+    y = rng.integers(40, size=4000)
+    X = rng.normal(size=(40, 10))[y] + 0.7 * rng.normal(size=(4000, 10))
+    model = AutoAdapter().fit(X[:2500], y[:2500], X[2500:] + 0.45)
+    estimate, truth = model.estimated_accuracy_, model.score(X[2500:] + 0.45, y[2500:])
+    assert estimate.signals["as is"] > truth + 0.06
+    assert estimate.value == pytest.approx(truth, abs=0.05)
+
+
+@pytest.mark.parametrize("centres", [(0, 0.5), (0.5, 0)], ids=["from the boundary", "toward it"])
+def test_gaussian_rows_that_moved_under_one_rule_are_left_alone(centres):
+    rng = np.random.default_rng(0)
+    X, X_target = (rng.normal(centre, size=(800, 4)) for centre in centres)
+    model = AutoAdapter().fit(X, X.sum(axis=1) > 0, X_target)
+    estimate = model.estimated_accuracy_
+    assert not model.adapted_
+    assert estimate.low < model.score(X_target, X_target.sum(axis=1) > 0) <= estimate.high
+
+
+def test_remote_rows_are_not_realigned_if_most_readings_stayed():
+    rng = np.random.default_rng(0)
+    X, X_target = rng.normal(size=(2, 600, 4))
+    X_target[:, 0] = 3 + rng.exponential(2, 600)
+    X[:20, 0] += 4
+    model = AutoAdapter().fit(X, X[:, 0] + X[:, 1] > 0, X_target)
+    assert not model.adapted_
+    assert model.score(X_target, X_target[:, 0] + X_target[:, 1] > 0) > 0.95

@@ -57,8 +57,8 @@ class Judge:
         signals = {name: agreement(guess, predicted) for name, guess in self.each.items()}
         noise = sampling_margin(value, int(self.guesses.n_source), len(predicted))
         # A shift that fools every account costs accuracy far more often than it adds some.
-        lost = self.guesses.severity * _LOST_LIFT * max(value - 1 / len(classes), 0)
-        fall = lost + max(value - min(signals.values()), 0) / 2
+        lost = self.guesses.severity * _LOST_LIFT + self.guesses.doubt / 2
+        fall = lost * max(value - 1 / len(classes), 0) + max(value - min(signals.values()), 0) / 2
         rise = max(max(signals.values()) - value, 0)
         below, above = np.hypot(noise, self.guesses.allowance + np.array([fall, rise]))
         estimate = AccuracyEstimate.of(posteriors, predicted, above, "auto", classes, signals)

@@ -33,8 +33,8 @@ def _above_threshold(
 ) -> float:
     """Rows that tie with the threshold count in the same proportion as they do in the source."""
     before, after = (
-        known[np.arange(len(source)), source.decisions],
-        unknown[np.arange(len(target)), target.decisions],
+        chances[np.arange(len(rows)), rows.decisions].round(9)  # Or rounding errors break ties.
+        for chances, rows in ((known, source), (unknown, target))
     )
     level = np.quantile(before, 1 - accuracy, method="inverted_cdf", weights=source.weights)
     (above, tied), (now_above, now_tied) = (

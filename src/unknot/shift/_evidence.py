@@ -47,6 +47,7 @@ class Evidence:
     remoteness : how much further from the source a target row is than a source row is.
     continuous : the share of the columns that are numbers with many values.
     moved : the share of those that have clearly moved.
+    keeps_shape : whether the mapped columns differ from the source's by no more than sampling.
     is_slice : whether some column's values all but never meet the source's.
     is_wide : whether there are so many such columns that all distances are alike.
         Fewer will do where the classes lie well apart, since realigning then seldom mixes them.
@@ -62,6 +63,7 @@ class Evidence:
     remoteness: float
     continuous: float
     moved: float
+    keeps_shape: bool
     is_slice: bool
     is_wide: bool
 
@@ -94,6 +96,7 @@ class Evidence:
             remoteness=_remoteness(source, target, sample.seed),
             continuous=float(is_fine.sum() / max(np.sum(n_values > 1), 1)),
             moved=float(np.sum(is_fine & (before.excess > _CLEARLY**2)) / max(is_fine.sum(), 1)),
+            keeps_shape=not after.moved.any(),
             is_slice=_is_slice(sample),
             is_wide=bool(is_fine.sum() >= (_WIDE_IF_SEPARATED if skill > _SEPARATED else _WIDE)),
         )
@@ -110,7 +113,8 @@ class Evidence:
         if self.is_wide and self.remoteness < _REMOTE:
             return False
         # A part of the source's population can look rescaled too, but it stays within its range.
-        least = -1 if self.out_of_range > 0.5 else _AGAINST
+        # Another population may leave that range, but it has a shape of its own.
+        least = -1 if self.out_of_range > 0.5 and self.keeps_shape else _AGAINST
         return fits and self.against_correlations > least and not self.is_slice
 
     @property

@@ -18,7 +18,7 @@ from unknot.shift.class_mix._histograms import effective_rows
 _SEVERE, _SEVERE_EXCESS = 0.1, 0.3
 """A shift counts in full once a column has moved so far, or the rows are so much more remote."""
 _SMOOTH_SHARES, _KERNEL_SKILL = {"kernel": 0.7, "linear": 0.2}, (0.6, 0.85)
-_ALLOWANCE = 0.035
+_ALLOWANCE = 0.03
 
 
 def for_population(
