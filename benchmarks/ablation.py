@@ -82,7 +82,7 @@ VARIANTS = {
     "Realign without the target's clusters": unremembered("_CLUSTER_ROUNDS", 0),
     "Realign without the target's neighbours": unremembered("_SPREADING", 0),
     "Realign without borrowed spread": unremembered("_BORROWED", 0),
-    "Estimate from the blend alone": constant(_population, "_SMOOTH_SHARES", {}),
+    "Estimate from the blend alone": constant(_population, "_KERNEL_SHARE", 0),
     "Estimate without doubt for remote rows": constant(_evidence, "_MOST_DOUBT", 0),
     "Estimate without the mapped rows": constant(Evidence, "map_fits", False),
     "Ranges without a lost lead": constant(_judging, "_LOST_LIFT", 0),

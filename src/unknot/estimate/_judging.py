@@ -60,7 +60,7 @@ class Judge:
         lost = self.guesses.severity * _LOST_LIFT + self.guesses.doubt / 2
         fall = lost * max(value - 1 / len(classes), 0) + max(value - min(signals.values()), 0) / 2
         rise = max(max(signals.values()) - value, 0)
-        below, above = np.hypot(noise, self.guesses.allowance + np.array([fall, rise]))
+        below, above = np.hypot(np.hypot(noise, self.guesses.allowance), [fall, rise])
         estimate = AccuracyEstimate.of(posteriors, predicted, above, "auto", classes, signals)
         return replace(estimate, low=float(max(estimate.value - below, 0)))
 

@@ -1,7 +1,7 @@
 """For a new population the model is left alone: a row means what it meant.
 
 Its confidence is another matter. Trees stay sure of themselves far from their training rows, so the
-estimates rest on the smooth members, whose confidence fades there.
+estimates rest on the kernel model, whose confidence fades there.
 """
 
 import numpy as np
@@ -17,8 +17,8 @@ from unknot.shift.class_mix._histograms import effective_rows
 
 _SEVERE, _SEVERE_EXCESS = 0.1, 0.3
 """A shift counts in full once a column has moved so far, or the rows are so much more remote."""
-_SMOOTH_SHARES, _KERNEL_SKILL = {"kernel": 0.7, "linear": 0.2}, (0.6, 0.85)
-_ALLOWANCE = 0.03
+_KERNEL_SHARE, _KERNEL_SKILL = 0.9, (0.6, 0.85)
+_ALLOWANCE = 0.06
 
 
 def for_population(
@@ -39,8 +39,7 @@ def for_population(
         1.0, max(float(np.sqrt(excess)) / _SEVERE, (evidence.remoteness - 1) / _SEVERE_EXCESS)
     )
     trust = severity * float(np.interp(reference.skill_share("kernel"), _KERNEL_SKILL, (0, 1)))
-    weights = {name: trust * share for name, share in _SMOOTH_SHARES.items()}
-    weights["as is"] = 1 - sum(weights.values())
+    weights = {"as is": 1 - _KERNEL_SHARE * trust, "kernel": _KERNEL_SHARE * trust}
 
     target = sample.problem.X_target, sample.problem.target_rows
     as_is = accounts["as is"].proba(*target)

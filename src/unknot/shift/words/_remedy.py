@@ -13,7 +13,7 @@ from unknot.shift._shift import Cause
 from unknot.shift.class_mix._histograms import effective_rows
 from unknot.shift.words._self_training import self_train
 
-_ALLOWANCE = 0.05
+_ALLOWANCE = 0.08
 
 
 def for_words_alone(reference: Reference, problem: Problem, cause: Cause, seed: int) -> Finding:
