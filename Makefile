@@ -26,6 +26,7 @@ long-runs: .venv/.dev
 	$(BIN)/unknot reproduce all --scale paper --only mnist-usps --only usps-mnist $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_short.toml $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_default.toml $(RUN_OPTIONS)
+	$(BIN)/unknot run benchmarks/deep_unaugmented.toml $(RUN_OPTIONS)
 
 # The tests, on the oldest release of each dependency that pyproject.toml allows.
 EXTRAS ?= dask,deep
