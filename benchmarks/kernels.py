@@ -11,11 +11,11 @@ from _timing import best_of, header, row
 
 from unknot._threads import over_rows
 from unknot.transport._cost import Cost
-from unknot.transport._gibbs import Gibbs
-from unknot.transport._lanes import WIDTH, exp2, load, store
-from unknot.transport._pricing import cheapest
-from unknot.transport._product import aligned
-from unknot.transport._screen import Screen
+from unknot.transport.entropic._gibbs import Gibbs
+from unknot.transport.exact._pricing import cheapest
+from unknot.transport.exact._screen import Screen
+from unknot.transport.kernels._lanes import WIDTH, exp2, load, store
+from unknot.transport.kernels._product import aligned
 
 N = 8_000
 

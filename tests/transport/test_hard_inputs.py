@@ -96,3 +96,13 @@ def test_tensors_give_what_their_values_give(dtype):
     plain = outputs.detach().double().numpy()
     got = diagnose(outputs, labels, outputs, list(labels))
     assert got.oracle_bound == diagnose(plain, labels.numpy(), plain, labels.numpy()).oracle_bound
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", lambda u, v: cdist(u, v, "sqeuclidean")])
+def test_far_clusters_when_the_costs_are_not_stored(metric, monkeypatch):
+    monkeypatch.setattr("unknot.transport.exact._shortlist._STORED_ENTRIES", 0)
+    parts, whole = clusters(0, (400, 300), (0, 1e5, 1e11), weighted=True)
+    want = np.mean([solve(*part, "sqeuclidean").cost for part in parts])
+    result = solve(*whole, metric)
+    assert result.converged
+    assert result.cost == pytest.approx(want, rel=1e-7)

@@ -14,12 +14,14 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import rankdata
 
 from unknot import JCPOT
-from unknot.transport import _gibbs, _shortlist, solve
-from unknot.transport._arcs import Arcs
+from unknot.transport import solve
 from unknot.transport._cost import Cost
-from unknot.transport._gibbs import Gibbs
-from unknot.transport._shortlist import Stored, Streamed
-from unknot.transport._single_gibbs import SingleGibbs, rounding
+from unknot.transport.entropic import _gibbs
+from unknot.transport.entropic._gibbs import Gibbs
+from unknot.transport.entropic._single_gibbs import SingleGibbs, rounding
+from unknot.transport.exact import _shortlist
+from unknot.transport.exact._arcs import Arcs
+from unknot.transport.exact._shortlist import Stored, Streamed
 
 CLOUDS = {
     "plain": lambda rng, n, d: rng.normal(size=(n, d)),

@@ -20,7 +20,7 @@ from unknot.shift.class_mix._identifiability import warn_if_unidentifiable
 from unknot.shift.class_mix._jcpot_solver import Receiver, Shard, Sources, solve_jcpot
 from unknot.shift.class_mix._regularisation import choose_reg
 from unknot.shift.class_mix._sharded import ShardedTarget, in_row_blocks, is_dask_array
-from unknot.transport._gibbs import DEFAULT_MEMORY
+from unknot.transport.entropic._gibbs import DEFAULT_MEMORY
 
 
 @storable("adapt.jcpot")

@@ -14,7 +14,7 @@ from unknot.data._problem import FiniteProblem, Problem
 from unknot.learners._classifiers import Model
 from unknot.shift.class_mix._decoding import LabelPropagation, nearest_rows
 from unknot.shift.class_mix._jcpot_solver import Shard, Solution, Sources, solve_jcpot
-from unknot.transport._gibbs import DEFAULT_MEMORY
+from unknot.transport.entropic._gibbs import DEFAULT_MEMORY
 
 _CLASS_ROUNDS = 5
 

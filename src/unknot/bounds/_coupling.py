@@ -12,8 +12,8 @@ from unknot._typing import Array, Floats, Ints
 from unknot.bounds._losses import Geometry
 from unknot.bounds._sample import Sample
 from unknot.transport._cost import Cost
-from unknot.transport._simplex import network_simplex
 from unknot.transport._solve import solve_part
+from unknot.transport.exact._simplex import network_simplex
 
 MAX_OUTPUTS = 20_000
 _DRAWS = 3

@@ -13,11 +13,11 @@ from unknot._errors import ConvergenceWarning, InputError
 from unknot._tensors import from_tensor
 from unknot._typing import Floats
 from unknot.transport._cost import KINDS, Cost, Metric
-from unknot.transport._entropic import Marginal, entropic
-from unknot.transport._exact import exact
-from unknot.transport._gibbs import DEFAULT_MEMORY, precision_for
 from unknot.transport._result import Transport
-from unknot.transport._shortlist import shortlist_for
+from unknot.transport.entropic._entropic import Marginal, entropic
+from unknot.transport.entropic._gibbs import DEFAULT_MEMORY, precision_for
+from unknot.transport.exact._exact import exact
+from unknot.transport.exact._shortlist import shortlist_for
 
 EXACT_TOL, EXACT_ROUNDS = 1e-7, 200
 ENTROPIC_TOL, ENTROPIC_STEPS = 1e-6, 10_000

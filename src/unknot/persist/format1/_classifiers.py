@@ -10,8 +10,8 @@ from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._typing import Floats, Ints
 from unknot.transport._cost import Cost
-from unknot.transport._gibbs import Gibbs
-from unknot.transport._pricing import cheapest
+from unknot.transport.entropic._gibbs import Gibbs
+from unknot.transport.exact._pricing import cheapest
 
 _TREE_DEPTH = 5
 

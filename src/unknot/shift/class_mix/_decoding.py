@@ -10,8 +10,8 @@ from unknot._storable import storable
 from unknot._typing import Floats, Ints
 from unknot.shift.class_mix._jcpot_solver import Sources
 from unknot.transport._cost import Cost
-from unknot.transport._gibbs import Gibbs
-from unknot.transport._pricing import cheapest, spatial_order
+from unknot.transport.entropic._gibbs import Gibbs
+from unknot.transport.exact._pricing import cheapest, spatial_order
 
 
 @storable(

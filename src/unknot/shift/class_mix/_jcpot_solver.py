@@ -7,9 +7,9 @@ import numpy as np
 
 from unknot._typing import Floats, Ints
 from unknot.data._problem import FiniteProblem
-from unknot.transport._anderson import Ascent
 from unknot.transport._cost import Cost
-from unknot.transport._gibbs import Gibbs
+from unknot.transport.entropic._anderson import Ascent
+from unknot.transport.entropic._gibbs import Gibbs
 
 # The published step and the true KL projection differ by a Jensen gap. Below this, what is left
 # of it no longer moves the answer, and the faster iteration takes over.

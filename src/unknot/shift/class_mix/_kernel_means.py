@@ -4,7 +4,7 @@ import numpy as np
 
 from unknot._typing import Floats, Ints
 from unknot.transport._cost import Cost
-from unknot.transport._gibbs import Gibbs
+from unknot.transport.entropic._gibbs import Gibbs
 
 
 def kernel_width(X: Floats) -> float:

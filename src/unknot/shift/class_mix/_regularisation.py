@@ -8,7 +8,7 @@ from unknot.data._problem import FiniteProblem
 from unknot.shift.class_mix._decoding import LabelPropagation
 from unknot.shift.class_mix._jcpot_solver import Shard, Solution, Sources, solve_jcpot
 from unknot.transport._cost import Cost
-from unknot.transport._gibbs import DEFAULT_MEMORY
+from unknot.transport.entropic._gibbs import DEFAULT_MEMORY
 
 # In units of the median cost. Anything smoother can give every row the same class, and that wins
 # the search whenever the held-out source is unlike the others.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unknot._typing import Floats, Ints, totals
-from unknot.transport._basis import Basis
-from unknot.transport._line import staircase
+from unknot.transport.exact._basis import Basis
+from unknot.transport.exact._line import staircase
 
 
 class Grouping(NamedTuple):

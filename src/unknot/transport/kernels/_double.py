@@ -1,4 +1,4 @@
-"""The compiled loops. They share one file because Numba's cache only watches a function's own.
+"""The loops on costs in double precision. Numba's cache only watches a function's own file.
 
 A kernel takes costs as ``(x, yt, kind)``: points as the rows of ``x`` and the columns of ``yt``,
 or, for ``PRECOMPUTED``, the costs themselves as ``x``. It computes a few rows of costs at a time

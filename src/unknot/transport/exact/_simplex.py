@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from unknot._typing import Floats, Ints
-from unknot.transport._basis import Basis, Certificate, without_crumbs
+from unknot.transport.exact._basis import Basis, Certificate, without_crumbs
 
 _OPTIMAL = 1
 _REFINEMENTS = 16

@@ -10,10 +10,10 @@ from scipy.special import kl_div
 
 from unknot._errors import InputError
 from unknot._typing import Floats
-from unknot.transport._anderson import Ascent
 from unknot.transport._cost import Cost
-from unknot.transport._gibbs import Gibbs
 from unknot.transport._result import Transport
+from unknot.transport.entropic._anderson import Ascent
+from unknot.transport.entropic._gibbs import Gibbs
 
 _FIRST_REG, _COOLING, _STAGE_STEPS = 0.03, 4, 400
 _FINEST_TOL, _HEADROOM = 1e-9, 1e3

@@ -6,15 +6,15 @@ import numpy as np
 from scipy import sparse
 
 from unknot._typing import Floats
-from unknot.transport._basis import Basis, Certificate, without_crumbs
-from unknot.transport._column_generation import generate_columns
 from unknot.transport._cost import Cost
-from unknot.transport._line import monotone, positions_on_line
-from unknot.transport._pricing import spatial_order
-from unknot.transport._refine import by_equality, refine
 from unknot.transport._result import Transport
-from unknot.transport._shortlist import Shortlist, shortlist_for
-from unknot.transport._simplex import network_simplex
+from unknot.transport.exact._basis import Basis, Certificate, without_crumbs
+from unknot.transport.exact._column_generation import generate_columns
+from unknot.transport.exact._line import monotone, positions_on_line
+from unknot.transport.exact._pricing import spatial_order
+from unknot.transport.exact._refine import by_equality, refine
+from unknot.transport.exact._shortlist import Shortlist, shortlist_for
+from unknot.transport.exact._simplex import network_simplex
 
 _DENSE_ENTRIES, _DENSE_SIDE = 1_000_000, 500
 

@@ -1,4 +1,4 @@
-"""Exact transport in memory linear in the number of points.
+"""Exact transport on a few of the arcs, with a proof that the rest are not needed.
 
 Solve on a few arcs, add those that the potentials show to be missing, and repeat. Pricing visits
 every pair, so it also yields feasible potentials, and with them a true duality gap.
@@ -12,13 +12,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from unknot._typing import Floats, Ints
-from unknot.transport._arcs import Arcs, union
-from unknot.transport._basis import Basis, Certificate, dual_value
 from unknot.transport._cost import Cost
-from unknot.transport._refine import Grouping, refine
-from unknot.transport._shortlist import Shortlist
-from unknot.transport._simplex import network_simplex
-from unknot.transport._smoothing import smooth
+from unknot.transport.exact._arcs import Arcs, union
+from unknot.transport.exact._basis import Basis, Certificate, dual_value
+from unknot.transport.exact._refine import Grouping, refine
+from unknot.transport.exact._shortlist import Shortlist
+from unknot.transport.exact._simplex import network_simplex
+from unknot.transport.exact._smoothing import smooth
 
 _SHRINK = 4
 _COARSEST = 500

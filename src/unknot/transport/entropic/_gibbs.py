@@ -7,10 +7,10 @@ import numpy as np
 
 from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
-from unknot.transport import _kernels
 from unknot.transport._cost import Cost, Operands
-from unknot.transport._single import FAINTEST
-from unknot.transport._single_gibbs import SingleGibbs, rounding
+from unknot.transport.entropic._single_gibbs import SingleGibbs, rounding
+from unknot.transport.kernels import _double
+from unknot.transport.kernels._single import FAINTEST
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Gibbs:
         n, m = cost.shape
         self.cost, self.reg, self.dtype = cost, float(reg), np.dtype(dtype)
         self.edges = np.array([0, m]) if edges is None else edges
-        self._floor = _kernels.FLOOR_32 if self.dtype.itemsize == 4 else _kernels.FLOOR_64
+        self._floor = _double.FLOOR_32 if self.dtype.itemsize == 4 else _double.FLOOR_64
         fits = n * m * self.dtype.itemsize <= memory
         self._matrix = np.empty((n, m), self.dtype) if fits else None
         self._tops = np.empty((n, len(self.edges) - 1))
@@ -102,7 +102,7 @@ class Gibbs:
             levels = log_mass[rows, None] + (1 - power) * (self._tops[rows] + centres)
             total = _raise(total, levels.max(), len(logits))
             masses = np.exp(levels - total.level)
-            _kernels.sweep(block, scaling, self.edges, masses, power, sums[rows], total.columns)
+            _double.sweep(block, scaling, self.edges, masses, power, sums[rows], total.columns)
             return total
 
         if (matrix := self._matrix) is None:
@@ -153,7 +153,7 @@ class Gibbs:
             centre = logits.mean()
             absorbed = (self._absorbed - centre).astype(np.float32)
             over_rows(
-                lambda rows: _kernels.mean_exponents(matrix[rows], scaling, absorbed, out[rows]),
+                lambda rows: _double.mean_exponents(matrix[rows], scaling, absorbed, out[rows]),
                 *matrix.shape,
             )
             exponents = out + centre - self._tops[:, 0]
@@ -163,7 +163,7 @@ class Gibbs:
 
         def measure(rows: slice, operands: Operands) -> None:
             scratch = np.empty(len(logits), self.dtype)
-            _kernels.mean_costs(*operands, logits, self.reg, scratch, out[rows])
+            _double.mean_costs(*operands, logits, self.reg, scratch, out[rows])
 
         self.cost.each(measure)
         return out
@@ -198,7 +198,7 @@ class Gibbs:
             x, yt, kind = self.cost.in_single_precision()
             shifted = (logits - top).astype(np.float32)
             over_rows(
-                lambda rows: _kernels.fill_mild_gibbs(
+                lambda rows: _double.fill_mild_gibbs(
                     x[rows], yt, kind, shifted, self.reg, matrix[rows]
                 ),
                 *matrix.shape,
@@ -209,7 +209,7 @@ class Gibbs:
             )
 
     def _fill(self, operands: Operands, logits: Floats, out: Floats, tops: Floats) -> None:
-        _kernels.fill_gibbs(*operands, logits, self.reg, self.edges, out, tops)
+        _double.fill_gibbs(*operands, logits, self.reg, self.edges, out, tops)
 
     def _stream(
         self, logits: Floats, tops: Floats, fold: Callable[[slice, Floats, T | None], T]

@@ -6,10 +6,10 @@ import numpy as np
 
 from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
-from unknot.transport import _single
 from unknot.transport._cost import Cost
-from unknot.transport._lanes import WIDTH
-from unknot.transport._product import as_panels, as_rows
+from unknot.transport.kernels import _single
+from unknot.transport.kernels._lanes import WIDTH
+from unknot.transport.kernels._product import as_panels, as_rows
 
 _FAR = 1e15  # Above any reduced cost, with a square that float32 can hold.
 

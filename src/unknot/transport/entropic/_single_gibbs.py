@@ -7,10 +7,10 @@ import numpy as np
 
 from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
-from unknot.transport import _single
 from unknot.transport._cost import Cost
-from unknot.transport._lanes import EXP2_ERROR, ONE, WIDTH
-from unknot.transport._product import aligned, as_panels, as_rows
+from unknot.transport.kernels import _single
+from unknot.transport.kernels._lanes import EXP2_ERROR, ONE, WIDTH
+from unknot.transport.kernels._product import aligned, as_panels, as_rows
 
 _NATS = float(np.log(2)) / ONE  # In one unit of the kernel's exponents.
 _NO_COLUMN = 1e30

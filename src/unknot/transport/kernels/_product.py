@@ -3,8 +3,8 @@
 import numpy as np
 
 from unknot._typing import Floats
-from unknot.transport._lanes import WIDTH
-from unknot.transport._single import TILE_ROWS
+from unknot.transport.kernels._lanes import WIDTH
+from unknot.transport.kernels._single import TILE_ROWS
 
 
 def as_rows(points: Floats, norms: Floats) -> Floats:

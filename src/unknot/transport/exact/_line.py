@@ -3,8 +3,8 @@
 import numpy as np
 
 from unknot._typing import Floats, Ints
-from unknot.transport._basis import Basis, without_crumbs
 from unknot.transport._cost import Cost
+from unknot.transport.exact._basis import Basis, without_crumbs
 
 
 def positions_on_line(cost: Cost) -> tuple[Floats, Floats] | None:

@@ -8,11 +8,11 @@ import numpy as np
 
 from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
-from unknot.transport import _kernels
-from unknot.transport._arcs import Arcs, joined
 from unknot.transport._cost import KINDS, Cost
-from unknot.transport._pricing import cheapest
-from unknot.transport._screen import Screen
+from unknot.transport.exact._arcs import Arcs, joined
+from unknot.transport.exact._pricing import cheapest
+from unknot.transport.exact._screen import Screen
+from unknot.transport.kernels import _double
 
 _LARGEST = 1e307
 _STORED_ENTRIES, _CACHED_ENTRIES = 8_000_000, 2**16
@@ -137,7 +137,7 @@ def _priced(cost: Cost, rows: Ints, columns: Ints) -> Arcs:
     operands, costs = (cost.x, cost.y, KINDS[cost.metric]), np.empty(len(rows))
     rows, columns = np.ascontiguousarray(rows), np.ascontiguousarray(columns)
     over_rows(
-        lambda part: _kernels.pair_costs(*operands, rows[part], columns[part], costs[part]),
+        lambda part: _double.pair_costs(*operands, rows[part], columns[part], costs[part]),
         len(rows),
         cost.x.shape[1],
     )

@@ -1,0 +1,1 @@
+"""Exact transport: a sort, a dense simplex, or column generation."""
