@@ -19,7 +19,7 @@ from unknot.shift.measurement._realignment import fit_to_drift
 from unknot.shift.measurement._repair import Repair
 
 _ROWS = 3_000
-_ALLOWANCE = 0.15
+_ALLOWANCE = 0.13
 _AGREEMENT = (0.85, 0.95)
 
 
