@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unknot._storable import storable
-from unknot._typing import Floats, Ints, totals
+from unknot._typing import Array, Floats, Ints, totals
 
 METRICS = (
     "accuracy",
@@ -73,24 +73,34 @@ class Predictions:
 
     def values(self, mass: Floats) -> dict[str, float]:
         """The metrics that are defined, as scikit-learn defines them."""
-        values = _Ratios.of(self.confusion(mass), self.positive).values()
-        ranked = self._by_rank(mass).values()
-        for name, (area, _) in _CURVES.items() if ranked else ():
-            values[name] = sum(map(area, ranked)) / len(ranked)
+        found = self.values_of_each(mass.T[None])
+        return {name: float(value) for name, [value] in found.items() if not np.isnan(value)}
+
+    def values_of_each(self, masses: Floats) -> dict[str, Floats]:
+        """For a stack of shape (guesses, classes, rows). A metric that is not defined is NaN."""
+        values = _Ratios.of(
+            _totals(self.decisions, masses, masses.shape[1]), self.positive
+        ).values()
+        if rankings := self._by_rank(masses).values():
+            counts = sum(ranking.is_defined for ranking in rankings)
+            for name, (area, _) in _CURVES.items():
+                areas = sum(area(ranking) * ranking.is_defined for ranking in rankings)
+                values[name] = areas / np.where(counts, counts, np.nan)
         return values
 
     def linearised(self, mass: Floats) -> dict[str, Linearised]:
         ratios = _Ratios.of(self.confusion(mass), self.positive)
         gradients = ratios.gradients()
         metrics = {
-            name: Linearised(value, gradients[name].take(self.decisions, axis=1).T)
+            name: Linearised(float(value), gradients[name].take(self.decisions, axis=1).T)
             for name, value in ratios.values().items()
+            if not np.isnan(value)
         }
         return metrics | self._of_ranking(mass)
 
     def confusion(self, mass: Floats) -> Floats:
         """The mass of each true (row) and decided (column) class."""
-        return np.array([totals(self.decisions, column, mass.shape[1]) for column in mass.T])
+        return _totals(self.decisions, mass.T, mass.shape[1])
 
     @cached_property
     def _ranks(self) -> dict[int, Ints]:
@@ -100,21 +110,22 @@ class Predictions:
         scored = range(self.scores.shape[1]) if self.positive is None else [self.positive]
         return {c: np.unique(-self.scores[:, c], return_inverse=True)[1] for c in scored}
 
-    def _by_rank(self, mass: Floats) -> dict[int, "_Ranking"]:
-        """For each class that some rows have and some lack."""
-        weights = mass @ np.ones(mass.shape[1])
+    def _by_rank(self, masses: Floats) -> dict[int, "_Ranking"]:
+        weights = masses.sum(axis=-2)
         return {
-            c: _Ranking.of(totals(ranks, mass[:, c]), totals(ranks, weights - mass[:, c]))
+            c: _Ranking.of(
+                *_totals(ranks, np.stack([masses[..., c, :], weights - masses[..., c, :]]))
+            )
             for c, ranks in self._ranks.items()
-            if 0 < mass[:, c].sum() < weights.sum() * (1 - 1e-12)
         }
 
     def _of_ranking(self, mass: Floats) -> dict[str, Linearised]:
-        ranked, metrics = self._by_rank(mass), {}
+        ranked = {c: ranking for c, ranking in self._by_rank(mass.T).items() if ranking.is_defined}
+        metrics = {}
         for name, (area, slopes) in _CURVES.items() if ranked else ():
             value, own, shared = 0.0, np.zeros_like(mass), np.zeros(len(mass))
             for c, ranking in ranked.items():
-                value += area(ranking)
+                value += float(area(ranking))
                 by_hit, by_miss = slopes(ranking)
                 own[:, c] = (by_hit - by_miss)[self._ranks[c]]
                 shared += by_miss[self._ranks[c]]
@@ -128,30 +139,40 @@ def label_mass(y: Ints, n_classes: int, weights: Floats | float = 1.0) -> Floats
     return mass
 
 
+def _totals(groups: Ints, masses: Floats, size: int = 0) -> Floats:
+    """The sum in each group, along the last axis."""
+    sums = [totals(groups, each, size) for each in masses.reshape(-1, len(groups))]
+    return np.reshape(sums, (*masses.shape[:-1], -1))
+
+
 class _Ratios(NamedTuple):
     """Four metrics at once: each is a mean, over some classes, of their hits over a blend of the
-    actual and the decided mass."""
+    actual and the decided mass. Leading axes are for several confusion matrices."""
 
     hits: Floats
-    total: float
+    total: Floats
     scales: Floats
     """For each metric and class, 1 over that blend and the number of classes. 0 if left out."""
     counts: Ints
 
     @classmethod
     def of(cls, confusion: Floats, positive: int | None) -> "_Ratios":
-        actual, decided = confusion.sum(axis=1), confusion.sum(axis=0)
-        scored = actual + decided > 0 if positive is None else np.arange(len(actual)) == positive
-        among = np.array([actual > 0, scored, scored, scored])
-        counts = among.sum(axis=1, keepdims=True)
-        sizes = counts * among * (_OF_ACTUAL * actual + (1 - _OF_ACTUAL) * decided)
-        return cls(confusion.diagonal(), actual.sum(), 1 / np.where(sizes, sizes, np.inf), counts)
+        actual, decided = confusion.sum(axis=-1), confusion.sum(axis=-2)
+        scored = actual + decided > 0
+        if positive is not None:
+            scored[...] = np.arange(actual.shape[-1]) == positive
+        among = np.stack([actual > 0, scored, scored, scored], axis=-2)
+        counts = among.sum(axis=-1, keepdims=True)
+        blends = _OF_ACTUAL * actual[..., None, :] + (1 - _OF_ACTUAL) * decided[..., None, :]
+        sizes, hits = counts * among * blends, confusion.diagonal(axis1=-2, axis2=-1)
+        return cls(hits, actual.sum(axis=-1), 1 / np.where(sizes, sizes, np.inf), counts)
 
-    def values(self) -> dict[str, float]:
-        """With accuracy, and without those that are not defined."""
-        found = zip(_RATIOS, (self.scales @ self.hits).tolist(), self.scales.any(1), strict=True)
-        defined = {name: value for name, value, is_defined in found if is_defined}
-        return {"accuracy": float(self.hits.sum() / self.total)} | defined
+    def values(self) -> dict[str, Floats]:
+        """With accuracy."""
+        sums = np.vecdot(self.scales, self.hits[..., None, :])
+        ratios = np.where(self.scales.any(axis=-1), sums, np.nan).T
+        accuracy = self.hits.sum(axis=-1) / self.total
+        return {"accuracy": accuracy, **dict(zip(_RATIOS, ratios, strict=True))}
 
     def gradients(self) -> dict[str, Floats]:
         """With respect to the confusion matrix."""
@@ -175,11 +196,17 @@ class _Ranking(NamedTuple):
 
     @classmethod
     def of(cls, hits: Floats, misses: Floats) -> "_Ranking":
-        return cls(hits, misses, hits.cumsum(), misses.cumsum())
+        return cls(hits, misses, hits.cumsum(axis=-1), misses.cumsum(axis=-1))
 
-    def roc_auc(self) -> float:
-        pairs = self.misses @ self.hits_so_far - self.misses @ self.hits / 2
-        return float(pairs / self.hits_so_far[-1] / self.misses_so_far[-1])
+    @property
+    def is_defined(self) -> Array:
+        """Whether some rows have the class and some lack it."""
+        n_hits, n_misses = self.hits_so_far[..., -1], self.misses_so_far[..., -1]
+        return (n_hits > 0) & (n_misses > 1e-12 * n_hits)
+
+    def roc_auc(self) -> Floats:
+        pairs = np.vecdot(self.misses, self.hits_so_far) - np.vecdot(self.misses, self.hits) / 2
+        return pairs / np.maximum(self.hits_so_far[..., -1] * self.misses_so_far[..., -1], 1e-100)
 
     def roc_auc_slopes(self) -> tuple[Floats, Floats]:
         """With respect to the hits, and to the misses."""
@@ -192,8 +219,9 @@ class _Ranking(NamedTuple):
     def flagged(self) -> Floats:
         return self.hits_so_far + self.misses_so_far + 1e-100
 
-    def average_precision(self) -> float:
-        return float(self.hits @ (self.hits_so_far / self.flagged) / self.hits_so_far[-1])
+    def average_precision(self) -> Floats:
+        precision = self.hits_so_far / self.flagged
+        return np.vecdot(self.hits, precision) / np.maximum(self.hits_so_far[..., -1], 1e-100)
 
     def average_precision_slopes(self) -> tuple[Floats, Floats]:
         flagged, n_hits = self.flagged, self.hits_so_far[-1]

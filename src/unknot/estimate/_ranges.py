@@ -14,10 +14,10 @@ Z = 1.96
 
 def guessed_metrics(predictions: Predictions, weights: Floats, guess: Guess) -> Metrics:
     """Each range joins the 95% sampling error to the reach of the guess's alternatives."""
-    others = [predictions.values(weights[:, None] * other) for other in guess.alternatives]
+    others = predictions.values_of_each(weights * np.array([p.T for p in guess.alternatives]))
     metrics: Metrics = dict.fromkeys(METRICS)
     for name, metric in predictions.linearised(weights[:, None] * guess.posteriors).items():
-        reach = [values[name] for values in others if name in values]
+        reach = others[name][~np.isnan(others[name])].tolist()
         metrics[name] = _ranged(metric.value, _margin(metric.gradient, weights, guess), reach)
     return metrics
 

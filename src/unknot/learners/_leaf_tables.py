@@ -67,7 +67,8 @@ class LeafTables:
         """From trees in LightGBM's text format."""
         splits = _Splits.of(trees)
         columns = np.unique(splits.columns)
-        edges, tables = [np.empty(0)], [np.empty((0, len(trees)), np.uint32)]
+        edges: list[Floats] = [np.empty(0)]
+        tables: list[Array] = [np.empty((0, len(trees)), np.uint32)]
         for column in columns.tolist():
             at = np.flatnonzero(splits.columns == column)
             tops, goes_left = splits.sides(at, seen.codes.get(column), seen.gaps[column])

@@ -67,7 +67,7 @@ class Baseline:
 
     def cells(self, batch: Batch) -> Ints:
         confidence = batch.outputs[np.arange(len(batch)), batch.decisions]
-        bands = np.sum(confidence > self.edges.T.take(batch.decisions, axis=1), axis=0)
+        bands = np.sum(confidence > self.edges.T.take(batch.decisions, axis=1), 0, np.int8)
         return batch.decisions * _BANDS + bands
 
     def histograms(

@@ -74,6 +74,8 @@ class Batch:
     def sample(self) -> tuple[Self, Ints]:
         """Enough of the rows for any estimate, with rare decisions kept, and their positions."""
         size = int(np.clip(_SAMPLED_CELLS // self.n_classes, _FEWEST_SAMPLED, _MOST_SAMPLED))
+        if len(self) <= size:
+            return self, np.arange(len(self))
         rows, factors = sample_rows(self.decisions, size, seed=0)
         return self.take(rows, factors), rows
 
