@@ -1,8 +1,8 @@
 """Transport beside POT, at equal accuracy.
 
-Run: python benchmarks/transport.py exact|softmax|sinkhorn|memory|diagnose|diagnose-large
+Run: python benchmarks/transport.py exact|unequal|softmax|sinkhorn|memory|diagnose|diagnose-large
 
-``exact`` reads digits from UNKNOT_SHARED, and ``diagnose`` needs a checkout in UNKNOT_RELEASE.
+The first two read digits from UNKNOT_SHARED, and ``diagnose`` needs a checkout in UNKNOT_RELEASE.
 """
 
 import sys
@@ -55,7 +55,7 @@ def exact_header():
     header("Points", "Cost", "Size", "POT, s", "unknot, s", "Ratio", "Costs differ by")
 
 
-def exact():
+def exact(m):
     from _tasks import real
 
     rng = np.random.default_rng(0)
@@ -66,13 +66,12 @@ def exact():
             rng.normal(0.5, size=(6000, d)),
         )
     exact_header()
-    for m in (6000, 5900):
-        ratios = [
-            beside_pot(name, x, y[:m], metric)
-            for name, (x, y) in clouds.items()
-            for metric in ("euclidean", "sqeuclidean")
-        ]
-        row("Geometric mean", "", "", "", "", f"{gmean(ratios):.1f}", "")
+    ratios = [
+        beside_pot(name, x, y[:m], metric)
+        for name, (x, y) in clouds.items()
+        for metric in ("euclidean", "sqeuclidean")
+    ]
+    row("Geometric mean", "", "", "", "", f"{gmean(ratios):.1f}", "")
 
 
 def exact_softmax():
@@ -154,7 +153,8 @@ def diagnose_large():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parts = {
-        "exact": exact,
+        "exact": partial(exact, 6000),
+        "unequal": partial(exact, 5900),
         "softmax": exact_softmax,
         "sinkhorn": sinkhorn,
         "memory": memory,
