@@ -113,7 +113,7 @@ def main():
     for name, check in checks.items():
         try:
             print(f"ok     {name:26} {check() or ''}", flush=True)
-        except (AssertionError, RuntimeError, ValueError) as error:
+        except Exception as error:
             failed = True
             print(f"FAILED {name:26} {type(error).__name__}: {error}", flush=True)
     sys.exit(failed)

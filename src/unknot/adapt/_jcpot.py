@@ -155,7 +155,7 @@ class JCPOT(TransportAdapter):
 
     def _evenly_spaced_target(self, problem: FiniteProblem) -> Floats:
         """Rows to take the median cost on. No seed picks them, so none changes a given ``reg``."""
-        target = getattr(self, "_remote", problem.X_target)
+        target: Any = getattr(self, "_remote", problem.X_target)
         rows = target[:: -(-len(target) // SAMPLE_ROWS)]
         if not is_dask_array(rows):
             return rows

@@ -152,7 +152,7 @@ class _Splits(NamedTuple):
         """For some splits on one column: its bins' tops, and whether each bin goes left at each."""
         if familiar is None:
             tops = np.unique(np.r_[self.thresholds[at], np.inf])
-            goes_left = tops[:, None] <= self.thresholds[at]
+            goes_left: Array = tops[:, None] <= self.thresholds[at]
         else:
             tops = np.r_[np.arange(len(familiar) - 1), np.inf]
             chosen = [

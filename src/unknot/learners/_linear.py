@@ -8,7 +8,6 @@ import numpy as np
 import sklearn.exceptions
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 from unknot._errors import ConvergenceWarning
 from unknot._storable import storable
@@ -45,10 +44,13 @@ class Linear:
 
     @classmethod
     def fit_standardised(cls, X: Floats, y: Ints, weights: Floats, n_classes: int) -> Self:
-        scaler = StandardScaler().fit(X, sample_weight=weights)
-        model = cls.fit(scaler.transform(X), y, weights, n_classes)
-        coefficients = model.coefficients / scaler.scale_[:, None]
-        return cls(coefficients, model.intercepts - scaler.mean_ @ coefficients)
+        # StandardScaler's weighted variance of a constant column can round to below zero.
+        mean = np.average(X, axis=0, weights=weights)
+        scale = np.sqrt(np.average((X - mean) ** 2, axis=0, weights=weights))
+        scale[scale <= 1e-12 * np.abs(mean)] = 1
+        model = cls.fit((X - mean) / scale, y, weights, n_classes)
+        coefficients = model.coefficients / scale[:, None]
+        return cls(coefficients, model.intercepts - mean @ coefficients)
 
     @classmethod
     def discriminant(cls, X: Floats, beliefs: Floats, shrinkage: float) -> Self:
