@@ -1,6 +1,6 @@
 """Each kernel's rate, as a share of the limit that bounds it on this machine.
 
-Run: python benchmarks/kernels.py
+Run: python benchmarks/kernel_rates.py
 """
 
 from functools import partial
