@@ -45,7 +45,7 @@ def evidence(**signs):
 def drift(change):
     def patched():
         fit = _remedy.fit_to_drift
-        return patch.object(_remedy, "fit_to_drift", lambda *given, **_: fit(*change(*given)))
+        return patch.object(_remedy, "fit_to_drift", lambda *given: fit(*change(*given)))
 
     return patched
 
@@ -53,9 +53,9 @@ def drift(change):
 def unremembered(name, value):
     """A constant of the realignment, whose fit must then be repeated."""
 
-    def fit(*given, **options):
+    def fit(*given):
         with patch.object(_realignment, name, value):
-            return _realignment.fit_to_drift(*given, **options)
+            return _realignment.fit_to_drift(*given)
 
     return constant(_remedy, "fit_to_drift", fit)
 
@@ -75,12 +75,13 @@ VARIANTS = {
     "Realign a slice of the population": evidence(is_slice=False),
     "Realign though smooth models are weak": constant(_analysis, "_ENOUGH_SKILL", 0),
     "No exception for wide tables": evidence(is_wide=False),
-    "Trust the realigned rows alone": drift(lambda *given: (*given, 1.0)),
+    "Trust the realigned rows alone": drift(lambda *given: (*given[:-1], 1.0)),
     "Realign at the source's class mix": drift(
-        lambda sample, _, outputs: (sample, sample.problem.proportions, outputs)
+        lambda sample, _, *rest: (sample, sample.problem.proportions, *rest)
     ),
     "Realign without the target's clusters": unremembered("_CLUSTER_ROUNDS", 0),
     "Realign without the target's neighbours": unremembered("_SPREADING", 0),
+    "Realign with fixed shares for the unmoved votes": unremembered("_REFEREE", 0),
     "Realign without borrowed spread": unremembered("_BORROWED", 0),
     "Estimate from the blend alone": constant(_population, "_KERNEL_SHARE", 0),
     "Estimate without doubt for remote rows": constant(_evidence, "_MOST_DOUBT", 0),

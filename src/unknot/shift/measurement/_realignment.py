@@ -22,7 +22,7 @@ from unknot.learners._kernel_ridge import KernelRidge
 from unknot.learners._linear import Linear
 from unknot.shift._sample import Sample, principal_axes
 
-_BORROWED = 0.03
+_BORROWED, _REFEREE = 0.03, 4
 _CLUSTER_WEIGHT, _CLUSTER_ROUNDS = 0.3, 3
 _NEIGHBOURS, _SPREADING = 12, 0.7
 
@@ -79,7 +79,7 @@ class Realigned:
 
 
 def fit_to_drift(
-    sample: Sample, mix: Floats, unadapted: Floats, belief_in_drift: float = 0.5
+    sample: Sample, mix: Floats, unadapted: Floats, is_wide: bool, belief_in_drift: float
 ) -> dict[str, Realigned]:
     """The "refined" model, and the two guesses behind it.
 
@@ -91,7 +91,13 @@ def fit_to_drift(
     moved = _vote(problem, on_sphere(source, LIFT), points, seed)
     source, target = (on_sphere(side, LIFT) for side in sample.components)
     unmoved = _vote(problem, source, target, seed)
-    as_is = (2 * unmoved + unadapted) / 3
+    shares = np.array([2.0, 1.0])
+    if is_wide:
+        # Drift may ruin either one. The realigned rows tell which, but with few columns they are
+        # themselves in doubt.
+        agreements = [np.mean(p.argmax(1) == moved.argmax(1)) for p in (unmoved, unadapted)]
+        shares *= np.power(agreements, _REFEREE) + 1e-9
+    as_is = np.average([unmoved, unadapted], axis=0, weights=shares)
     belief = _refined((1 - belief_in_drift) * as_is + belief_in_drift * moved, points)
 
     beliefs, equal = {"as is": as_is, "realigned": moved, "refined": belief}, np.ones(len(points))

@@ -20,6 +20,8 @@ from unknot.shift.measurement._repair import Repair
 
 _ROWS = 3_000
 _ALLOWANCE = 0.13
+_BELIEF_IF_WIDE = 0.75
+"""A new population seldom moves so many columns at once. With few, the odds are even."""
 _AGREEMENT = (0.85, 0.95)
 
 
@@ -48,7 +50,7 @@ def for_drift(
     sample, blended = Sample.of(reference, problem, _ROWS, seed), reference.blended
     X, rows = sample.problem.X_target, sample.problem.target_rows
     unadapted = blended.calibration.apply([blended.model.proba(X, rows)])
-    models = fit_to_drift(sample, evidence.mix, unadapted, belief_in_drift=1.0 if expected else 0.5)
+    models = fit_to_drift(sample, evidence.mix, unadapted, evidence.is_wide, 1.0 if expected else 0.5)
     as_is, realigned, refined = (model.proba(X, rows) for model in models.values())
     # Voting blurs probabilities. The more the two accounts agree, the less of that blur is doubt.
     agreement = np.mean(as_is.argmax(axis=1) == realigned.argmax(axis=1))
@@ -56,9 +58,10 @@ def for_drift(
     calibration = _sharpened(as_is, confidence)
     accounts = {name: Adapted(model, calibration=calibration) for name, model in models.items()}
     n_source = effective_rows(reference.weights)
+    belief = _BELIEF_IF_WIDE if evidence.is_wide else 0.5
     guesses = Guesses(
         accounts,
-        dict.fromkeys(accounts, 1.0),
+        {"as is": 1 - belief, "realigned": belief, "refined": 0.5},
         n_source,
         # With few columns, a remote population is hard to tell from drift.
         doubt=0.0 if evidence.is_wide else evidence.doubt,
