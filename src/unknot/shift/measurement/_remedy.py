@@ -50,7 +50,9 @@ def for_drift(
     sample, blended = Sample.of(reference, problem, _ROWS, seed), reference.blended
     X, rows = sample.problem.X_target, sample.problem.target_rows
     unadapted = blended.calibration.apply([blended.model.proba(X, rows)])
-    models = fit_to_drift(sample, evidence.mix, unadapted, evidence.is_wide, 1.0 if expected else 0.5)
+    models = fit_to_drift(
+        sample, evidence.mix, unadapted, evidence.is_wide, 1.0 if expected else 0.5
+    )
     as_is, realigned, refined = (model.proba(X, rows) for model in models.values())
     # Voting blurs probabilities. The more the two accounts agree, the less of that blur is doubt.
     agreement = np.mean(as_is.argmax(axis=1) == realigned.argmax(axis=1))
