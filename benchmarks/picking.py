@@ -42,10 +42,11 @@ def measure(task, draws, features):
     monitor = unknot.Monitor(classes=classes).fit(source, y, X if features else None)
     entanglement = unknot.diagnose(source, y, target, truth, classes).label_entanglement
 
+    seen = X_target if features else None
     estimates, ours, plain = [], [], []
     for seed in range(draws):
-        picked = monitor.pick(target, LABELS, X_target if features else None, seed)
-        result = monitor.check(target, y=only(truth, picked.rows), picked=picked)
+        picked = monitor.pick(target, LABELS, seen, seed)
+        result = monitor.check(target, X=seen, y=only(truth, picked.rows), picked=picked)
         metric = result.metrics["accuracy"]
         estimates.append((metric.value, metric.low, metric.high))
         if seed < ENTANGLED_DRAWS:
@@ -68,7 +69,7 @@ def measure(task, draws, features):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--draws", type=int, default=50)
-    parser.add_argument("--features", action="store_true", help="Let pick see the features.")
+    parser.add_argument("--features", action="store_true", help="Let the monitor see the features.")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", unknot.UnknotWarning)
     header(

@@ -15,10 +15,13 @@ from unknot._storable import storable
 from unknot._typing import Floats
 
 _SHARPNESSES = (0.5, 2.0, 8.0)
-_AMPLITUDES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+_AMPLITUDES = {0.01: 0.0, 0.1: 1.0, 0.3: 1.5, 1.0: 2.0, 3.0: 2.0, 10.0: 2.0, 30.0: 2.0}
+"""Each with its price: the log-evidence that it takes to correct the model that much."""
 _TRUSTS = (1.0, 0.5, 0.0)
-_PRICE_OF_DISTRUST = 4.0
+_PRICE_OF_DISTRUST = 2.0
 """The log-evidence that it takes to set a model's own opinion aside."""
+_TEMPERING = 0.5
+"""Labels are not Gaussian, so the likelihood is surer than it should be."""
 _LEAST_SHARE = 0.003
 
 
@@ -68,14 +71,14 @@ class Residuals:
         evidence = {}
         for kernel, trust, prior in product(range(len(bumps)), _TRUSTS, range(len(priors))):
             energy = np.square(rotated_errors(kernel, trust, prior)).sum(axis=1)
-            for amplitude in _AMPLITUDES:
+            for amplitude, price in _AMPLITUDES.items():
                 variances = amplitude * spectra[kernel][0].clip(0) + 1
                 fit = (
                     len(truth) * np.log(np.sum(energy / variances) + 1e-12)
                     + np.log(variances).sum()
                 )
                 setting = _Setting(kernel, amplitude, trust, prior)
-                evidence[setting] = -fit / 2 - _PRICE_OF_DISTRUST * (1 - trust)
+                evidence[setting] = -_TEMPERING * fit / 2 - price - _PRICE_OF_DISTRUST * (1 - trust)
         chances = softmax(list(evidence.values()))
         chances *= chances >= min(_LEAST_SHARE, chances.max())
 

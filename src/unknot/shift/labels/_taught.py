@@ -30,6 +30,8 @@ class Taught:
     """One member, fitted again on the source and the labelled rows."""
     units: Floats
     importances: Floats
+    balance: float
+    """What the model's opinion is multiplied by, to count beside the columns that matter."""
     residuals: Residuals
     floor: float = 1e-3
 
@@ -44,9 +46,12 @@ class Taught:
         units = np.maximum(points.std(axis=0), 0.2)
         units[np.count_nonzero(blend.embedding.cardinalities == 0) :] = 1
         retrained = _retrained(blend, problem, X[known], y, seed)
-        taught = cls(adapted, retrained, units, _importances(blend), Residuals(np.ones(2), []))
-
         own, again = adapted.proba(X, rows), retrained.proba(X, None)
+        importances = _importances(blend)
+        spread = np.linalg.norm(points.std(axis=0) / units * importances)
+        balance = float(spread / (2 * own.std(axis=0).max() + 1e-6))
+        taught = cls(adapted, retrained, units, importances, balance, Residuals(np.ones(2), []))
+
         for fold in folds_of(np.zeros_like(y), _FOLDS, seed, copies(X[known])):
             rest = np.delete(known, fold)
             model = _retrained(blend, problem, X[rest], labels[rest], seed)
@@ -72,10 +77,11 @@ class Taught:
         return normalised(np.maximum(self.residuals.scores(*inputs), self.floor))
 
     def _inputs(self, X: Matrix, own: Floats, again: Floats) -> tuple[list[Floats], list[Floats]]:
-        """Rows may be alike in all columns, in those that matter, or in what the model says of
-        them. The last view learns a class that has changed its meaning."""
+        """Rows may be alike in all columns, in those that matter, in what the model says of
+        them, or in both. The last view learns a class that has changed its meaning."""
         points = (self.retrained.embedding.points(X) / self.units).astype(float)
-        views = [points, points * self.importances] if points.shape[1] else []
+        weighted = points * self.importances
+        views = [points, weighted, np.c_[weighted, self.balance * own]] if points.shape[1] else []
         return [*views, own], [own, (own + again) / 2]
 
 
