@@ -9,11 +9,13 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from threadpoolctl import threadpool_limits
 
 from unknot._cluster import active_client
 from unknot._errors import UnknotWarning
 from unknot._progress import track
+from unknot._threads import side_by_side
 
 T = TypeVar("T")
 
@@ -21,8 +23,16 @@ _caught: ContextVar[list[Warning | str] | None] = ContextVar("unknot_warnings", 
 _show = warnings.showwarning
 
 
-def map_tasks(work: Callable[[Any], T], items: Sequence[Any], description: str) -> list[T]:
-    """``work`` of each item, in order. Warnings given on a worker are given again here."""
+def map_tasks(
+    work: Callable[[Any], T], items: Sequence[Any], description: str, *, in_threads: bool = False
+) -> list[T]:
+    """``work`` of each item, in order. Warnings given on a worker are given again here.
+
+    ``in_threads`` says that, with no other workers, the items may run side by side here.
+    """
+    if in_threads and not active_client() and effective_n_jobs(None) == 1:
+        with threadpool_limits(1):
+            return list(track(side_by_side(work, items), description, len(items)))
     # joblib would scatter large arguments, and those die with their worker. Bound to its task,
     # the data stays with the scheduler, which can then run the task again elsewhere.
     tasks = (delayed(partial(_run, work, item, _process()))() for item in items)

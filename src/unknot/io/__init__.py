@@ -14,7 +14,7 @@ from unknot.io._dates import read_dates, without_time
 from unknot.io._outputs import Outputs
 from unknot.io._results import refuse_overwriting, staged, to_json, write_csv
 from unknot.io._schema import Encoder, Schema
-from unknot.io._table_model import TableModel
+from unknot.io._table_model import TableModel, predict_in_threads
 from unknot.io._task import Reading, Sources, Target, read_sources, read_target
 from unknot.io.images._images import Images, holds_images, list_images, read_images
 from unknot.io.tables._open import open_table
@@ -41,6 +41,7 @@ __all__ = [
     "in_order",
     "list_images",
     "open_table",
+    "predict_in_threads",
     "read_dates",
     "read_images",
     "read_labels",

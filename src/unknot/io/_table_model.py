@@ -1,18 +1,17 @@
 """A fitted estimator together with the columns that it reads."""
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from unknot._errors import InputError
 from unknot._storable import storable
+from unknot._threads import side_by_side
 from unknot._typing import Array, Floats
 from unknot.data._columns import Columns
 from unknot.data._feature import Feature
@@ -21,7 +20,7 @@ from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import open_table
 from unknot.io.tables._table import Rows
 
-_SLICE_ROWS = 2_500
+_SLICE_ROWS = 5_000
 
 
 @storable("io.table_model")
@@ -70,7 +69,11 @@ class TableModel:
         """Each chunk of the encoder's table, with its features and its class probabilities."""
         for rows in encoder.table.chunks([*encoder.columns, *encoder.ids]):
             frame = encoder.encode(rows)
-            yield rows, frame, self._predict_in_threads(self.as_fitted(frame))
+            yield (
+                rows,
+                frame,
+                predict_in_threads(self.estimator.predict_proba, self.as_fitted(frame)),
+            )
 
     def as_fitted(self, frame: pl.DataFrame) -> Any:
         """An array, for an estimator that was fitted on one."""
@@ -78,13 +81,14 @@ class TableModel:
         by_name = hasattr(self.estimator, "feature_names_in_") or (columns and columns.input_names)
         return frame if by_name else frame.to_numpy()
 
-    def _predict_in_threads(self, X: Any) -> Floats:
-        """Prediction is many small array steps, which only use every core when split by rows."""
-        if len(X) <= _SLICE_ROWS:
-            return self.estimator.predict_proba(X)
-        slices = [X[start : start + _SLICE_ROWS] for start in range(0, len(X), _SLICE_ROWS)]
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(cpu_count()) as pool:
-            return np.concatenate(list(pool.map(self.estimator.predict_proba, slices)))
+
+def predict_in_threads(predict: Callable[[Any], Floats], X: Any) -> Floats:
+    """Prediction is many small array steps, which only use every core when split by rows."""
+    if len(X) <= _SLICE_ROWS:
+        return predict(X)
+    slices = [X[start : start + _SLICE_ROWS] for start in range(0, len(X), _SLICE_ROWS)]
+    with threadpool_limits(1, "blas"):
+        return np.concatenate(list(side_by_side(predict, slices)))
 
 
 def _as_held(columns: Columns, names: tuple[str, ...]) -> tuple[Feature, ...]:

@@ -8,6 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 import unknot
+from unknot._threads import side_by_side
 from unknot._typing import Floats, Ints
 from unknot.data._feature import Feature
 from unknot.report import Column, DomainMap, Summary
@@ -21,12 +22,14 @@ def with_features(
     summary: Summary, features: list[Feature], X: Floats, X_target: Floats
 ) -> Summary:
     """Add the features that moved most, and histograms for the summary's own columns."""
-    moved = {
-        feature.name: _compare_shares(feature.name, feature.categories, source, target)
-        if feature.kind == "category"
-        else _compare_numbers(feature.name, source, target)
-        for feature, source, target in zip(features, X.T, X_target.T, strict=True)
-    }
+
+    def compare(j: int) -> Column:
+        feature, sides = features[j], (X[:, j], X_target[:, j])
+        if feature.kind == "category":
+            return _compare_shares(feature.name, feature.categories, *sides)
+        return _compare_numbers(feature.name, *sides)
+
+    moved = {column.name: column for column in side_by_side(compare, range(len(features)))}
     columns = [
         replace(
             moved.get(c.name, c),

@@ -1,5 +1,6 @@
 """Fit a blend, and weigh its members by how they do on rows that they did not see."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,12 +10,14 @@ from scipy.special import softmax
 
 from unknot._errors import InputError
 from unknot._parallel import map_tasks
+from unknot._threads import threads_for
 from unknot._typing import Floats, Ints
 from unknot.data._folds import folds_of
 from unknot.data._problem import Problem
 from unknot.learners._blend import Blend
 from unknot.learners._calibration import Calibration
 from unknot.learners._embedding import Embedding
+from unknot.learners._linear import without_solver_warnings
 from unknot.learners._user_model import UserModel
 
 _SHARES = {"yours": 1.0, "trees": 0.5, "linear": 0.25, "kernel": 0.25}
@@ -49,7 +52,11 @@ def cross_fit_blend(problem: Problem, estimator: Any, groups: Ints | None, seed:
     y, weights = problem.y, problem.weights
     held_out = folds_of(y, 5 if len(y) < 1_000 else 3 if len(y) < 20_000 else 2, seed, groups)
     work = partial(_fit_fold, problem, blend, estimator, seed)
-    folds, parts = zip(*map_tasks(work, held_out, "Cross-fitting"), strict=True)
+    # A user's estimator may not bear threads, and the trees of a large fold use every core.
+    in_threads = yours is None and threads_for(problem.X.dense.size // 2) == 1
+    with without_solver_warnings() if in_threads else nullcontext():
+        fitted = map_tasks(work, held_out, "Cross-fitting", in_threads=in_threads)
+    folds, parts = zip(*fitted, strict=True)
     order = np.argsort(np.concatenate(held_out))
     votes = {name: np.vstack([part[name] for part in parts])[order] for name in names}
 

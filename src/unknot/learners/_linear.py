@@ -1,6 +1,8 @@
 """Linear classifiers as plain arrays, so that a saved one outlives scikit-learn's internals."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +16,15 @@ from unknot._storable import storable
 from unknot._typing import Floats, Ints
 
 _STEPS = 2_000
+
+
+@contextmanager
+def without_solver_warnings() -> Iterator[None]:
+    """Threads share the filters, so whoever fits on several must enter this around them all."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield
 
 
 @storable("learners.linear", shapes={"coefficients": "d classes", "intercepts": "classes"})
@@ -32,9 +43,7 @@ class Linear:
         intercepts[present] = 0
         if len(present) == 1:
             return cls(coefficients, intercepts)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
+        with without_solver_warnings():
             model = LogisticRegression(C=strength, max_iter=_STEPS).fit(X, y, weights)
         if model.n_iter_.max() >= _STEPS:
             warnings.warn("Logistic regression did not converge.", ConvergenceWarning, stacklevel=2)

@@ -1,5 +1,6 @@
 """Gradient-boosted trees, grown by LightGBM and kept as plain arrays."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -38,7 +39,7 @@ class Trees:
         order, seen = np.argsort(scored, kind="stable"), Seen.of(X, cardinalities)
         groups = [
             LeafTables.of([texts[tree] for tree in trees], scored[trees], seen)
-            for trees in np.array_split(order, 1 + len(order) // _TREES_TOGETHER)
+            for trees in np.array_split(order, math.ceil(len(order) / _TREES_TOGETHER))
         ]
         baseline = np.where(np.isin(np.arange(n_classes), present), 0, -1e3)
         return cls(X.shape[1], groups, baseline, booster.feature_importance())

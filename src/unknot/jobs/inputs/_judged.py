@@ -1,6 +1,7 @@
 """Adapting rows of features, whether they come from a table or from an encoder."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import unknot
@@ -65,13 +66,23 @@ class Judged:
             _check_premise(fitting.method, judge.shift_.kind)
             return cls(problem, judge, adapter.fit(problem.scaled, *rest))
 
+    def unadapted(self, X: Any, proba: Floats) -> Floats:
+        """The unadapted model's probabilities for rows to which the adapter gave ``proba``."""
+        if self.adapter is self.judge and not self.judge.adapted_:
+            return proba
+        return io.predict_in_threads(self.judge.predict_proba_source_only, X)
+
+    def guess(self, X: Any) -> Guesses:
+        proba = io.predict_in_threads(self.adapter.predict_proba, X)
+        posteriors = io.predict_in_threads(self.judge.label_posteriors, X)
+        return Guesses(proba, self.unadapted(X, proba), posteriors)
+
+    @cached_property
+    def guesses(self) -> Guesses:
+        return self.guess(self.problem.X_target)
+
     def estimate(self, summary: Summary) -> tuple[Summary, Guesses]:
-        judge, X = self.judge, self.problem.X_target
-        guesses = Guesses(
-            self.adapter.predict_proba(X),
-            judge.predict_proba_source_only(X),
-            judge.label_posteriors(X),
-        )
+        judge, X, guesses = self.judge, self.problem.X_target, self.guesses
         before = Accuracy.from_dict(judge.source_only_accuracy_.to_dict())
         summary = replace(
             summary,
@@ -98,7 +109,7 @@ class Judged:
         problem = self.problem
         if problem.given is None or diagnosis["label_entanglement"] is not None:
             return diagnosis
-        outputs = self.judge.predict_proba_source_only(problem.X_target)
+        outputs = self.guesses.unadapted
         codes, picked = problem.given.among(problem.positions)
         labelled = _labelled.Labelled.of(outputs, outputs.argmax(axis=1), codes, picked)
         found = with_few_labels(

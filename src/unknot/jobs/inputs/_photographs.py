@@ -104,9 +104,8 @@ class PhotographFit:
         return unknot.make_pipeline(self.task.encoder, self.judged.adapter)
 
     def predict(self, *, unadapted: bool) -> Iterator[Batch]:
-        X, names = self.task.X_target, {"image": pl.Series(self.task.target.names)}
-        before = self.judged.judge.predict_proba_source_only(X) if unadapted else None
-        yield Batch(names, self.judged.adapter.predict_proba(X), before)
+        guesses, names = self.judged.guesses, {"image": pl.Series(self.task.target.names)}
+        yield Batch(names, guesses.proba, guesses.unadapted if unadapted else None)
 
     def estimate(self, summary: Summary) -> tuple[Summary, Guesses]:
         summary, guesses = self.judged.estimate(summary)
@@ -116,7 +115,7 @@ class PhotographFit:
         self, summary: Summary, predicted: Ints, labels: io.Labels | None
     ) -> tuple[Summary, Pictures]:
         """The unadapted model's bound, a map of the embeddings, and images to look at."""
-        task, before = self.task, self.judged.judge.predict_proba_source_only(self.task.X_target)
+        task, before = self.task, self.judged.guesses.unadapted
         diagnosis = diagnose_outputs(
             self.judged.judge.source_proba_,
             task.codes,
@@ -124,7 +123,7 @@ class PhotographFit:
             labels.codes if labels else None,
             summary.classes + (labels.unknown if labels else []),
             (task.names.__getitem__, task.target.names.__getitem__),
-            target_posteriors=self.judged.judge.label_posteriors(task.X_target),
+            target_posteriors=self.judged.guesses.posteriors,
             target_proportions=self.judged.judge.proportions_,
             max_outputs=_MOST_OUTPUTS,
             keep_rows=True,
@@ -142,7 +141,7 @@ class PhotographFit:
 
     def _examples(self, unadapted: Ints) -> dict[str, list[Example]]:
         task, classes = self.task, self.task.classes
-        proba = self.judged.adapter.predict_proba(task.X_target)
+        proba = self.judged.guesses.proba
         predicted, confidence = proba.argmax(axis=1), proba.max(axis=1)
         unsure_first = np.argsort(confidence, kind="stable")
         changed = unsure_first[predicted[unsure_first] != unadapted[unsure_first]][::-1]

@@ -114,7 +114,7 @@ class TableFit:
         target = self.task.target
         chunks = -(-target.count // target.table.chunk_rows)
         for rows, X, proba in track(self.model.stream(target.encoder), "Predicting", chunks):
-            before = self.judge.predict_proba_source_only(X) if unadapted else None
+            before = self.judged.unadapted(X, proba) if unadapted else None
             yield Batch({name: rows.cells[name] for name in target.encoder.ids}, proba, before)
 
     def estimate(self, summary: Summary) -> tuple[Summary, Guesses]:
@@ -142,14 +142,15 @@ class TableFit:
         if labels and len(rows := np.flatnonzero(labels.codes != MISSING)) <= len(target.X):
             target = _including(target, rows)
         kept, X, lines = target.positions, target.X, target.lines
+        guesses = self.judged.guesses if target is self.task.target else self.judged.guess(X)
         return diagnose_outputs(
             self.judge.source_proba_,
             sources.codes,
-            self.judge.predict_proba_source_only(X),
+            guesses.unadapted,
             labels.codes[kept] if labels else None,
             sources.classes + (labels.unknown if labels else []),
             (sources.places.__getitem__, lambda row: target.table.place(lines[row])),
-            target_posteriors=self.judge.label_posteriors(X),
+            target_posteriors=guesses.posteriors,
             target_proportions=self.judge.proportions_,
             # The report needs two digits, which draws give sooner on large tables.
             max_outputs=None if max(len(sources.X), len(X)) <= 8_000 else 2_500,
