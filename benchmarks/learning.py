@@ -57,10 +57,10 @@ def main(tasks, plain_model, sizes):
                 )
                 methods[f"{n} random, alone"] = alone(task, drawn)
             for name, (rows, model) in methods.items():
-                right = model.predict(T) == truth
-                gains[name].append(100 * np.delete(1.0 * right - without, rows).mean())
+                accuracy = np.delete(model.predict(T) == truth, rows).mean()
+                gains[name].append(100 * (accuracy - np.delete(without, rows).mean()))
                 if hasattr(model, "estimated_accuracy_"):
-                    estimates[name].append((model.estimated_accuracy_, right.mean()))
+                    estimates[name].append((model.estimated_accuracy_, accuracy))
                 print(task.family, task.name, name, f"{gains[name][-1]:+.1f}", file=sys.stderr)
     counted = {f"{name}, {len(points)} tasks": np.array(points) for name, points in gains.items()}
     report_gains("Gain", counted)
