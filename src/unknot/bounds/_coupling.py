@@ -1,8 +1,8 @@
 """Couple two samples, by their outputs or by their labels, and measure what gets entangled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -62,6 +62,8 @@ class Coupler:
         self.geometry = geometry
         on_a_line = geometry.n_classes == 2 and not callable(geometry.metric)
         self.max_outputs = None if on_a_line else max_outputs
+        # A user's loss may not bear threads.
+        self.each: Callable[..., Iterator[Any]] = map if callable(geometry.metric) else side_by_side
         self.converged = True
         self.subsampled = False
 
@@ -86,11 +88,14 @@ class Coupler:
             return Couplings([self.exactly(source, target, whole)])
         self.subsampled = True
         size = max(8, round(self.max_outputs * max(share, 0.1) / 2))
-        fine, coarse = (
-            [self.exactly(source.thinned(n, k), target.thinned(n, k), whole) for k in range(_DRAWS)]
+        pairs = [
+            (source.thinned(n, k), target.thinned(n, k))
             for n in (size, size // 4)
-        )
-        return Couplings(fine, coarse)
+            for k in range(_DRAWS)
+        ]
+        each = map if whole else self.each  # Classes already run side by side.
+        draws = list(each(lambda pair: self.exactly(pair[0], pair[1], whole), pairs))
+        return Couplings(draws[:_DRAWS], draws[_DRAWS:])
 
 
 def label_transport(p: Floats, q: Floats, geometry: Geometry) -> Floats:
@@ -152,14 +157,13 @@ def couple_labels(source: Sample, target: Sample, coupler: Coupler) -> LabelCoup
         c, other = pair
         return coupler.couple(sources[c], targets[other], max(p[c], q[other]), whole).distance()
 
-    each = map if callable(geometry.metric) else side_by_side  # A user's loss may not bear threads.
     while True:
         barrier = 4 * len(p) * max(geometry.diameter, distances.max())
         plan, _ = _small_plan(p, q, np.where(allowed, distances, barrier))
         is_pending = ((plan > 0) | shared) & ~solved
         if not (pairs := np.argwhere(is_pending).tolist()):
             break
-        found = list(track(each(compare, pairs), "Comparing classes", len(pairs)))
+        found = list(track(coupler.each(compare, pairs), "Comparing classes", len(pairs)))
         distances[is_pending], errors[is_pending] = np.transpose(found)
         solved |= is_pending
     return LabelCoupling(
