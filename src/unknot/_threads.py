@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 # Below this many matrix entries a thread costs more to wake than it saves.
 _ENTRIES_PER_THREAD = 200_000
-_FEWEST_CELLS_FOR_LIBRARIES = 2_000_000
+_FEWEST_CELLS_FOR_LIBRARIES = 4_000_000
 
 
 @cache

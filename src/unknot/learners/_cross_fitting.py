@@ -47,16 +47,17 @@ def cross_fit_blend(problem: Problem, estimator: Any, groups: Ints | None, seed:
         names.append("yours")
         yours = UserModel.fit(estimator, problem, seed)
     embedding = Embedding.fit(problem.X, problem.columns.cardinalities)
-    blend = Blend.fit(problem, embedding, names, yours, seed)
+    outline = Blend(embedding, dict.fromkeys(names, 1 / len(names)), yours)
 
     y, weights = problem.y, problem.weights
     held_out = folds_of(y, 5 if len(y) < 1_000 else 3 if len(y) < 20_000 else 2, seed, groups)
-    work = partial(_fit_fold, problem, blend, estimator, seed)
-    # A user's estimator may not bear threads, and the trees of a large fold use every core.
-    in_threads = yours is None and threads_for(problem.X.dense.size // 2) == 1
+    work = partial(_fit_without, problem, outline, estimator, seed)
+    # A user's estimator may not bear threads, and the trees of a large table use every core.
+    in_threads = yours is None and threads_for(problem.X.dense.size) == 1
     with without_solver_warnings() if in_threads else nullcontext():
-        fitted = map_tasks(work, held_out, "Cross-fitting", in_threads=in_threads)
-    folds, parts = zip(*fitted, strict=True)
+        fitted = map_tasks(work, [None, *held_out], "Cross-fitting", in_threads=in_threads)
+    (whole, *folds), (_, *parts) = zip(*fitted, strict=True)
+    blend = replace(whole, yours=yours)
     order = np.argsort(np.concatenate(held_out))
     votes = {name: np.vstack([part[name] for part in parts])[order] for name in names}
 
@@ -69,7 +70,7 @@ def cross_fit_blend(problem: Problem, estimator: Any, groups: Ints | None, seed:
     calibration = Calibration.fit([blend.combine(votes)], y, weights, biased=False)
     blend.power = float(np.clip(calibration.sharpness[0], 0.5, 2))
     learnt = {name: vars(blend)[name] for name in ("weights", "power", "kernel_calibration")}
-    return CrossFit(blend, votes, [replace(fold, **learnt) for fold in folds])
+    return CrossFit(blend, votes, [replace(fold or blend, **learnt) for fold in folds])
 
 
 def brier(outputs: Floats, y: Ints) -> Floats:
@@ -83,16 +84,17 @@ def skill(outputs: Floats, y: Ints, weights: Floats) -> float:
     return float(1 - np.average(brier(outputs, y), weights=weights) / max(1 - mix @ mix, 1e-12))
 
 
-def _fit_fold(
-    problem: Problem, full: Blend, estimator: Any, seed: int, held_out: Ints
-) -> tuple[Blend, dict[str, Floats]]:
+def _fit_without(
+    problem: Problem, outline: Blend, estimator: Any, seed: int, held_out: Ints | None
+) -> tuple[Blend | None, dict[str, Floats]]:
+    """A blend of the other rows, and its members' votes on these."""
+    fit = partial(Blend.fit, embedding=outline.embedding, names=outline.weights, seed=seed)
+    if held_out is None:
+        return fit(problem, yours=None), {}
     rest = problem.with_source(np.delete(np.arange(len(problem.y)), held_out))
     if len(np.unique(rest.y)) < 2:  # Nothing could be learnt, so these rows show no skill.
         uniform = np.full((len(held_out), problem.n_classes), 1 / problem.n_classes)
-        return full, dict.fromkeys(full.weights, uniform)
-    yours = full.yours and UserModel.fit(estimator, rest, seed, like=full.yours)
-    fold, tested = (
-        Blend.fit(rest, full.embedding, full.weights, yours, seed),
-        problem.with_source(held_out),
-    )
+        return None, dict.fromkeys(outline.weights, uniform)
+    yours = outline.yours and UserModel.fit(estimator, rest, seed, like=outline.yours)
+    fold, tested = fit(rest, yours=yours), problem.with_source(held_out)
     return fold, fold.votes(tested.X, tested.rows)

@@ -16,7 +16,8 @@ from unknot._typing import Array, Floats, Ints
 MOST_LEAVES = 31
 FEWEST_IN_CATEGORY = 10
 _ALL = np.uint32(2**32 - 1)
-_BATCH = 1024
+_WORDS_TOGETHER = 1_000_000
+"""Few steps, each long, leave other threads the interpreter."""
 _GAPS_GO_LEFT = 2
 """A bit of LightGBM's ``decision_type``."""
 
@@ -87,17 +88,15 @@ class LeafTables:
     def scores(self, columns: Floats, n_classes: int) -> Floats:
         """``columns`` has a row for each column of the table."""
         ends, n_rows = self.sizes.cumsum().tolist(), columns.shape[1]
-        bins = [
-            start + self.edges[start:end].searchsorted(columns[j])
-            for j, start, end in zip(self.columns.tolist(), [0, *ends], ends, strict=False)
-        ]
+        bins = np.empty((len(ends), n_rows), int)
+        for own, j, start, end in zip(bins, self.columns.tolist(), [0, *ends], ends, strict=False):
+            own[:] = start + self.edges[start:end].searchsorted(columns[j])
         firsts, classes = MOST_LEAVES * np.arange(len(self.scored)), np.eye(n_classes)[self.scored]
         scores = np.empty((n_rows, n_classes))
-        for start in range(0, n_rows, _BATCH):
-            batch = slice(start, start + _BATCH)
-            possible = np.full((len(scores[batch]), len(firsts)), _ALL)
-            for rows in bins:
-                possible &= self.possible.take(rows[batch], axis=0)
+        height = 1 + _WORDS_TOGETHER // ((len(bins) + 1) * len(firsts))
+        for start in range(0, n_rows, height):
+            batch = slice(start, start + height)
+            possible = np.bitwise_and.reduce(self.possible.take(bins[:, batch], axis=0))
             # The bits above a tree's own leaves stay set, so the lowest one is the leaf.
             leaves = np.bitwise_count(~possible & (possible - 1))
             scores[batch] = self.values.take(firsts + leaves) @ classes

@@ -13,7 +13,7 @@ from unknot._typing import Floats, Ints
 from unknot.learners._leaf_tables import FEWEST_IN_CATEGORY, MOST_LEAVES, LeafTables, Seen
 
 _SEARCHED_COLUMNS = 50
-_TREES_TOGETHER = 125
+_TREES_TOGETHER = 250
 
 
 @storable("learners.trees")
@@ -52,7 +52,7 @@ class Trees:
             columns, n_classes = np.ascontiguousarray(X[rows].T), len(self.baseline)
             return self.baseline + sum(group.scores(columns, n_classes) for group in self.groups)
 
-        return softmax(np.vstack(over_rows(scores, len(X), 100 * len(self.groups))), axis=1)
+        return softmax(np.vstack(over_rows(scores, len(X), 25 * len(self.groups))), axis=1)
 
 
 def _grow(X: Floats, y: Ints, weights: Floats, cardinalities: Ints, seed: int) -> Any:
