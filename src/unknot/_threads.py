@@ -50,11 +50,19 @@ def side_by_side(work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
         yield from pool.map(work, items)
 
 
-def meanwhile(work: Callable[[], T], n_cells: int) -> Callable[[], T]:
-    """Start ``work`` on a core that a small table leaves idle. The result waits for it to end."""
-    if threads_for(n_cells) == _thread_count():
+def alongside(work: Callable[[], T]) -> Callable[[], T]:
+    """Start ``work`` on a thread of its own, if there are cores. The result waits for it to end."""
+    if _thread_count() == 1:
         return work
-    return _pool(os.getpid()).submit(work).result
+    pool = ThreadPoolExecutor(1)
+    started = pool.submit(work)
+    pool.shutdown(wait=False)
+    return started.result
+
+
+def meanwhile(work: Callable[[], T], n_cells: int) -> Callable[[], T]:
+    """As `alongside`, but only for a small table, which leaves a core idle."""
+    return work if threads_for(n_cells) == _thread_count() else alongside(work)
 
 
 def suited_to(n_cells: int) -> AbstractContextManager[object]:

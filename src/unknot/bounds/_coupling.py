@@ -62,8 +62,8 @@ class Coupler:
         self.geometry = geometry
         on_a_line = geometry.n_classes == 2 and not callable(geometry.metric)
         self.max_outputs = None if on_a_line else max_outputs
-        # A user's loss may not bear threads.
-        self.each: Callable[..., Iterator[Any]] = map if callable(geometry.metric) else side_by_side
+        self.bears_threads = not callable(geometry.metric)  # A user's loss may not.
+        self.each: Callable[..., Iterator[Any]] = side_by_side if self.bears_threads else map
         self.converged = True
         self.subsampled = False
 

@@ -12,6 +12,7 @@ from scipy.special import rel_entr
 
 from unknot._errors import InputError, UnknotWarning
 from unknot._labels import MISSING
+from unknot._threads import alongside
 from unknot._typing import Floats, Ints, totals
 from unknot.bounds._assumptions import consequences
 from unknot.bounds._coupling import (
@@ -19,6 +20,7 @@ from unknot.bounds._coupling import (
     Coupler,
     Coupling,
     Couplings,
+    LabelCoupling,
     arc_entanglement,
     couple_labels,
     label_entanglement,
@@ -95,11 +97,17 @@ def diagnose(
 
     coupler = Coupler(geometry, max_outputs)
     if batch_size is None:
-        couplings = coupler.couple(source, target)
+        couple = partial(coupler.couple, source, target)
     elif 0 < n_labelled < len(target_atoms):
         raise InputError("batch_size needs a target that is labelled in every row or in none.")
     else:
-        couplings = _couple_batches(source, target, coupler, batch_size, n_batches, random_state)
+        couple = partial(
+            _couple_batches, source, target, coupler, batch_size, n_batches, random_state
+        )
+    # Much of an exact solve keeps to one core, so the classes are compared meanwhile.
+    coupled = alongside(couple) if is_labelled and coupler.bears_threads else couple
+    labels = couple_labels(source, target, coupler) if is_labelled else None
+    couplings = coupled()
     distance, distance_error = couplings.distance()
 
     guesses = outputs[1] if target_posteriors is None else _like(outputs[1], target_posteriors)
@@ -136,8 +144,8 @@ def diagnose(
         not_computed=dict.fromkeys(_NEED_SOME_LABELS + _NEED_ALL_LABELS, "needs target labels"),
         converged=True,
     )
-    if is_labelled:
-        diagnosis = _with_all_labels(diagnosis, source, target, couplings, coupler, domains)
+    if labels is not None:
+        diagnosis = _with_all_labels(diagnosis, source, target, couplings, labels, domains)
     elif n_labelled:
         diagnosis = _with_some_labels(diagnosis, target, couplings, geometry)
     return _with_cautions(diagnosis, coupler)
@@ -156,12 +164,11 @@ def _with_all_labels(
     source: Sample,
     target: Sample,
     couplings: Couplings,
-    coupler: Coupler,
+    labels: LabelCoupling,
     domains: Domains,
 ) -> Diagnosis:
-    geometry = coupler.geometry
+    geometry = domains.geometry
     entanglement, error = couplings.measure(partial(label_entanglement, geometry=geometry))
-    labels = couple_labels(source, target, coupler)
     target_risk = risk(target, geometry)
     closeness = diagnosis.source_risk + float(np.nanmax(np.append(labels.class_distances, 0)))
     diagnosis = replace(
