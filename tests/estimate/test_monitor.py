@@ -235,3 +235,15 @@ def test_bad_input_is_named(scored, settings, form, message):
     scores, y = scored(500)
     with pytest.raises(InputError, match=message):
         Monitor(**settings).fit(form(scores), y)
+
+
+def test_scores_logged_for_the_other_class_are_seen_through_the_features(shops):
+    monitor = Monitor(threshold=0.3, alerts=["roc_auc<0.7"]).fit(*shops(1500))
+    scores, y, X = shops(1500, seed=1)
+    assert not monitor.check(scores, X).alerts
+    with pytest.warns(UnknotWarning, match="the opposite way"):
+        result = monitor.check(1 - scores, X)
+    with pytest.warns(UnknotWarning, match="the opposite way"):
+        measured = monitor.check(1 - scores, X, y).measured
+    assert values(result.metrics) == pytest.approx(values(measured), abs=0.04)
+    assert result.alerts[0].whole_range

@@ -1,5 +1,7 @@
 """One cause at a time, planted in a table whose columns depend on each other."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy.special import expit
 from sklearn.datasets import load_digits
 
-from unknot import AutoAdapter, InputError
+from unknot import AutoAdapter, DataWarning, InputError
 
 
 def patients(n, seed):
@@ -196,3 +198,29 @@ def test_remote_rows_are_not_realigned_if_most_readings_stayed():
     model = AutoAdapter().fit(X, X[:, 0] + X[:, 1] > 0, X_target)
     assert not model.adapted_
     assert model.score(X_target, X_target[:, 0] + X_target[:, 1] > 0) > 0.95
+
+
+def with_towns(X, towns, seed):
+    rng = np.random.default_rng(seed)
+    return X.assign(town=[f"town {i}" for i in rng.integers(towns, size=len(X))])
+
+
+@pytest.mark.parametrize("towns", [50, 200])
+def test_luck_among_many_categories_is_no_shift(towns):
+    X, T = with_towns(SOURCE[0], towns, 2), with_towns(TARGET[0], towns, 3)
+    assert AutoAdapter("linear").fit(X, SOURCE[1], T).shift_.cause == "none"
+    fewer = AutoAdapter("linear").fit(X, SOURCE[1], with_towns(TARGET[0], towns // 10, 3))
+    assert [column.name for column in fewer.shift_.columns] == ["town"]
+
+
+@pytest.mark.parametrize("change", [lambda x: x / 100, lambda x: x * 100, lambda x: x + 500])
+def test_a_repair_warns_once_the_column_is_fixed_where_it_is_made(change):
+    X = TARGET[0]
+    broken = X.assign(pressure=change(X.pressure))
+    model = fitted(broken)
+    with pytest.warns(DataWarning, match="already have the source's scale in 'pressure'"):
+        model.predict(X)
+    with warnings.catch_warnings(action="error"):
+        model.predict_proba_source_only(X)
+        for rows in np.array_split(np.argsort(X.shoe.to_numpy()), 50):
+            model.predict(broken.iloc[rows])

@@ -1,5 +1,6 @@
 """The default adapter."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -8,8 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from unknot._checks import check_choice
-from unknot._errors import InputError
-from unknot._labels import MISSING, as_labels, encode, find_classes
+from unknot._errors import DataWarning, InputError
+from unknot._labels import MISSING, as_labels, describe, encode, find_classes
 from unknot._storable import storable
 from unknot._threads import suited_to
 from unknot._typing import Floats, Ints
@@ -259,6 +260,17 @@ class AutoAdapter(Adapter):
         return reference.model
 
     def _proba(self, model: Any, matrix: Matrix, rows: Any) -> Floats:
+        inner = model.adapted if isinstance(model, Taught) else model
+        while isinstance(inner, Adapted):
+            if spoilt := inner.repair.outdated(matrix.dense, self._columns.medians):
+                names = describe([self._columns.names[j] for j in spoilt], 4)
+                message = (
+                    f"These rows already have the source's scale in {names}, so the model's repair "
+                    "now spoils its predictions. Adapt again, or use predict_proba_source_only "
+                    "(--unadapted)."
+                )
+                warnings.warn(message, DataWarning, stacklevel=4)
+            inner = inner.model
         return model.proba(matrix, rows)
 
     def _judge_of(self, X: ArrayLike) -> Judge:

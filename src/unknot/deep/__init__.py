@@ -4,7 +4,8 @@ try:
     import torch  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "Neural networks need PyTorch: pip install 'unknot[deep]'.", name="torch"
+        "Images, encoders and neural networks need PyTorch: pip install 'unknot[deep]'.",
+        name="torch",
     ) from error
 
 from unknot.deep._adapter import DeepAdapter

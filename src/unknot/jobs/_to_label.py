@@ -183,7 +183,7 @@ def _read(
                 raise InputError(
                     f"{place} was not picked as row {row + 1} of {target.name}. These labels are "
                     "for another file, or that file has changed, or only some columns were sorted. "
-                    "Use the file that unknot pick was given, or pick again."
+                    "Use the file that unknot pick was given, or pick anew with another --out."
                 )
         entries.append((row, _Entry(place, names[index], design)))
     return entries

@@ -52,6 +52,13 @@ class Embedding:
         indicators = [codes[:, None] == common for codes, common in pairs]
         return np.hstack([np.nan_to_num(standard, copy=False), *indicators], dtype=np.float32)
 
+    @property
+    def favours_source(self) -> Array:
+        """The coordinates of categories that were chosen, among more, for being common there."""
+        sizes = [len(self.centre), *map(len, self.common)]
+        is_cut = self.cardinalities[self.cardinalities > 0] > self.most_indicators + 1
+        return np.repeat([False, *is_cut], sizes)
+
     def wide(self, X: Matrix) -> list[sparse.csr_array]:
         """What only a linear model can use: sparse input, and categories with many values."""
         blocks = []

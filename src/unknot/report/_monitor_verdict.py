@@ -64,7 +64,8 @@ class MonitorVerdict:
     @property
     def headline(self) -> str:
         source = (self.summary.source_metrics or {})[self.metric]
-        estimated = "an estimated " * bool(self.figure.width)
+        hedge = "about " if self.subject.metrics_basis == "labels" else "an estimated "
+        estimated = hedge * bool(self.figure.width)
         return (
             f"{METRIC_NAMES[self.metric]} is {estimated}{percent(self.figure.value)} {self.where}"
             + ("." if source is None else f", against {percent(source)} on the source.")
@@ -114,7 +115,10 @@ class MonitorVerdict:
             text = (
                 rerun if command else "Label the rows that monitor.pick chooses, and check again."
             )
-            steps.append(Step(f"{text} That measures what can now only be estimated.", command))
+            why = "That measures what can now only be estimated."
+            if now.metrics_basis == "labels":
+                why = "A second round adds to the first, and narrows the interval."
+            steps.append(Step(f"{text} {why}", command))
         if (
             s.by
             and s.by.ordered

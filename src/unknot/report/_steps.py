@@ -20,6 +20,7 @@ _REMEDIES = {
     None: "The model still reads it as it is.",
 }
 _MOST_NAMED = 3
+_A_ROUND = 100
 _WANTED_WIDTH = 0.1
 
 
@@ -64,6 +65,8 @@ def _label(summary: Summary) -> Step:
             "again. That measures accuracy, which no estimate can replace."
         )
     command = shlex.join(["unknot", "pick", summary.model, summary.target or ""])
+    if summary.n_target <= _A_ROUND:
+        return Step("The target is small: label all of it, and run again to measure accuracy.")
     if not summary.label_files:
         return Step(
             "Label 100 rows, to measure accuracy and improve the model. Fill in the file that this "

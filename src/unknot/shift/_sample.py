@@ -68,7 +68,9 @@ class Sample:
     @cached_property
     def components(self) -> tuple[Floats, Floats]:
         """Both domains on the leading principal axes of the two together."""
-        sides = self.points
+        return self._projected(*self.points)
+
+    def _projected(self, *sides: Floats) -> tuple[Floats, Floats]:
         if self.problem.X.sparse is not None:
             matrices = self.problem.X, self.problem.X_target
             sides = tuple(
@@ -82,19 +84,26 @@ class Sample:
             size = min(_TESTED_COMPONENTS, min(stacked.shape) - 1)
             axes = PCA(size, svd_solver="arpack", random_state=self.seed).fit(stacked)
             return axes.transform(sides[0]), axes.transform(sides[1])
-        centre, axes = principal_axes(*sides, self.seed)
+        centre, axes = principal_axes(sides[0], sides[1], self.seed)
         return (sides[0] - centre) @ axes, (sides[1] - centre) @ axes
 
     @cached_property
     def p_value(self) -> float:
         """Against "only the class mix changed": the columns, then how they vary together."""
-        problem = self.problem
-        source, target = (side[:, :_TESTED_COMPONENTS] for side in self.components)
-        together = feature_p_value(
-            source, problem.y, target, problem.weights, problem.target_weights
-        )
-        apart = self.comparison.p_value if problem.X.dense.shape[1] else 1.0
+        apart = self.comparison.p_value if self.problem.X.dense.shape[1] else 1.0
+        together = self._joint_p_value()
         return min(1.0, 2 * apart, 1.0 if together is None else 2 * together)
+
+    def _joint_p_value(self) -> float | None:
+        problem, is_fair = self.problem, ~self.embedding.favours_source
+        if is_fair.all():
+            components = self.components
+        elif is_fair.any() or problem.X.sparse is not None:
+            components = self._projected(*(side[:, is_fair] for side in self.points))
+        else:
+            return None
+        source, target = (side[:, :_TESTED_COMPONENTS] for side in components)
+        return feature_p_value(source, problem.y, target, problem.weights, problem.target_weights)
 
     @cached_property
     def comparison(self) -> Comparison:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtrc, rel_entr
 
 from unknot._typing import Array, Floats, Ints, totals
+from unknot.shift._common_values import common_values
 from unknot.shift._shift import FEWEST_ROWS, LEVEL
 from unknot.shift.class_mix._histograms import effective_rows
 from unknot.shift.class_mix._simplex_fit import closest_mixture
@@ -124,7 +125,7 @@ def _compared(mix: Floats, source: Floats, n: float, target: Floats, m: float) -
 def _cuts(column: Floats, is_category: bool) -> Floats:
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     if is_category:
-        return np.sort(values[np.argsort(-counts, kind="stable")[: _BINS - 2]])
+        return common_values(values, counts, _BINS - 2)
     if not len(values):
         return values
     marks = np.linspace(0, counts.sum(), _BINS - 3)[1:-1]

@@ -40,7 +40,7 @@ class Alert:
 
     def __str__(self) -> str:
         if self.low == self.high:
-            return f"{self.rule}: it is {self.value:.3f}, by the labels."
+            return f"{self.rule}: it is exactly {self.value:.3f}."
         part = "The whole range" if self.whole_range else "Only the estimate"
         return (
             f"{self.rule}: it is about {self.value:.3f} "

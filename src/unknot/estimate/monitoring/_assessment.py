@@ -1,6 +1,6 @@
 """What can be said of a batch without its labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +14,7 @@ from unknot.estimate.monitoring._baseline import Baseline
 from unknot.estimate.monitoring._batch import Batch
 from unknot.estimate.monitoring._comparison import Comparison
 from unknot.estimate.monitoring._guess import Guess, guess_labels, with_mix
+from unknot.estimate.monitoring._reversal import are_reversed, as_meant
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +25,18 @@ class Assessment:
     batch: Batch
     comparison: Comparison
     guess: Guess
+    is_reversed: bool = False
+    """Whether the scores are those of the other class."""
 
     @classmethod
     def of(cls, baseline: Baseline, batch: Batch, importances: Floats) -> Self:
         comparison = Comparison.of(baseline, batch)
-        return cls(
-            baseline, batch, comparison, guess_labels(baseline, batch, comparison, importances)
-        )
+        if not are_reversed(baseline.batch, batch, comparison):
+            guess = guess_labels(baseline, batch, comparison, importances)
+            return cls(baseline, batch, comparison, guess)
+        meant = as_meant(baseline.batch, batch)
+        guess = guess_labels(baseline, meant, Comparison.of(baseline, meant), importances)
+        return cls(baseline, batch, comparison, replace(guess, unexplained=1.0), is_reversed=True)
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -45,7 +51,8 @@ class Assessment:
         if len(whole) == len(self.batch):
             return self.guess.posteriors
         mix = np.average(self.guess.posteriors, axis=0, weights=self.batch.weights)
-        calibrated = self.baseline.posteriors(whole, self.guess.factors)
+        meant = as_meant(self.baseline.batch, whole) if self.is_reversed else whole
+        calibrated = self.baseline.posteriors(meant, self.guess.factors)
         return with_mix(calibrated, whole.weights / whole.weights.sum(), mix)
 
     def accuracy(self, classes: Array, signals: dict[str, float]) -> AccuracyEstimate:

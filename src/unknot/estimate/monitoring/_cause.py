@@ -22,6 +22,8 @@ def with_cause(assessment: Assessment, watched: Watched | None) -> Shift:
     comparison, shift = assessment.comparison, assessment.comparison.shift
     if shift.kind != "feature" or watched is None or not comparison.features:
         return shift
+    if assessment.is_reversed:
+        return replace(shift, cause="measurement")
     sides = assessment.baseline.batch, assessment.batch
     broken, unseen = [], []
     for j in comparison.columns:

@@ -240,6 +240,12 @@ class Monitor(BaseEstimator):
         since_fit = latest = self._assess(self._reference, sample)
         if self._recent is not None:
             latest = self._assess(self._recent, sample)
+        if since_fit.is_reversed:
+            message = (
+                "The scores follow the features the opposite way from the reference's. Check that "
+                "they are logged for the same class. The estimates take them to be reversed."
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
         measured = measure(latest, self._reference, batch, y, picked)
 
         shift, watched = with_cause(since_fit, self._watched), self._watched

@@ -13,6 +13,7 @@ from unknot.learners._embedding import winsorised
 
 _ATOM = 0.05
 _GRID = 256
+_CHECKED_ROWS, _STANDARD_ERRORS = 2_000, 4
 
 
 @storable("shift.rescaling")
@@ -81,6 +82,19 @@ class Repair:
         dense[:, self.dropped] = np.nan
         return dense
 
+    def outdated(self, dense: Floats, medians: Floats) -> list[int]:
+        """The rescaled columns that already match the source's ``medians``, and would be spoilt."""
+        found = []
+        for j, rescaling in self.rescalings.items():
+            column = dense[:_CHECKED_ROWS, j]
+            if not len(column := column[~np.isnan(column)]):
+                continue
+            # The source's median splits such rows in half, and no longer does once they are mapped.
+            before, after = (_imbalance(c, medians[j]) for c in (column, rescaling.apply(column)))
+            if after > max(3 * before, 0.5, _STANDARD_ERRORS / np.sqrt(len(column))):
+                found.append(j)
+        return found
+
     def apply(self, X: Matrix, rows: Any, columns: Columns | None) -> tuple[Matrix, Any]:
         """Give ``columns`` if the user's own ``rows`` are to be repaired too."""
         if not self:
@@ -96,6 +110,11 @@ def with_numbers(X: Matrix, rows: Any, columns: Columns, changed: list[int]) -> 
     numbers = [j for j in changed if columns.is_held_as_number(j)]
     values = {j: np.nan_to_num(X.dense[:, j], nan=columns.medians[j]) for j in numbers}
     return columns.with_values(rows, values) if values else rows
+
+
+def _imbalance(column: Floats, median: float) -> float:
+    """0 if no more than half of the cells lie on either side, and 1 if all lie on one."""
+    return max(0.0, 2 * float(max(np.mean(column < median), np.mean(column > median))) - 1)
 
 
 def _mode(column: Floats) -> tuple[Floats, float, float]:

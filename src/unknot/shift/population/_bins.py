@@ -8,6 +8,7 @@ import numpy as np
 from unknot._storable import storable
 from unknot._typing import Floats, Ints
 from unknot.data._feature import Feature
+from unknot.shift._common_values import common_values
 
 _QUANTILES, _VALUES = 10, 16
 OTHER, MISSING_BIN = _VALUES, _VALUES + 1
@@ -36,7 +37,7 @@ class Bins:
         if feature.kind == "number" and len(values) > _VALUES:
             lows = np.quantile(known, np.arange(_QUANTILES) / _QUANTILES, method="lower")
             return cls(feature, np.unique([*lows, np.nextafter(values[-1], np.inf)]), True)
-        return cls(feature, np.sort(values[np.argsort(-counts, kind="stable")[:_VALUES]]), False)
+        return cls(feature, common_values(values, counts, _VALUES), False)
 
     def apply(self, column: Floats) -> Ints:
         bins = np.searchsorted(self.values, column, "right" if self.are_edges else "left")
@@ -49,7 +50,7 @@ class Bins:
         if index == MISSING_BIN:
             return f"{name} is missing"
         if index == OTHER:
-            return f"{name} is rare or new"
+            return f"{name} is rare, new or one of many"
         if self.feature.kind == "category":
             return f"{name} = {self.feature.categories[int(values[index])]}"
         if self.feature.kind == "flag":
