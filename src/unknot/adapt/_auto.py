@@ -230,7 +230,7 @@ class AutoAdapter(Adapter):
         is_surprise = judge.accuracy(untaught, classes).high < self.estimated_accuracy_.low
         self.shift_, self.adapted_ = replace(self.shift_, meaning_changed=is_surprise), True
         self.proportions_, self.estimated_gain_ = judge.mix, judge.gain(after, before)
-        self.estimated_accuracy_ = estimate = judge.accuracy(after, classes)
+        self.estimated_accuracy_ = estimate = judge.cross_fitted_accuracy(after, classes)
         self.source_only_accuracy_ = judge.accuracy(before, classes)
         reach = (estimate.high - estimate.low) / 2
         accounts = {"labels": Adapted(taught)}

@@ -51,6 +51,8 @@ class Columns:
     encoder: Any = None
     """A fitted transformer from texts to vectors, which go beside the words."""
     most_dense_words: int = _MOST_DENSE_WORDS
+    embedding_length: float = 0.3
+    """Beside words of length 1. Any longer, and an embedding's topic misleads self-training."""
 
     @classmethod
     def learn(
@@ -190,7 +192,10 @@ class Columns:
         blocks = [text.encode(cells) for text, cells in zip(self.texts, columns, strict=True)]
         if self.encoder is not None:
             embedded = (self.encoder.transform(as_texts(cells).to_list()) for cells in columns)
-            blocks += [sparse.csr_array(normalize(vectors.astype(float))) for vectors in embedded]
+            blocks += [
+                sparse.csr_array(self.embedding_length * normalize(vectors.astype(float)))
+                for vectors in embedded
+            ]
         return sparse.hstack(blocks, format="csr") if blocks else None
 
     def _keys(self, frame: Any, name: str = "X") -> list[Any]:

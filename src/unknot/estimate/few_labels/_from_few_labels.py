@@ -9,6 +9,8 @@ from unknot.estimate._accuracy_estimate import AccuracyEstimate, lean, lean_to_r
 from unknot.estimate._judging import Gain
 from unknot.estimate.few_labels._labelled import Labelled
 
+_WIDENING = 1.25
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledJudge:
@@ -27,6 +29,13 @@ class LabelledJudge:
         estimate = AccuracyEstimate.of(posteriors, predicted, 0, "labels", classes, {})
         low, high = min(found.low, estimate.value), max(found.high, estimate.value)
         return replace(estimate, low=low, high=high)
+
+    def cross_fitted_accuracy(self, predicted: Ints, classes: Array) -> AccuracyEstimate:
+        """For a model that learnt from these labels. Its folds share rows, so their errors are not
+        independent, and the plain interval is too narrow (Bates, Hastie and Tibshirani, 2021)."""
+        found = self.accuracy(predicted, classes)
+        low, high = (found.value + _WIDENING * (x - found.value) for x in (found.low, found.high))
+        return replace(found, low=max(low, 0.0), high=min(high, 1.0))
 
     def gain(self, after: Ints, before: Ints) -> Gain:
         changed = float(np.mean(after != before))
