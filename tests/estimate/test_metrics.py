@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 
 from unknot import Monitor
 from unknot.estimate import METRICS, Metric
-from unknot.estimate._metrics import Predictions
+from unknot.estimate._metrics import Predictions, label_mass
 from unknot.estimate._ranges import metrics_from_posteriors
 
 
@@ -55,3 +55,13 @@ def test_metrics_follow_an_accuracy_from_elsewhere(calibrated):
     )
     assert narrow.low < sk.recall_score(y, predictions.decisions) < narrow.high
     assert wide.low < narrow.low - 0.05
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_labels_give_the_same_values_as_their_masses(seed):
+    rng = np.random.default_rng(seed)
+    n, classes = rng.choice([3, 40]), rng.choice([2, 4])
+    scores, y = rng.random((n, classes)).round(1), rng.integers(classes + seed % 2, size=n)
+    said = Predictions(scores.argmax(axis=1), scores, 1 if classes == 2 else None)
+    expected = said.values(label_mass(y, classes + 1))
+    assert said.values_by_labels(y, classes + 1) == pytest.approx(expected)

@@ -76,6 +76,19 @@ class Predictions:
         found = self.values_of_each(mass.T[None])
         return {name: float(value) for name, [value] in found.items() if not np.isnan(value)}
 
+    def values_by_labels(self, y: Ints, n_classes: int) -> dict[str, float]:
+        """As `values` with a label in each row, in a tenth of the memory."""
+        cells = np.bincount(y.astype(int) * n_classes + self.decisions, minlength=n_classes**2)
+        found = _Ratios.of(cells.reshape(1, n_classes, -1).astype(float), self.positive).values()
+        values = {name: float(value) for name, [value] in found.items() if not np.isnan(value)}
+        areas = [
+            _areas(column[is_hit], column[~is_hit])
+            for c, column in self._scored.items()
+            if (is_hit := y == c).any() and not is_hit.all()
+        ]
+        means = zip(_CURVES, np.mean(areas, axis=0).tolist(), strict=True) if areas else ()
+        return values | dict(means)
+
     def values_of_each(self, masses: Floats) -> dict[str, Floats]:
         """For a stack of shape (guesses, classes, rows). A metric that is not defined is NaN."""
         values = _Ratios.of(
@@ -102,13 +115,17 @@ class Predictions:
         """The mass of each true (row) and decided (column) class."""
         return _totals(self.decisions, mass.T, mass.shape[1])
 
-    @cached_property
-    def _ranks(self) -> dict[int, Ints]:
-        """For each class that is scored, each row's rank from the top. Ties share one."""
+    @property
+    def _scored(self) -> dict[int, Floats]:
         if self.scores is None:
             return {}
         scored = range(self.scores.shape[1]) if self.positive is None else [self.positive]
-        return {c: np.unique(-self.scores[:, c], return_inverse=True)[1] for c in scored}
+        return {c: self.scores[:, c] for c in scored}
+
+    @cached_property
+    def _ranks(self) -> dict[int, Ints]:
+        """For each class that is scored, each row's rank from the top. Ties share one."""
+        return {c: np.unique(-s, return_inverse=True)[1] for c, s in self._scored.items()}
 
     def _by_rank(self, masses: Floats) -> dict[int, "_Ranking"]:
         weights = masses.sum(axis=-2)
@@ -137,6 +154,16 @@ def label_mass(y: Ints, n_classes: int, weights: Floats | float = 1.0) -> Floats
     mass = np.zeros((len(y), n_classes))
     mass[np.arange(len(y)), y] = weights
     return mass
+
+
+def _areas(hits: Floats, misses: Floats) -> tuple[float, float]:
+    """ROC AUC and average precision, from the scores of one class and of the others. Sorts both."""
+    hits.sort()
+    misses.sort()
+    beaten = misses.searchsorted(hits)
+    roc_auc = (beaten.mean() + misses.searchsorted(hits, "right").mean()) / 2 / len(misses)
+    found = len(hits) - hits.searchsorted(hits)
+    return float(roc_auc), float(np.mean(found / (found + len(misses) - beaten)))
 
 
 def _totals(groups: Ints, masses: Floats, size: int = 0) -> Floats:

@@ -41,7 +41,7 @@ def adapt(
             labels = task.read_labels()
             with (folder / "predictions.csv").open("wb") as file:
                 writer = PredictionWriter(file, task.classes, decision)
-                predicted = _predict(fit, writer, decision, labels)
+                predicted = _predict(fit, writer, decision, labels, len(task.classes))
             with stage("Writing the report"):
                 summary = replace(
                     task.describe(),
@@ -60,16 +60,21 @@ def adapt(
 
 
 def _predict(
-    fit: Fit, writer: PredictionWriter, decision: Decision, labels: io.Labels | None
+    fit: Fit, writer: PredictionWriter, decision: Decision, labels: io.Labels | None, n_classes: int
 ) -> _scores.Predicted:
     """Write every prediction, and keep what the labels can score."""
-    decisions, unadapted, scores = [], [], []
+    decisions, unadapted, n_scored = [], [], 0
+    n_labelled = np.count_nonzero(labels.codes != MISSING) if labels else 0
+    scores = np.empty((n_labelled, n_classes), np.float32)
     for batch in fit.predict(unadapted=labels is not None):
         if labels and batch.unadapted is not None:
             codes = labels.codes[writer.rows : writer.rows + len(batch.proba)]
             unadapted.append(decision.of(batch.unadapted).astype(np.int16))
-            scores.append(batch.proba[codes != MISSING].astype(np.float32))
+            labelled = batch.proba[codes != MISSING]
+            scores[n_scored : n_scored + len(labelled)] = labelled
+            n_scored += len(labelled)
         decisions.append(decision.of(batch.proba).astype(np.int16))
         writer.write(batch)
-    joined: list[Array] = [np.concatenate(x or [[]]) for x in (decisions, unadapted, scores)]
-    return _scores.Predicted(*joined)
+    after, before = (np.concatenate(x or [[]]) for x in (decisions, unadapted))
+    kept: Array = scores[:n_scored]
+    return _scores.Predicted(after, before, kept)

@@ -10,7 +10,7 @@ from unknot import io
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
 from unknot.bounds._partial import bounded_mean
-from unknot.estimate._metrics import METRICS, Predictions, label_mass
+from unknot.estimate._metrics import METRICS, Predictions
 from unknot.jobs._to_label import Labelled
 from unknot.report import Interval, Summary
 
@@ -73,8 +73,9 @@ def compare(
     scored, n_classes = known & ~trained, len(summary.classes)
     positive = None if summary.positive is None else summary.classes.index(summary.positive)
     y = np.minimum(labels.codes[scored], n_classes)
-    said = Predictions(predicted.decisions[scored], predicted.scores[scored[known]], positive)
-    metrics = said.values(label_mass(y, max(n_classes, y.max() + 1)))
+    scores = predicted.scores[scored[known]] if given else predicted.scores
+    said = Predictions(predicted.decisions[scored], scores, positive)
+    metrics = said.values_by_labels(y, max(n_classes, int(y.max()) + 1))
     after, before, truth = (x[~trained] for x in (*predicted[:2], labels.codes))
     return replace(
         summary,
