@@ -5,6 +5,8 @@ import pytest
 
 import unknot
 from unknot import InputError, Monitor, UnknotWarning
+from unknot._labels import MISSING
+from unknot.estimate.few_labels._labelled import Labelled
 from unknot.estimate.few_labels._picking import pick_rows
 
 
@@ -114,3 +116,13 @@ def test_a_design_for_other_rows_is_refused(scored):
         picked + monitor.pick(scores, 50, random_state=1)
     with pytest.raises(InputError, match="Ask for fewer"):
         monitor.pick(scores, 301)
+
+
+def test_labels_without_an_error_leave_room_for_a_perfect_model():
+    decisions = np.arange(3000) % 2
+    right, labels = np.eye(2)[decisions], np.where(np.arange(3000) < 100, decisions, MISSING)
+    guesses = 0.998 * right + 0.001
+    guesses[-40:] = guesses[-40:, ::-1]  # Wrongly doubted, and none of them is labelled.
+    accuracy = Labelled.of(guesses, decisions, labels).mean(right)
+    assert 0.9 < accuracy.low < accuracy.value < 0.995
+    assert accuracy.high == pytest.approx(1)

@@ -90,6 +90,11 @@ class Labelled:
         seen, whole = weights @ swings[rows], swings[self.sample.covered].sum()
         step = exposure @ swings[rows] ** 2 / seen if seen > 1e-3 * whole else float(whole > 0)
         below, above = _wilson(value, variance, step)
+        # Labels that all fall one way cannot rule out that every row does, whatever was guessed.
+        if swings[rows].all():
+            found = own[np.arange(len(rows)), self.y]
+            below = value if (found == own.min(axis=1)).all() else below
+            above = 1 - value if (found == own.max(axis=1)).all() else above
 
         if unseen := swings[~self.sample.covered].sum() / (swings.sum() + 1e-300):
             free = label_free or Metric(value, 0, 1)
