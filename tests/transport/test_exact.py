@@ -76,8 +76,9 @@ def test_a_large_problem_with_a_cost_function_agrees_with_pot():
 
 
 def test_a_loose_tolerance_still_brackets_the_optimum_and_the_cap_warns():
-    rng = np.random.default_rng(0)  # Distances on a plane tie along every ray, so rounds are many.
-    x, y = rng.normal(size=(2000, 2)), rng.normal(1, size=(1900, 2))
+    rng = np.random.default_rng(0)  # Most problems take one round. Heavy tails often take two.
+    problems = [(rng.lognormal(0, 2, (2000, 3)), rng.lognormal(0, 2, (1900, 3))) for _ in range(4)]
+    x, y = max(problems, key=lambda problem: solve(*problem).n_iter)
     best, loose = solve(x, y), solve(x, y, tol=0.05)
     assert loose.n_iter < best.n_iter
     assert loose.cost - loose.gap - 1e-12 <= best.cost <= loose.cost + 1e-12
