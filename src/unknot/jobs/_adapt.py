@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -63,9 +64,11 @@ def _predict(
     fit: Fit, writer: PredictionWriter, decision: Decision, labels: io.Labels | None, n_classes: int
 ) -> _scores.Predicted:
     """Write every prediction, and keep what the labels can score."""
-    decisions, unadapted, n_scored = [], [], 0
+    decisions: list[Any] = []
+    unadapted: list[Any] = []
+    n_scored = 0
     n_labelled = np.count_nonzero(labels.codes != MISSING) if labels else 0
-    scores = np.empty((n_labelled, n_classes), np.float32)
+    scores: Array = np.empty((n_labelled, n_classes), np.float32)
     for batch in fit.predict(unadapted=labels is not None):
         if labels and batch.unadapted is not None:
             codes = labels.codes[writer.rows : writer.rows + len(batch.proba)]
@@ -76,5 +79,4 @@ def _predict(
         decisions.append(decision.of(batch.proba).astype(np.int16))
         writer.write(batch)
     after, before = (np.concatenate(x or [[]]) for x in (decisions, unadapted))
-    kept: Array = scores[:n_scored]
-    return _scores.Predicted(after, before, kept)
+    return _scores.Predicted(after, before, scores[:n_scored])
