@@ -30,7 +30,7 @@ from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.learners._blend import Blend
 from unknot.learners._reference import Reference
 from unknot.learners._user_model import with_classes_of
-from unknot.shift._adapted import Adapted, Guesses
+from unknot.shift._adapted import Adapted, Guesses, unwrapped
 from unknot.shift._analysis import analyse
 from unknot.shift._shift import Shift
 from unknot.shift.labels._taught import Taught
@@ -260,9 +260,9 @@ class AutoAdapter(Adapter):
         return reference.model
 
     def _proba(self, model: Any, matrix: Matrix, rows: Any) -> Floats:
-        inner = model.adapted if isinstance(model, Taught) else model
-        while isinstance(inner, Adapted):
-            if spoilt := inner.repair.outdated(matrix.dense, self._columns.medians):
+        _, repairs = unwrapped(model.adapted if isinstance(model, Taught) else model)
+        for repair in repairs:
+            if spoilt := repair.outdated(matrix.dense, self._columns.medians):
                 names = describe([self._columns.names[j] for j in spoilt], 4)
                 message = (
                     f"These rows already have the source's scale in {names}, so the model's repair "
@@ -270,7 +270,6 @@ class AutoAdapter(Adapter):
                     "(--unadapted)."
                 )
                 warnings.warn(message, DataWarning, stacklevel=4)
-            inner = inner.model
         return model.proba(matrix, rows)
 
     def _judge_of(self, X: ArrayLike) -> Judge:

@@ -77,7 +77,7 @@ class Predictions:
         return {name: float(value) for name, [value] in found.items() if not np.isnan(value)}
 
     def values_by_labels(self, y: Ints, n_classes: int) -> dict[str, float]:
-        """As `values` with a label in each row, in a tenth of the memory."""
+        """As `values` with a label in each row, without a number for each row and class."""
         cells = np.bincount(y.astype(int) * n_classes + self.decisions, minlength=n_classes**2)
         found = _Ratios.of(cells.reshape(1, n_classes, -1).astype(float), self.positive).values()
         values = {name: float(value) for name, [value] in found.items() if not np.isnan(value)}

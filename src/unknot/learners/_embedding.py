@@ -56,8 +56,11 @@ class Embedding:
     def favours_source(self) -> Array:
         """The coordinates of categories that were chosen, among more, for being common there."""
         sizes = [len(self.centre), *map(len, self.common)]
-        is_cut = self.cardinalities[self.cardinalities > 0] > self.most_indicators + 1
-        return np.repeat([False, *is_cut], sizes)
+        return np.repeat([False, *self._has_many_values[self.cardinalities > 0]], sizes)
+
+    @property
+    def _has_many_values(self) -> Array:
+        return self.cardinalities > self.most_indicators + 1
 
     def wide(self, X: Matrix) -> list[sparse.csr_array]:
         """What only a linear model can use: sparse input, and categories with many values."""
@@ -67,7 +70,7 @@ class Embedding:
             size = np.abs(counts.data)
             counts.data *= (1 + np.log(np.maximum(size, 1))) / np.maximum(size, 1)
             blocks.append(sparse.csr_array(normalize(counts)))
-        for j in np.flatnonzero(self.cardinalities > self.most_indicators + 1):
+        for j in np.flatnonzero(self._has_many_values):
             codes = np.nan_to_num(X.dense[:, j], nan=self.cardinalities[j] - 1).astype(int)
             cells = np.full(len(X), self.rare_scale), codes, np.arange(len(X) + 1)
             blocks.append(sparse.csr_array(cells, (len(X), self.cardinalities[j])))

@@ -24,13 +24,20 @@ class Adapted:
     calibration: Calibration | None = None
 
     def proba(self, X: Matrix, rows: Any) -> Floats:
-        inner = self.model
-        while isinstance(inner, Adapted):
-            inner = inner.model
+        inner, _ = unwrapped(self)
         yours = inner.yours if isinstance(inner, Blend) and "yours" in inner.weights else None
         columns = yours.columns if yours and yours.takes_own_columns else None
         outputs = self.model.proba(*self.repair.apply(X, rows, columns))
         return self.calibration.apply([outputs]) if self.calibration else outputs
+
+
+def unwrapped(model: Any) -> tuple[Any, list[Repair]]:
+    """The model inside every `Adapted` around it, and their repairs, outermost first."""
+    repairs = []
+    while isinstance(model, Adapted):
+        repairs.append(model.repair)
+        model = model.model
+    return model, repairs
 
 
 @storable("shift.guesses")

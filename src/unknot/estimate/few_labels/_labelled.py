@@ -80,7 +80,8 @@ class Labelled:
     def _corrected(self, guessed: float, gradient: Floats, label_free: Metric | None) -> Metric:
         rows, weights = self.sample.rows, self.sample.weights
         own, guesses = gradient[rows], self.guesses[rows]
-        errors = own[np.arange(len(rows)), self.y] - np.einsum("ic,ic->i", own, guesses)
+        found = own[np.arange(len(rows)), self.y]
+        errors = found - np.einsum("ic,ic->i", own, guesses)
         value = float(np.clip(guessed + weights @ errors, 0, 1))
 
         # A row that stands only for itself adds no error. The recalibration used up a few rows.
@@ -92,7 +93,6 @@ class Labelled:
         below, above = _wilson(value, variance, step)
         # Labels that all fall one way cannot rule out that every row does, whatever was guessed.
         if swings[rows].all():
-            found = own[np.arange(len(rows)), self.y]
             below = value if (found == own.min(axis=1)).all() else below
             above = 1 - value if (found == own.max(axis=1)).all() else above
 

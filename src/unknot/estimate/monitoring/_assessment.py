@@ -1,6 +1,6 @@
 """What can be said of a batch without its labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -31,12 +31,12 @@ class Assessment:
     @classmethod
     def of(cls, baseline: Baseline, batch: Batch, importances: Floats) -> Self:
         comparison = Comparison.of(baseline, batch)
-        if not are_reversed(baseline.batch, batch, comparison):
-            guess = guess_labels(baseline, batch, comparison, importances)
-            return cls(baseline, batch, comparison, guess)
-        meant = as_meant(baseline.batch, batch)
-        guess = guess_labels(baseline, meant, Comparison.of(baseline, meant), importances)
-        return cls(baseline, batch, comparison, replace(guess, unexplained=1.0), is_reversed=True)
+        meant, seen = batch, comparison
+        if is_reversed := are_reversed(baseline.batch, batch, comparison):
+            meant = as_meant(baseline.batch, batch)
+            seen = Comparison.of(baseline, meant)
+        guess = guess_labels(baseline, meant, seen, importances)
+        return cls(baseline, batch, comparison, guess, is_reversed)
 
     @cached_property
     def metrics(self) -> Metrics:

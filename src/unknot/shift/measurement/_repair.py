@@ -84,6 +84,8 @@ class Repair:
 
     def outdated(self, dense: Floats, medians: Floats) -> list[int]:
         """The rescaled columns that already match the source's ``medians``, and would be spoilt."""
+        if len(dense) <= _STANDARD_ERRORS**2:  # No imbalance could pass the bar below.
+            return []
         found = []
         for j, rescaling in self.rescalings.items():
             column = dense[:_CHECKED_ROWS, j]

@@ -12,7 +12,7 @@ from unknot._typing import Array, Floats, Ints
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
 from unknot.learners._blend import Blend
-from unknot.shift._adapted import Adapted
+from unknot.shift._adapted import unwrapped
 
 _LISTED, _FEWEST_TEXTS = 12, 5
 _NEW = 10
@@ -84,8 +84,7 @@ def changed_words(problem: Problem, unadapted: Blend, adapted: Any, old: Ints, n
 
     is_single = np.array([" " not in term for term, _ in terms], bool)
     arrivals = listed(target * (is_single & (target > _NEW * source)))
-    while isinstance(adapted, Adapted):
-        adapted = adapted.model
+    adapted, _ = unwrapped(adapted)
     if not isinstance(adapted, Blend):
         return Words(arrivals, ())
     pushes = _pushes(problem.X_target, unadapted, adapted, old, new)[: len(terms)]
