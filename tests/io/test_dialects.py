@@ -26,6 +26,7 @@ Paris,980,1.5,dog
 Zürich,20500.75,-3,dog
 Paris,7.125,0,cat
 """
+PACKED = gzip.compress(CLEAN.encode())
 # Paris, Zürich, income, change
 MATRIX = [[0, 1, 1234.5, -0.25], [1, 0, 980, 1.5], [0, 1, 20500.75, -3], [1, 0, 7.125, 0]]
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -60,7 +61,7 @@ SAME_TABLE = {
     "utf-32": CLEAN.encode("utf-32"),
     "colour codes": CLEAN.replace("Paris", "\x1b[31mParis\x1b[0m"),
     "xz": lzma.compress(CLEAN.encode()),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": PACKED,
     "bzip2 of utf-16": bz2.compress(CLEAN.encode("utf-16")),
     "decimal commas": COMMAS,
     "thousands points": COMMAS.replace("1234", "1.234").replace("20500", "20.500"),
@@ -122,16 +123,18 @@ def test_a_row_that_is_not_data_is_skipped_aloud(content, message, write, read):
         (b"<stata_dta><header><release>118", "Stata file. Export it as CSV"),
         (b"\x72\x02\x01\x00\x02\x00" + bytes(200), "Stata file"),
         (gzip.compress(tarfile.TarInfo("a.csv").tobuf() + bytes(512)), "tar archive. Unpack it"),
-        (gzip.compress(CLEAN.encode())[:12] + b"\xff" * 60, "cut short or damaged"),
+        (PACKED[:12] + b"\xff" * 60, "cut short or damaged"),
         ('a,label\n"1,234",x\n987,y\n', "line 2, column 'a': '1,234' could mean 1234 or 1.234"),
         ("a;label\n1.234;x\n987;y\n", "could mean 1.234 or 1234"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (PACKED[:-12], "cut short"),
         (CLEAN.encode() + BODY.encode("cp1252"), "only partly UTF-8"),
         ('[{"a": 1, "label": "x"}]', "JSON"),
         (bytes(range(256)) * 8, "not a table in a known format"),
         (b"PAR1\x15\x04 and no more", "not a complete Parquet file"),
         (b"PK\x03\x04 and no more", "cut short or damaged"),
     ],
+    # Parallel workers must agree on the names, and gzip's bytes hold the time.
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,
 )
 def test_an_unreadable_file_is_refused_by_name(content, message, write, read):
     with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
