@@ -121,7 +121,7 @@ def test_shipped_experiments_read_at_both_scales(name):
 def test_table1_is_the_papers_protocol():
     runs = _papers.paper_experiments("table1", "paper", ["mlp", "usps-mnist"])["table1"].runs
     assert runs == [
-        Run("usps-mnist", "mlp", method, seed, epochs=10, shuffle=False)
+        Run("usps-mnist", "mlp", method, seed, epochs=10)
         for method in ("lje", "erm", "wrr", "jdot", "dann")
         for seed in range(3)
     ]
