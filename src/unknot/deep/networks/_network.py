@@ -1,5 +1,6 @@
 """A classifier whose inner layers the methods can read."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from typing import Any
@@ -113,9 +114,13 @@ class Network(nn.Module):
         finally:
             self.train(was_training)
 
+    def scan(self, inputs: Inputs, rows: Ints) -> Iterator[Outputs]:
+        """``infer`` on a few of the rows at a time."""
+        size = max(64, _VALUES_PER_CHUNK // int(np.prod(inputs.shape)))
+        for start in range(0, len(rows), size):
+            yield self.infer(inputs.take(rows[start : start + size]))
+
     def read(self, inputs: Inputs, rows: Ints | None = None, layer: str = "logits") -> Tensor:
         """One field of ``infer``, on the CPU, for any number of rows."""
         rows = np.arange(len(inputs)) if rows is None else rows
-        size = max(64, _VALUES_PER_CHUNK // int(np.prod(inputs.shape)))
-        chunks = (inputs.take(rows[start : start + size]) for start in range(0, len(rows), size))
-        return torch.cat([getattr(self.infer(chunk), layer).cpu() for chunk in chunks])
+        return torch.cat([getattr(part, layer).cpu() for part in self.scan(inputs, rows)])
