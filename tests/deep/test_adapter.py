@@ -230,3 +230,10 @@ class Endless(IterableDataset):
 def test_bad_input_is_named(settings, arguments, message, bars):
     with pytest.raises(unknot.InputError, match=message):
         quick(**settings).fit(**({"X": bars.X, "y": bars.y, "X_target": bars.Xt} | arguments))
+
+
+def test_a_network_that_gives_one_answer_says_so():
+    y = np.repeat([0, 1], [60, 20])
+    with pytest.warns(unknot.UnknotWarning, match="predicts one class"):
+        quick(steps=30).fit(np.ones((80, 2)), y)
+    assert quick(steps=60).fit(np.c_[y, -y], y).notes_ == []

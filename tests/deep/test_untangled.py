@@ -73,6 +73,18 @@ def test_spreading_outvotes_stray_mistakes_and_invents_no_absent_class():
     assert (spread(features, logits).argmax(1) == y).float().mean() > 0.99
 
 
+def test_links_that_ignore_the_classes_overrule_no_prediction():
+    places = torch.randn(600, 8, generator=torch.Generator().manual_seed(0))
+    y = torch.arange(600) % 10
+    assert torch.equal(spread(places, 12 * torch.eye(10)[y]).argmax(1), y)
+
+
+def test_a_mistaken_row_that_is_near_to_all_does_not_convert_them():
+    places = torch.cat([torch.ones(1, 60), 1 + 4 * torch.eye(60)])
+    logits = torch.tensor([[0.0, 9.0]] + [[9.0, 0.0]] * 60)
+    assert spread(places, logits).argmax(1).tolist() == [0] * 61
+
+
 def test_a_rare_class_that_overlaps_a_common_one_is_not_inflated():
     (X, y), (Xt, yt) = blobs([300] * 2, 0, seed=0), blobs([900, 100], 0, seed=1)
     X, Xt = (rows + np.random.default_rng(2).normal(0, 1.1, rows.shape) for rows in (X, Xt))

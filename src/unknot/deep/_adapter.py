@@ -40,6 +40,10 @@ from unknot.deep.training._workers import CPU, Workers, find_device
 _MEASURED_ROWS = PAPER_BATCH_SIZE * PAPER_BATCHES
 _LONGEST_HISTORY = 50
 _RANGE_SLACK = 20  # A target this many times wider or narrower is in other units.
+_ONE_ANSWER = (
+    "The network predicts one class for all of the source's rows that were tried. Train for more "
+    "steps or, if the method's term has collapsed the outputs, lower its weight."
+)
 
 
 @storable("deep.adapter")
@@ -238,6 +242,9 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         checkpoint = None if self.checkpoint is None else Path(self.checkpoint)
         n_jobs = effective_n_jobs(self.n_jobs) if self.n_jobs else 0
         trainer.run(history_row, checkpoint, identity, n_jobs)
+        with seeded(CPU, plan.seed):
+            if np.ptp(_probe(network, method, source.domain)[0].argmax(1)) == 0:
+                trainer.notes.append(_ONE_ANSWER)
 
         self.classes_, self.input_shape_ = source.classes, source.domain.inputs.shape
         self.n_features_in_ = math.prod(self.input_shape_)
