@@ -106,7 +106,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
     history_ : list of dict
         The figures of each recorded step.
     notes_ : list of str
-        What the method did that was worth a warning.
+        What happened in training that was worth a warning.
     network_ : torch.nn.Module
         The trained network. Its ``module`` is a plain PyTorch module.
     protocol_ : str
