@@ -223,9 +223,13 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         with seeded(CPU, plan.seed):
             network = self._build(method, protocol, sample, len(source.classes), download=True)
 
+        gives_one_answer: bool | None = None
+
         def history_row() -> dict[str, float | None]:
+            nonlocal gives_one_answer
             outputs, labels = _probe(network, method, shown_source)
             assert labels is not None
+            gives_one_answer = bool(np.ptp(outputs.argmax(1)) == 0 < np.ptp(labels))
             if shown_target is None:
                 return measure(outputs, labels, None, None)
             return measure(outputs, labels, *_probe(network, method, shown_target))
@@ -242,9 +246,11 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         checkpoint = None if self.checkpoint is None else Path(self.checkpoint)
         n_jobs = effective_n_jobs(self.n_jobs) if self.n_jobs else 0
         trainer.run(history_row, checkpoint, identity, n_jobs)
-        with seeded(CPU, plan.seed):
-            if np.ptp(_probe(network, method, source.domain)[0].argmax(1)) == 0:
-                trainer.notes.append(_ONE_ANSWER)
+        if gives_one_answer is None:  # The checkpoint had finished already.
+            with seeded(CPU, plan.seed):
+                history_row()
+        if gives_one_answer:
+            trainer.notes.append(_ONE_ANSWER)
 
         self.classes_, self.input_shape_ = source.classes, source.domain.inputs.shape
         self.n_features_in_ = math.prod(self.input_shape_)
