@@ -26,8 +26,9 @@ def spread(places: Tensor, logits: Tensor) -> Tensor:
     """
     starts, ends = _links(F.normalize(places))
     degrees = starts.bincount()[:, None]
+    predicted = logits.argmax(1)
     # Where links often join rows of different classes, a long reach would blur the classes.
-    crossing = (logits.argmax(1)[starts] != logits.argmax(1)[ends]).float().mean()
+    crossing = (predicted[starts] != predicted[ends]).float().mean()
     from_neighbours = min(_MOST_FROM_NEIGHBOURS, 1 - float(crossing) ** 2)
     scores = own = (logits / _TEMPERATURE).softmax(1)
     for _ in range(_SWEEPS):
@@ -64,9 +65,10 @@ class NeighbourTeacher(nn.Module):
     def fit(self, network: Network, target: Inputs) -> None:
         self.frozen.load_state_dict(network.state_dict())
         rows = target.spread(_SAMPLE_ROWS)
-        places = torch.cat([self._place(part).cpu() for part in network.scan(target, rows)])
+        parts = [(self._place(part), part.logits) for part in network.scan(target, rows)]
+        places, logits = (torch.cat(pieces).cpu() for pieces in zip(*parts, strict=True))
         self.places[: len(rows)] = places
-        self.scores[: len(rows)] = spread(places, network.read(target, rows))
+        self.scores[: len(rows)] = spread(places, logits)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The log of the scores of each input's nearest row in the sample."""
