@@ -253,3 +253,18 @@ def test_dates_that_could_be_read_two_ways_need_their_order(diagnose):
     assert "--date-order dmy or --date-order mdy" in diagnose(dated, *options).stderr
     groups = diagnose(dated, *options, "--date-order", "mdy").json["by"]["groups"]
     assert [group["name"] for group in groups] == ["2024-01", "2024-03"]
+
+
+@pytest.mark.parametrize(
+    ("flipped", "advice"), [("score", "are logged before you retrain"), ("animal", "Retrain on")]
+)
+def test_retraining_is_not_the_remedy_for_scores_logged_backwards(
+    diagnose, tmp_path, flipped, advice
+):
+    rng = np.random.default_rng(0)
+    size = rng.normal(0, 2, 2000)
+    animal = (rng.random(2000) < expit(size)).astype(int)
+    rows = pl.DataFrame({"size": size, "score": expit(size), "animal": animal})
+    target = rows[1000:].with_columns((1 - pl.col(flipped)).alias(flipped))
+    diagnose(target, "--score", "score", source=rows[:1000])
+    assert advice in (tmp_path / "out" / "report.html").read_text()

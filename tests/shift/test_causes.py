@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.special import expit
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_blobs
 
 from unknot import AutoAdapter, DataWarning, InputError
 
@@ -224,3 +224,17 @@ def test_a_repair_warns_once_the_column_is_fixed_where_it_is_made(change):
         model.predict_proba_source_only(X)
         for rows in np.array_split(np.argsort(X.shoe.to_numpy()), 50):
             model.predict(broken.iloc[rows])
+
+
+def test_a_realigned_model_warns_once_the_instrument_is_reset():
+    X, y = make_blobs(1200, 12, centers=3, center_box=(-2, 2), random_state=0)
+    rng = np.random.default_rng(0)
+    drifted = X[600:] @ (np.eye(12) + rng.normal(0, 0.3, (12, 12))) + rng.normal(0, 3, 12)
+    drifted += rng.normal(0, 1.5, (3, 12))[y[600:]]  # No map of single columns undoes this.
+    model = AutoAdapter("linear", expect="measurement").fit(X[:600], y[:600], drifted)
+    with pytest.warns(DataWarning, match="realignment may now spoil"):
+        assert model.score(X[600:700], y[600:700]) < model.score(drifted, y[600:]) - 0.1
+    with warnings.catch_warnings(action="error"):
+        model.predict_proba_source_only(X[600:])
+        for rows in np.array_split(np.argsort(y[600:]), 15):
+            model.predict(drifted[rows])

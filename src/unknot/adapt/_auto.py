@@ -34,6 +34,7 @@ from unknot.shift._adapted import Adapted, Guesses, unwrapped
 from unknot.shift._analysis import analyse
 from unknot.shift._shift import Shift
 from unknot.shift.labels._taught import Taught
+from unknot.shift.measurement._realignment import Realigned
 from unknot.shift.words._changes import Words, changed_words
 
 JUDGED_ROWS = 10_000
@@ -260,16 +261,20 @@ class AutoAdapter(Adapter):
         return reference.model
 
     def _proba(self, model: Any, matrix: Matrix, rows: Any) -> Floats:
-        _, repairs = unwrapped(model.adapted if isinstance(model, Taught) else model)
+        inner, repairs = unwrapped(model.adapted if isinstance(model, Taught) else model)
+        harms = []
         for repair in repairs:
             if spoilt := repair.outdated(matrix.dense, self._columns.medians):
                 names = describe([self._columns.names[j] for j in spoilt], 4)
-                message = (
-                    f"These rows already have the source's scale in {names}, so the model's repair "
-                    "now spoils its predictions. Adapt again, or use predict_proba_source_only "
-                    "(--unadapted)."
-                )
-                warnings.warn(message, DataWarning, stacklevel=4)
+                harms.append(f" in {names}, so the model's repair now spoils its predictions")
+        if isinstance(inner, Realigned) and inner.realignment.is_outdated(matrix):
+            harms.append(", so the model's realignment may now spoil its predictions")
+        for harm in harms:
+            message = (
+                f"These rows already have the source's scale{harm}. Adapt again, or use "
+                "predict_proba_source_only (--unadapted)."
+            )
+            warnings.warn(message, DataWarning, stacklevel=4)
         return model.proba(matrix, rows)
 
     def _judge_of(self, X: ArrayLike) -> Judge:

@@ -108,7 +108,10 @@ class MonitorVerdict:
         if now.attribution.get(self.metric, {}).get("entanglement", 0) < -max(
             0.03, self.figure.width
         ):
-            steps.append(Step("The same outputs now go with other labels. Retrain on recent rows."))
+            remedy = "Retrain on recent rows."
+            if now.shift and now.shift.cause == "measurement":
+                remedy = "Check how the scores and the features are logged before you retrain."
+            steps.append(Step(f"The same outputs now go with other labels. {remedy}"))
         if self.figure.width > WORTH_LABELS or (now.alerts and now.metrics_basis != "labels"):
             command = s.model and shlex.join(["unknot", "pick", s.model, s.targets[-1]])
             rerun = "Label the rows that this picks, and run again with --labels to-label.csv."

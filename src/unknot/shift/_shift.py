@@ -20,8 +20,8 @@ _EXPLANATIONS = {
     "population": "The population has changed: other kinds of rows arrive, and nothing suggests "
     "that they are measured differently.",
     "measurement": "The measurement has changed: the same kinds of rows read differently.",
-    "unclear": "The features have changed, and the rows do not show whether the population or "
-    "the measurement is the cause.",
+    "unclear": "More than the class mix has changed, and the rows do not show whether the "
+    "population or the measurement is the cause.",
 }
 _MEANING = (
     " The labelled target rows show that the meaning of the labels has changed: like rows now "

@@ -20,10 +20,11 @@ def with_cause(assessment: Assessment, watched: Watched | None) -> Shift:
     population has if the rows lie within the source's ranges, and reweighting gives their outputs.
     """
     comparison, shift = assessment.comparison, assessment.comparison.shift
+    if assessment.is_reversed:
+        # Symmetric scores look the same when reversed, so the tests alone may find nothing.
+        return replace(shift, kind="feature", label_p_value=None, cause="measurement")
     if shift.kind != "feature" or watched is None or not comparison.features:
         return shift
-    if assessment.is_reversed:
-        return replace(shift, cause="measurement")
     sides = assessment.baseline.batch, assessment.batch
     broken, unseen = [], []
     for j in comparison.columns:

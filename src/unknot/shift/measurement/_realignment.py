@@ -25,6 +25,7 @@ from unknot.shift._sample import Sample, principal_axes
 _BORROWED, _REFEREE = 0.03, 4
 _CLUSTER_WEIGHT, _CLUSTER_ROUNDS = 0.3, 3
 _NEIGHBOURS, _SPREADING = 12, 0.7
+_FEWEST_CHECKED, _MOST_CHECKED, _NEARER = 30, 2_000, 3
 
 
 @storable("shift.realignment")
@@ -65,6 +66,16 @@ class Realignment:
 
     def points(self, X: Matrix) -> Floats:
         return on_sphere(self.components(X), self.lift)
+
+    def is_outdated(self, X: Matrix) -> bool:
+        """Whether the rows are centred on the source already, so that this moves them off it."""
+        if len(X) < _FEWEST_CHECKED:
+            return False
+        points = self.embedding.points(X[:: -(-len(X) // _MOST_CHECKED)])
+        mean, numbers = points.mean(axis=0), slice(len(self.embedding.centre))
+        # The source's mean is the origin of both the embedding and the components.
+        before, after = mean[numbers] @ self.slopes[numbers], mean @ self.slopes + self.offsets
+        return bool(np.linalg.norm(after) > _NEARER * np.linalg.norm(before))
 
 
 @storable("shift.realigned")
