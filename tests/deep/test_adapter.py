@@ -234,6 +234,14 @@ def test_bad_input_is_named(settings, arguments, message, bars):
 
 def test_a_network_that_gives_one_answer_says_so():
     y = np.repeat([0, 1], [60, 20])
-    with pytest.warns(unknot.UnknotWarning, match="predicts one class"):
+    with pytest.warns(unknot.UnknotWarning, match="hardly better than a guess"):
         quick(steps=30).fit(np.ones((80, 2)), y)
     assert quick(steps=60).fit(np.c_[y, -y], y).notes_ == []
+
+
+def test_so_does_one_whose_answers_vary_but_mean_nothing():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2100, 5)), rng.integers(2, size=2100)
+    with pytest.warns(unknot.UnknotWarning, match="hardly better than a guess"):
+        model = quick(steps=60).fit(X[:100], y[:100], eval_source=(X[100:], y[100:]))
+    assert len(set(model.predict(X[100:]))) == 2

@@ -40,9 +40,10 @@ from unknot.deep.training._workers import CPU, Workers, find_device
 _MEASURED_ROWS = PAPER_BATCH_SIZE * PAPER_BATCHES
 _LONGEST_HISTORY = 50
 _RANGE_SLACK = 20  # A target this many times wider or narrower is in other units.
-_ONE_ANSWER = (
-    "The network predicts one class for all of the source's rows that were tried. Train for more "
-    "steps or, if the method's term has collapsed the outputs, lower its weight."
+_LEAST_SKILL = 0.05
+_GUESSES = (
+    "Even on the source, the network does hardly better than a guess. Train for more steps or, if "
+    "the method's term has collapsed the outputs, lower its weight."
 )
 
 
@@ -223,13 +224,13 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         with seeded(CPU, plan.seed):
             network = self._build(method, protocol, sample, len(source.classes), download=True)
 
-        gives_one_answer: bool | None = None
+        only_guesses: bool | None = None
 
         def history_row() -> dict[str, float | None]:
-            nonlocal gives_one_answer
+            nonlocal only_guesses
             outputs, labels = _probe(network, method, shown_source)
             assert labels is not None
-            gives_one_answer = bool(np.ptp(outputs.argmax(1)) == 0 < np.ptp(labels))
+            only_guesses = _only_guesses(outputs, labels)
             if shown_target is None:
                 return measure(outputs, labels, None, None)
             return measure(outputs, labels, *_probe(network, method, shown_target))
@@ -246,11 +247,11 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         checkpoint = None if self.checkpoint is None else Path(self.checkpoint)
         n_jobs = effective_n_jobs(self.n_jobs) if self.n_jobs else 0
         trainer.run(history_row, checkpoint, identity, n_jobs)
-        if gives_one_answer is None:  # The checkpoint had finished already.
+        if only_guesses is None:  # The checkpoint had finished already.
             with seeded(CPU, plan.seed):
                 history_row()
-        if gives_one_answer:
-            trainer.notes.append(_ONE_ANSWER)
+        if only_guesses:
+            trainer.notes.append(_GUESSES)
 
         self.classes_, self.input_shape_ = source.classes, source.domain.inputs.shape
         self.n_features_in_ = math.prod(self.input_shape_)
@@ -418,6 +419,13 @@ def _probe(network: Network, method: Method, domain: Domain) -> tuple[Floats, In
     if not np.isfinite(outputs := _probabilities(network, method, domain.inputs, rows)).all():
         raise FloatingPointError("The weights are finite, but so large that the outputs overflow.")
     return outputs, labels
+
+
+def _only_guesses(outputs: Floats, labels: Ints) -> bool:
+    """Judged by the mean recall, so that always naming the commonest class counts as a guess."""
+    recalls = [np.mean(outputs[labels == c].argmax(1) == c) for c in np.unique(labels)]
+    chance = 1 / len(recalls)
+    return bool(np.mean(recalls) - chance < _LEAST_SKILL * (1 - chance))
 
 
 def _fingerprint(domain: Domain) -> list[int]:
