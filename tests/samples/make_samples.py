@@ -109,6 +109,40 @@ def estimators():
     )
 
 
+def remedies():
+    """A model for each remedy of AutoAdapter, and a monitor."""
+    (X, y), (same, labels) = draw([80, 80, 80], width=12), draw([80, 80, 80], width=12)
+
+    def fitted(target, *, y_target=None, **options):
+        model = unknot.AutoAdapter("linear", **options)
+        return lambda: model.fit(X, y, target, y_target=y_target), target[::40].tolist()
+
+    yield "auto-repaired", *fitted(same * np.r_[100, np.ones(11)])
+    mixed = same @ (np.eye(12) + rng.normal(0, 0.3, (12, 12))) + rng.normal(0, 3, 12)
+    mixed = (mixed + np.repeat(rng.normal(0, 3, (3, 12)), 80, axis=0)).round(2)
+    yield "auto-realigned", *fitted(mixed, expect="measurement")
+    yield "auto-labelled", *fitted(mixed, y_target=np.where(np.arange(240) % 4, None, labels))
+
+    def notes(kinds, sounds):
+        filler = ["seen", "near", "the", "old", "barn", "today", "by", "a", "gate", "again"]
+        lines = [" ".join([*rng.choice(filler, 6), *sounds[kind]]) for kind in kinds]
+        return pl.DataFrame({"note": lines})
+
+    old = {"cat": ["purrs"], "dog": ["barks"], "hen": ["clucks"]}
+    new = {kind: [*words, f"young{kind}"] for kind, words in old.items()}
+    source, target = notes(y, old), notes(labels, new)
+    rows = target[::40].to_dict(as_series=False)
+    yield "auto-text", lambda: unknot.AutoAdapter().fit(source, y, target), rows
+
+    before, after = (
+        pl.DataFrame({"score": 1 / (1 + np.exp(4.5 - 3 * part[:, 0])), "age": part[:, 1]})
+        for part in (X, same[::3])
+    )
+    monitor = unknot.Monitor(alerts=["recall<0.6"])
+    rows = after.to_dict(as_series=False)
+    yield "monitor", lambda: monitor.fit(before["score"], y == "cat", before.drop("score")), rows
+
+
 def network(name, method, images):
     import torch
 
@@ -160,7 +194,7 @@ def from_the_shell():
 def main(folder, wanted):
     folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for samples in (estimators, networks, from_the_shell):
+        for samples in (estimators, networks, from_the_shell, remedies):
             for name, make, rows in samples():
                 if wanted and name not in wanted:
                     continue

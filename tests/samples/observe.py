@@ -1,7 +1,11 @@
 """Everything that a program can ask of a stored model, as plain values."""
 
+from dataclasses import asdict, is_dataclass
+
 import numpy as np
 import polars as pl
+
+import unknot
 
 METHODS = ("predict", "predict_proba", "predict_proba_source_only", "embed")
 
@@ -23,8 +27,11 @@ def observe(model, rows):
     answers["params"] = {name: repr(value) for name, value in inner.get_params(deep=False).items()}
     answers |= {name: getattr(model, name) for name in vars(inner) if name.endswith("_")}
     answers.pop("network_", None)
-    if hasattr(inner, "shift_"):
-        if inner is not model:
+    if isinstance(model, unknot.Monitor):
+        answers["check"] = model.check(X["score"], X.drop("score"))
+    elif hasattr(inner, "shift_"):
+        # In format 1, the shell's estimator took the table already encoded.
+        if inner is not model and not hasattr(inner, "feature_names_in_"):
             X = np.linspace(-1, 4, 3 * inner.n_features_in_).reshape(3, -1)
         answers["label_posteriors"] = inner.label_posteriors(X)
         answers["accuracy_of"] = inner.accuracy_of(X, inner.predict_proba_source_only(X))
@@ -34,6 +41,8 @@ def observe(model, rows):
 def _plain(value):
     if hasattr(value, "to_dict"):
         return _plain(value.to_dict())
+    if is_dataclass(value):
+        return _plain(asdict(value))
     if isinstance(value, dict):
         return {name: _plain(item) for name, item in value.items()}
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
