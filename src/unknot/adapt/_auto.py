@@ -262,19 +262,12 @@ class AutoAdapter(Adapter):
 
     def _proba(self, model: Any, matrix: Matrix, rows: Any) -> Floats:
         inner, repairs = unwrapped(model.adapted if isinstance(model, Taught) else model)
-        harms = []
         for repair in repairs:
             if spoilt := repair.outdated(matrix.dense, self._columns.medians):
                 names = describe([self._columns.names[j] for j in spoilt], 4)
-                harms.append(f" in {names}, so the model's repair now spoils its predictions")
+                _warn_outdated(f"scale in {names}", "repair now spoils")
         if isinstance(inner, Realigned) and inner.realignment.is_outdated(matrix):
-            harms.append(", so the model's realignment may now spoil its predictions")
-        for harm in harms:
-            message = (
-                f"These rows already have the source's scale{harm}. Adapt again, or use "
-                "predict_proba_source_only (--unadapted)."
-            )
-            warnings.warn(message, DataWarning, stacklevel=4)
+            _warn_outdated("scale", "realignment may now spoil")
         return model.proba(matrix, rows)
 
     def _judge_of(self, X: ArrayLike) -> Judge:
@@ -300,3 +293,11 @@ def _target_labels(problem: Problem, y_target: Any, picked: Picked | None) -> In
         )
     codes = encode(labels, problem.classes, "y_target")
     return codes if (codes != MISSING).any() else None
+
+
+def _warn_outdated(match: str, harm: str) -> None:
+    message = (
+        f"These rows already have the source's {match}, so the model's {harm} its predictions. "
+        "Adapt again, or use predict_proba_source_only (--unadapted)."
+    )
+    warnings.warn(message, DataWarning, stacklevel=5)

@@ -20,8 +20,8 @@ from torch import Tensor, nn
 from unknot._checks import check_choice
 from unknot._errors import InputError, ScaleWarning, UnknotWarning
 from unknot._storable import storable
-from unknot._typing import Array, Floats, Ints
-from unknot.deep._monitor import PAPER_BATCH_SIZE, PAPER_BATCHES, measure
+from unknot._typing import Array, Floats
+from unknot.deep._probe import Probe, probabilities
 from unknot.deep._protocol import RELEASED, Protocol, find_protocol
 from unknot.deep.data._augment import make_augmentation
 from unknot.deep.data._domains import Source, unstack
@@ -37,10 +37,8 @@ from unknot.deep.training._randomness import seeded
 from unknot.deep.training._trainer import Trainer
 from unknot.deep.training._workers import CPU, Workers, find_device
 
-_MEASURED_ROWS = PAPER_BATCH_SIZE * PAPER_BATCHES
 _LONGEST_HISTORY = 50
 _RANGE_SLACK = 20  # A target this many times wider or narrower is in other units.
-_LEAST_SKILL = 0.05
 _GUESSES = (
     "Even on the source, the network does hardly better than a guess. Train for more steps or, if "
     "the method's term has collapsed the outputs, lower its weight."
@@ -224,17 +222,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         with seeded(CPU, plan.seed):
             network = self._build(method, protocol, sample, len(source.classes), download=True)
 
-        only_guesses: bool | None = None
-
-        def history_row() -> dict[str, float | None]:
-            nonlocal only_guesses
-            outputs, labels = _probe(network, method, shown_source)
-            assert labels is not None
-            only_guesses = _only_guesses(outputs, labels)
-            if shown_target is None:
-                return measure(outputs, labels, None, None)
-            return measure(outputs, labels, *_probe(network, method, shown_target))
-
+        probe = Probe(network, method, shown_source, shown_target)
         trainer = Trainer(network, method, augment, source.domain, target, plan, workers)
         identity = {
             "network": self.network if isinstance(self.network, str) else repr(self.network),
@@ -246,11 +234,11 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         }
         checkpoint = None if self.checkpoint is None else Path(self.checkpoint)
         n_jobs = effective_n_jobs(self.n_jobs) if self.n_jobs else 0
-        trainer.run(history_row, checkpoint, identity, n_jobs)
-        if only_guesses is None:  # The checkpoint had finished already.
+        trainer.run(probe.history_row, checkpoint, identity, n_jobs)
+        if probe.only_guesses is None:  # The checkpoint had finished already.
             with seeded(CPU, plan.seed):
-                history_row()
-        if only_guesses:
+                probe.history_row()
+        if probe.only_guesses:
             trainer.notes.append(_GUESSES)
 
         self.classes_, self.input_shape_ = source.classes, source.domain.inputs.shape
@@ -260,7 +248,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         self.protocol_ = protocol.name
         self.__dict__.pop("proportions_", None)
         if target is not None:
-            self.proportions_ = _probabilities(network, method, target.inputs).mean(0)
+            self.proportions_ = probabilities(network, method, target.inputs).mean(0)
         for note in self.notes_:
             warnings.warn(note, UnknotWarning, stacklevel=2)
         return self
@@ -268,7 +256,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Class probabilities, a row for each input, in the order of ``classes_``."""
         inputs = self._inputs(X)
-        return _probabilities(self._placed(), self._method, inputs)
+        return probabilities(self._placed(), self._method, inputs)
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each input."""
@@ -405,27 +393,6 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             self.network_ = self._build(self._method, protocol, sample, n_classes, download=False)
         self.network_.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
         self.network_.eval().place(CPU)
-
-
-def _probabilities(
-    network: Network, method: Method, inputs: Inputs, rows: Ints | None = None
-) -> Floats:
-    return method.probabilities(network.read(inputs, rows).double()).numpy()
-
-
-def _probe(network: Network, method: Method, domain: Domain) -> tuple[Floats, Ints | None]:
-    rows = domain.inputs.spread(_MEASURED_ROWS)
-    labels = None if domain.labels is None else domain.labels[rows]
-    if not np.isfinite(outputs := _probabilities(network, method, domain.inputs, rows)).all():
-        raise FloatingPointError("The weights are finite, but so large that the outputs overflow.")
-    return outputs, labels
-
-
-def _only_guesses(outputs: Floats, labels: Ints) -> bool:
-    """Judged by the mean recall, so that always naming the commonest class counts as a guess."""
-    recalls = [np.mean(outputs[labels == c].argmax(1) == c) for c in np.unique(labels)]
-    chance = 1 / len(recalls)
-    return bool(np.mean(recalls) - chance < _LEAST_SKILL * (1 - chance))
 
 
 def _fingerprint(domain: Domain) -> list[int]:
