@@ -191,8 +191,133 @@ def from_the_shell():
     yield "shell-no-header", lambda: adapt(*bare, "--method", "em"), new["weight", "age"].rows()
 
 
+def write_json(path, value):
+    Path(path).write_text(json.dumps(value) + "\n", encoding="utf-8")
+
+
+def shell_monitor():
+    """A monitor whose late labels showed that scores from the south had come to mislead."""
+    rng = np.random.default_rng(1)
+
+    def log(n, month, *, misleads):
+        region, score = rng.choice(["north", "south"], n), rng.random(n).round(3)
+        chance = np.where(misleads & (region == "south"), 1 - score, score)
+        fraud = np.where(rng.random(n) < chance, "yes", "no")
+        amount = rng.normal(50, 10, n).round()
+        columns = {"month": month, "region": region, "amount": amount, "p": score, "fraud": fraud}
+        return pl.DataFrame(columns)
+
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def diagnose(source, target, *options):
+            assert run(["diagnose", source, "--target", target, *options, "--out", scratch]) == 0
+            return json.loads(Path(scratch, "summary.json").read_text(encoding="utf-8"))
+
+        log(600, "2025-12", misleads=False).drop("month").write_csv("reference.csv")
+        late = [log(400, month, misleads=True) for month in ("2026-01", "2026-02")]
+        pl.concat(late).write_csv("late.csv")
+        log(400, "2026-03", misleads=True).drop("fraud").write_csv("next.csv")
+        options = "--label fraud --score p --positive yes --threshold 0.4 --alert recall<0.2"
+        diagnose("reference.csv", "late.csv", *options.split(), "--by", "month", "--late-labels")
+        shutil.copy(Path(scratch, "monitor.unknot"), "monitor.unknot")
+        summary = diagnose("monitor.unknot", "next.csv")
+    write_json("next.json", summary | {"model": None})
+
+
+def encoders():
+    """Tiny pretrained models of random weights, and a saved model that names each."""
+    import torch
+    import transformers
+    from safetensors.torch import save_file
+
+    rng = np.random.default_rng(2)
+    torch.manual_seed(0)
+    tiny = {"hidden_size": 8, "intermediate_size": 8, "initializer_range": 0.5}
+    tiny |= {"num_hidden_layers": 1, "num_attention_heads": 2}
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "query", "good", "bad", "very", "pan"]
+    config = transformers.BertConfig(vocab_size=10, max_position_embeddings=16, **tiny)
+    for name in ("plain", "sentences"):
+        transformers.BertModel(config).save_pretrained(name)
+        Path(name, "vocab.txt").write_text("\n".join(words))
+    kinds = {"": "Transformer", "1_Pooling": "Pooling", "2_Dense": "Dense", "3_Norm": "Normalize"}
+    tanh = "torch.nn.modules.activation.Tanh"
+    settings = {
+        "modules.json": [
+            {"idx": n, "name": str(n), "path": path, "type": f"sentence_transformers.models.{kind}"}
+            for n, (path, kind) in enumerate(kinds.items())
+        ],
+        "sentence_bert_config.json": {"max_seq_length": 12, "do_lower_case": False},
+        "config_sentence_transformers.json": {
+            "prompts": {"query": "query "},
+            "default_prompt_name": "query",
+        },
+        "1_Pooling/config.json": {
+            "word_embedding_dimension": 8,
+            "pooling_mode_cls_token": True,
+            "pooling_mode_mean_tokens": True,
+        },
+        "2_Dense/config.json": {"in_features": 16, "out_features": 6, "activation_function": tanh},
+    }
+    for file, content in settings.items():
+        (path := Path("sentences", file)).parent.mkdir(exist_ok=True)
+        write_json(path, content)
+    dense = {"linear.weight": torch.randn(6, 16) / 4, "linear.bias": torch.randn(6) / 4}
+    save_file(dense, "sentences/2_Dense/model.safetensors")
+    config = transformers.ViTConfig(image_size=8, patch_size=4, **tiny)
+    transformers.ViTModel(config).save_pretrained("images")
+    processor = {"image_processor_type": "ViTImageProcessor", "size": {"height": 8, "width": 8}}
+    write_json("images/preprocessor_config.json", processor)
+
+    y = np.array(["good", "bad"] * 30)
+    texts = [" ".join([*rng.choice(["very", "pan", "a"], rng.integers(2, 7)), word]) for word in y]
+    images = rng.integers(0, 128, (60, 8, 8)) + 60 * (y == "good")[:, None, None]
+    for name, X in (("plain", texts), ("sentences", texts), ("images", images.astype("u1"))):
+        encoder = unknot.deep.Encoder(name, cache=False)
+        if name == "sentences":
+            model = unknot.AutoAdapter(encoder=encoder).fit(X[:40], y[:40], X[40:])
+            encoder = model._columns.encoder
+        else:
+            model = unknot.make_pipeline(encoder, unknot.AutoAdapter("linear"))
+            encoder = model.fit(X[:40], y[:40], X_target=X[40:])[0]
+        encoder.name_ = name  # In place of a full path, which is this machine's.
+        unknot.save(model, f"{name}.unknot")
+        rows = X[40:46]
+        answers = {"transform": encoder.transform(rows), "predict_proba": model.predict_proba(rows)}
+        answers = {key: np.asarray(value).tolist() for key, value in answers.items()}
+        write_json(f"{name}.json", {"rows": np.asarray(rows).tolist(), "answers": answers})
+
+
+def training():
+    """The first half of a run, with what the whole run predicts; and an experiment's record."""
+    from unknot._progress import listening
+
+    rng = np.random.default_rng(3)
+    X, X_target, y = rng.random((22, 3)), rng.random((16, 3)) + 0.5, np.arange(22) % 2
+    model = unknot.deep.DeepAdapter("mlp", "wrr", 8, 8, record_every=4, learning_rate=0.01)
+    whole = model.fit(X, y, X_target).predict_proba(X_target)
+    np.savez("wrr.npz", X=X, y=y, X_target=X_target, predict_proba=whole)
+
+    def stop(description, done, total):
+        if description == "Training" and done == 6:
+            raise KeyboardInterrupt
+
+    with listening(stop), contextlib.suppress(KeyboardInterrupt):
+        model.set_params(checkpoint="wrr.safetensors").fit(X, y, X_target)
+
+    grid = 'scenarios = ["mnist-usps"]\nnetworks = ["mlp"]\nmethods = ["wrr"]\n'
+    Path("grid.toml").write_text(grid + "seeds = [0]\nsteps = 4\nrows = 100\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        assert run(["run", "grid.toml", "--out", scratch]) == 0
+        shutil.copytree(Path(scratch, "records"), "records")
+
+
 def main(folder, wanted):
     folder.mkdir(exist_ok=True)
+    for write in (shell_monitor, encoders, training):  # Each needs a folder of files.
+        if not wanted or write.__name__ in wanted:
+            (folder / write.__name__).mkdir()
+            with contextlib.chdir(folder / write.__name__):
+                write()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for samples in (estimators, networks, from_the_shell, remedies):
             for name, make, rows in samples():
@@ -204,7 +329,7 @@ def main(folder, wanted):
                 else:
                     unknot.save(model, path)
                 answers = {"rows": rows, "answers": observe(model, rows)}
-                path.with_suffix(".json").write_text(json.dumps(answers) + "\n", encoding="utf-8")
+                write_json(path.with_suffix(".json"), answers)
 
 
 if __name__ == "__main__":
