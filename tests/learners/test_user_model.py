@@ -2,14 +2,30 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OutputCodeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 
-from unknot import AutoAdapter, InputError
+from unknot import (
+    BBSE,
+    AutoAdapter,
+    BetaKMM,
+    InputError,
+    UnknotWarning,
+    estimate_accuracy,
+    load,
+    save,
+)
 
 
 def orders(n, seed, late=0.5):
@@ -90,3 +106,93 @@ def test_sample_weights_reach_a_pipelines_last_step():
     estimator = pipeline().set_params(logisticregression=DummyClassifier())
     model = AutoAdapter(estimator).fit(X, y, sample_weight=weights)
     assert model.predict_proba(X)[0, 0] == pytest.approx(np.average(y == "late", weights=weights))
+
+
+def blobs(n, seed, mix=(0.5, 0.5), gap=1.5):
+    rng = np.random.default_rng(seed)
+    codes = rng.choice(len(mix), n, p=mix)
+    X = rng.normal(size=(n, 3)) + gap * np.eye(3)[codes]
+    return X, np.array(["ok", "fraud", "error"])[codes]
+
+
+class Contrary(ClassifierMixin, BaseEstimator):
+    """Its classes are not sorted, and it never decides for the first of them."""
+
+    def fit(self, X, y):
+        self.inner_ = LogisticRegression().fit(X, y)
+        self.classes_ = self.inner_.classes_[::-1]
+        return self
+
+    def predict_proba(self, X):
+        return self.inner_.predict_proba(X)[:, ::-1] / 2
+
+    def predict(self, X):
+        return self.classes_[1 + self.predict_proba(X)[:, 1:].argmax(axis=1)]
+
+
+THREE = (0.4, 0.3, 0.3)
+RECALL_FIRST = make_scorer(fbeta_score, beta=4, pos_label="fraud")
+OWN_RULES = {
+    "threshold": (FixedThresholdClassifier(LogisticRegression(), threshold=0.93), (0.5, 0.5)),
+    "tuned": (TunedThresholdClassifierCV(LogisticRegression(), scoring=RECALL_FIRST), (0.5, 0.5)),
+    "margins": (FixedThresholdClassifier(RidgeClassifier(), threshold=-0.8), (0.5, 0.5)),
+    "pairwise": (make_pipeline(StandardScaler(), SVC(decision_function_shape="ovo")), THREE),
+    "no scores": (OutputCodeClassifier(LogisticRegression(), random_state=0), THREE),
+    "contrary": (Contrary(), THREE),
+}
+
+
+@pytest.mark.parametrize("name", OWN_RULES)
+def test_predictions_and_estimates_are_of_the_models_own_decisions(name):
+    estimator, mix = OWN_RULES[name]
+    fitted = clone(estimator).fit(*blobs(300, 0, mix))
+    (X, y), (X_target, y_target) = blobs(600, 1, mix), blobs(1500, 2, mix)
+    model = AutoAdapter(FrozenEstimator(fitted)).fit(X, y, X_target)
+    assert_array_equal(model.predict(X_target), fitted.predict(X_target))
+    assert_array_equal(model.predict_source_only(X_target), fitted.predict(X_target))
+    assert model.candidates_[0]["source_accuracy"] == pytest.approx(fitted.score(X, y))
+    proba = model.predict_proba(X_target)
+    assert_allclose(proba.sum(axis=1), 1)
+    assert np.mean(model.classes_[proba.argmax(axis=1)] == y_target) > 0.68
+    by_name = estimate_accuracy(FrozenEstimator(fitted), X, y, X_target, method="cbpe")
+    for estimate in (model.estimated_accuracy_, by_name):
+        assert estimate.value == pytest.approx(fitted.score(X_target, y_target), abs=0.05)
+
+
+def test_a_threshold_outlasts_a_new_class_mix_and_saving(tmp_path):
+    cautious = FixedThresholdClassifier(LogisticRegression(), threshold=0.1, pos_label="fraud")
+    (X, y), (X_target, y_target) = blobs(800, 0), blobs(1500, 1, (0.8, 0.2))
+    save(AutoAdapter(cautious).fit(X, y, X_target), tmp_path / "model.unknot")
+    model = load(tmp_path / "model.unknot")
+    assert model.adapted_
+    at_threshold = np.where(model.predict_proba(X_target)[:, 0] >= 0.1, "fraud", "ok")
+    assert np.mean(model.predict(X_target) == at_threshold) > 0.98
+    assert model.estimated_accuracy_.value == pytest.approx(
+        model.score(X_target, y_target), abs=0.05
+    )
+
+
+@pytest.mark.parametrize("adapter", [AutoAdapter, BBSE, BetaKMM])
+def test_every_adapter_gives_its_estimator_the_labels_and_the_weights(adapter):
+    (X, y), weights = blobs(200, 0), np.tile([0.5, 1.5], 100)
+    inner = LogisticRegression(class_weight={"ok": 1, "fraud": 5})
+    for estimator in (inner, CalibratedClassifierCV(LogisticRegression())):
+        own = clone(estimator).fit(X, y, sample_weight=weights)
+        with config_context(enable_metadata_routing=True):
+            model = adapter(estimator=estimator).fit(X, y, sample_weight=weights)
+        assert np.mean(model.predict(X) == own.predict(X)) > 0.96
+    strict = FixedThresholdClassifier(LogisticRegression(), threshold=0.9)
+    assert_array_equal(adapter(estimator=strict).fit(X, y).predict(X), strict.fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("n_labelled", [0, 2])
+def test_a_class_that_the_labelled_rows_lack_is_neither_lost_nor_called_wrong(n_labelled):
+    fitted = LogisticRegression().fit(*blobs(500, 0, THREE, gap=2.5))
+    (X, y), (X_target, y_target) = blobs(600, 1, THREE, gap=2.5), blobs(600, 2, THREE, gap=2.5)
+    kept = (y != "error") | (np.cumsum(y == "error") <= n_labelled)
+    with pytest.warns(UnknotWarning, match="'error'"):
+        model = AutoAdapter(FrozenEstimator(fitted)).fit(X[kept], y[kept], X_target)
+    assert_array_equal(model.predict(X_target), fitted.predict(X_target))
+    estimate, truth = model.estimated_accuracy_, fitted.score(X_target, y_target)
+    assert estimate.low < truth < estimate.high
+    assert estimate.value == pytest.approx(truth, abs=0.08)

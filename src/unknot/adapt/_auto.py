@@ -13,7 +13,7 @@ from unknot._errors import DataWarning, InputError
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes
 from unknot._storable import storable
 from unknot._threads import suited_to
-from unknot._typing import Floats, Ints
+from unknot._typing import Array, Floats, Ints
 from unknot.adapt._base import Adapter
 from unknot.adapt._candidates import describe_candidates
 from unknot.adapt._encoder import text_encoder
@@ -30,7 +30,7 @@ from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.learners._blend import Blend
 from unknot.learners._reference import Reference
 from unknot.learners._user_model import with_classes_of
-from unknot.shift._adapted import Adapted, Guesses, unwrapped
+from unknot.shift._adapted import Adapted, Guesses, decide, unwrapped
 from unknot.shift._analysis import analyse
 from unknot.shift._shift import Shift
 from unknot.shift.labels._taught import Taught
@@ -155,16 +155,19 @@ class AutoAdapter(Adapter):
         after : Picked, optional
             An earlier round, whose rows are not drawn again. Add the two to pass them to `fit`.
         """
-        outputs = self.predict_proba(X)
-        posteriors = self.label_posteriors(X) if hasattr(self, "shift_") else outputs
-        return pick_rows(
-            posteriors, outputs.argmax(axis=1), n, random_state, self._points(X), after
-        )
+        decisions = encode(self.predict(X), self.classes_, "predict")
+        posteriors = self.label_posteriors(X) if hasattr(self, "shift_") else self.predict_proba(X)
+        return pick_rows(posteriors, decisions, n, random_state, self._points(X), after)
 
     def predict_proba_source_only(self, X: ArrayLike) -> Floats:
         """The unadapted classifier's probabilities. Use these for rows of the source domain."""
         check_is_fitted(self)
-        return self._in_chunks(self._unadapted, X)
+        return self._in_chunks(self._proba, self._unadapted, X)
+
+    def predict_source_only(self, X: ArrayLike) -> Array:
+        """The unadapted classifier's predictions. For a model of your own, its ``predict``."""
+        check_is_fitted(self)
+        return self.classes_[self._in_chunks(self._decide, self._unadapted, X)]
 
     def label_posteriors(self, X: ArrayLike) -> Floats:
         """The best guess of target rows' labels, with the doubt that the estimates rest on."""
@@ -199,7 +202,9 @@ class AutoAdapter(Adapter):
         target = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
         X, rows = target.X_target, target.target_rows
         judge = Judge.of(finding.guesses, X, rows)
-        after, before = (each.proba(X, rows).argmax(axis=1) for each in (model, self._unadapted))
+        after, before = (
+            self._decide(each, X, rows, warn=False) for each in (model, self._unadapted)
+        )
         self.proportions_ = finding.mix
         self.estimated_accuracy_ = judge.accuracy(after, problem.classes)
         self.source_only_accuracy_ = judge.accuracy(before, problem.classes)
@@ -224,8 +229,11 @@ class AutoAdapter(Adapter):
         source = reference.within(problem)
         taught, outputs = Taught.fit(model, reference.blend, source, labels, self._seed())
         X, rows, classes = problem.X_target, problem.target_rows, problem.classes
-        before, untaught = (each.proba(X, rows).argmax(axis=1) for each in (self._unadapted, model))
-        after = outputs.argmax(axis=1)
+        before, untaught = (
+            self._decide(each, X, rows, warn=False) for each in (self._unadapted, model)
+        )
+        yours = self._unadapted.yours
+        after = yours.decide_from(outputs) if yours else outputs.argmax(axis=1)
         judge = LabelledJudge(Labelled.of(outputs, untaught, labels, picked))
 
         is_surprise = judge.accuracy(untaught, classes).high < self.estimated_accuracy_.low
@@ -261,6 +269,15 @@ class AutoAdapter(Adapter):
         return reference.model
 
     def _proba(self, model: Any, matrix: Matrix, rows: Any) -> Floats:
+        self._warn_if_outdated(model, matrix)
+        return model.proba(matrix, rows)
+
+    def _decide(self, model: Any, matrix: Matrix, rows: Any, warn: bool = True) -> Ints:
+        if warn:
+            self._warn_if_outdated(model, matrix)
+        return decide(model, matrix, rows, self._unadapted.yours)
+
+    def _warn_if_outdated(self, model: Any, matrix: Matrix) -> None:
         inner, repairs = unwrapped(model.adapted if isinstance(model, Taught) else model)
         for repair in repairs:
             if spoilt := repair.outdated(matrix.dense, self._columns.medians):
@@ -268,7 +285,6 @@ class AutoAdapter(Adapter):
                 _warn_outdated(f"scale in {names}", "repair now spoils")
         if isinstance(inner, Realigned) and inner.realignment.is_outdated(matrix):
             _warn_outdated("scale", "realignment may now spoil")
-        return model.proba(matrix, rows)
 
     def _judge_of(self, X: ArrayLike) -> Judge:
         check_is_fitted(self)
@@ -300,4 +316,4 @@ def _warn_outdated(match: str, harm: str) -> None:
         f"These rows already have the source's {match}, so the model's {harm} its predictions. "
         "Adapt again, or use predict_proba_source_only (--unadapted)."
     )
-    warnings.warn(message, DataWarning, stacklevel=5)
+    warnings.warn(message, DataWarning, stacklevel=6)

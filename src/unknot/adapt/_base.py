@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unknot._errors import InputError
 from unknot._labels import as_labels
-from unknot._typing import Array, Floats
+from unknot._typing import Array, Floats, Ints
 from unknot.data._arguments import Rows, separate
 from unknot.data._columns import Columns
 from unknot.data._containers import take_rows
@@ -115,12 +115,12 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Class probabilities for rows of the target domain, whether or not `fit` saw them."""
         check_is_fitted(self)
-        return self._in_chunks(self._model, X)
+        return self._in_chunks(self._proba, self._model, X)
 
     def predict(self, X: ArrayLike) -> Array:
-        """The most probable class of each row."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        """Each row's class: the most probable, unless your own estimator decides otherwise."""
+        check_is_fitted(self)
+        return self.classes_[self._in_chunks(self._decide, self._model, X)]
 
     @property
     def set_aside_(self) -> dict[str, str]:
@@ -133,6 +133,11 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
         """A model's probabilities for a chunk, given encoded and in the user's own container."""
         return model.proba(self._columns.finite(matrix))
 
+    def _decide(self, model: Any, matrix: Matrix, rows: Any) -> Ints:
+        if isinstance(model, Wrapped):
+            return model.decide(self._columns.finite(matrix))
+        return self._proba(model, matrix, rows).argmax(axis=1)
+
     def _check_params(self) -> None:
         """Raise `InputError` for an argument of the constructor that cannot be used."""
 
@@ -144,7 +149,8 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
         self._forget()
         self._columns, n_target = problem.columns, len(problem.X_target)
         model = adapt(problem) if n_target else self._fit_source_only(problem)
-        self._model = Wrapped(model, problem.n_classes) if hasattr(model, "classes_") else model
+        indices = np.arange(problem.n_classes)
+        self._model = Wrapped.of(model, indices) if hasattr(model, "classes_") else model
         if not hasattr(self._model, "proba"):
             raise InputError(
                 f"{type(self).__name__}.adapt must return a fitted classifier, not {model!r}."
@@ -153,7 +159,7 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
             remembered = sample_rows(n_target, _REMEMBERED_ROWS, seed=0).rows
             self._target_sample = take_rows(problem.target_rows, remembered)
             if not hasattr(self, "proportions_"):
-                proba = self._in_chunks(self._model, problem.target_rows)
+                proba = self._in_chunks(self._proba, self._model, problem.target_rows)
                 self.proportions_ = np.average(proba, axis=0, weights=problem.target_weights)
         self._n_rows = len(problem.X), n_target
         self.n_features_in_, names = self._columns.n_inputs, self._columns.input_names
@@ -169,13 +175,13 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
             if name in (*declared, "_target_sample") if name[0] == "_" else name[-1] == "_":
                 delattr(self, name)
 
-    def _in_chunks(self, model: Any, X: ArrayLike) -> Floats:
+    def _in_chunks(self, ask: Callable[..., Array], model: Any, X: ArrayLike) -> Array:
         matrix = self._columns.encode(X, owner=type(self).__name__)
         size = min(_CHUNK_ROWS, 1 + _CHUNK_CELLS // self._columns.n_inputs)
         if len(matrix) <= size:
-            return self._proba(model, matrix, X)
+            return ask(model, matrix, X)
         parts = (slice(start, start + size) for start in range(0, len(matrix), size))
-        return np.vstack([self._proba(model, matrix[part], take_rows(X, part)) for part in parts])
+        return np.concatenate([ask(model, matrix[part], take_rows(X, part)) for part in parts])
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):

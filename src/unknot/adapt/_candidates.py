@@ -32,7 +32,7 @@ class Candidate(TypedDict):
 def describe_candidates(
     reference: Reference, remedies: tuple[str, ...], has_target: bool
 ) -> list[Candidate]:
-    right = reference.outputs.argmax(axis=1) == reference.y
+    right = reference.decisions == reference.y
     reason = "Nothing was found that adapting would safely improve, so it is kept."
     if remedies or not has_target:
         reason = (

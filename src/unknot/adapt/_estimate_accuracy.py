@@ -11,7 +11,7 @@ from unknot._checks import check_choice
 from unknot._errors import InputError
 from unknot._progress import track
 from unknot._threads import suited_to
-from unknot._typing import Floats
+from unknot._typing import Array, Floats, Ints
 from unknot.adapt._auto import JUDGED_ROWS
 from unknot.data._arguments import separate
 from unknot.data._folds import folds_of
@@ -58,42 +58,49 @@ def estimate_accuracy(
     problem = with_classes_of(estimator, encode_problem(rows))
     problem = problem.at_most(len(problem.y), JUDGED_ROWS, seed)
     if method != "auto":
-        source, target = _held_out(estimator, problem, seed), _outputs(estimator, problem, seed)
-        return from_outputs(source, problem.y, target, problem.classes, method)
+        source, decided = _held_out(estimator, problem, seed)
+        target, decisions = _outputs(estimator, problem, seed)
+        return from_outputs(
+            source, problem.y, target, problem.classes, method, (decided, decisions)
+        )
 
     member = None if _adapts(estimator) else seeded_clone(estimator, seed)
     with suited_to(problem.X.dense.size):
         reference = Reference.fit(problem, member, seed)[0]
         guesses = analyse(reference, problem, member, None, seed).finding.guesses
+    X, target = problem.X_target, problem.target_rows
     if member is None:
-        outputs = _outputs(estimator, problem, seed)
+        decisions = _outputs(estimator, problem, seed)[1]
     else:
-        outputs = reference.model.proba(problem.X_target, problem.target_rows)
-    judge = Judge.of(guesses, problem.X_target, problem.target_rows)
-    return judge.accuracy(outputs.argmax(axis=1), problem.classes)
+        decisions = reference.model.yours.decide(X, target)
+    return Judge.of(guesses, X, target).accuracy(decisions, problem.classes)
 
 
 def _adapts(estimator: Any) -> bool:
     return hasattr(estimator, "fit") and has_fit_parameter(estimator, "X_target")
 
 
-def _outputs(estimator: Any, problem: Problem, seed: int) -> Floats:
-    """For the target. An adapter is judged as it would be used: adapted to those rows."""
+def _outputs(estimator: Any, problem: Problem, seed: int) -> tuple[Floats, Ints]:
+    """Scores and decisions for the target. An adapter is judged as adapted to those rows."""
+    X, rows = problem.X_target, problem.target_rows
     if not _adapts(estimator):
-        return UserModel.fit(estimator, problem, seed).proba(problem.X_target, problem.target_rows)
-    adapter = seeded_clone(estimator, seed)
-    adapter.fit(
-        problem.rows, problem.y, X_target=problem.target_rows, sample_domain=problem.domains
-    )
-    return Wrapped(adapter, problem.n_classes).proba(problem.target_rows)
+        yours = UserModel.fit(estimator, problem, seed)
+        return yours.proba(X, rows), yours.decide(X, rows)
+
+    def fit(y: Array) -> Any:
+        adapter = seeded_clone(estimator, seed)
+        return adapter.fit(problem.rows, y, X_target=rows, sample_domain=problem.domains)
+
+    adapted = Wrapped.fit(fit, problem.y, problem.classes)
+    return adapted.proba(rows), adapted.decide(rows)
 
 
-def _held_out(estimator: Any, problem: Problem, seed: int) -> Floats:
-    outputs = np.empty((len(problem.y), problem.n_classes))
+def _held_out(estimator: Any, problem: Problem, seed: int) -> tuple[Floats, Ints]:
+    outputs, decisions = np.empty((len(problem.y), problem.n_classes)), np.empty_like(problem.y)
     for rows in track(folds_of(problem.y, 5, seed), "Cross-fitting"):
         rest, tested = (
             problem.with_source(r) for r in (np.delete(np.arange(len(outputs)), rows), rows)
         )
         fold = replace(rest, X_target=tested.X, target_rows=tested.rows)
-        outputs[rows] = _outputs(estimator, fold, seed)
-    return outputs
+        outputs[rows], decisions[rows] = _outputs(estimator, fold, seed)
+    return outputs, decisions

@@ -81,9 +81,9 @@ def label_free_scorer(estimator: Any, X: ArrayLike, y: ArrayLike) -> float:
             stacklevel=2,
         )
     target = adapter._target_sample
-    guessed = adapter.predict_proba(target).argmax(axis=1)
+    guessed = adapter.predict(target)
     predicted = guessed[:1]
-    if len(np.unique(guessed)) > 1:
+    if len(set(guessed)) > 1:
         reverse = clone(adapter)
         if "source_weights" in reverse.get_params(deep=False):
             reverse.set_params(source_weights="uniform")
@@ -91,4 +91,4 @@ def label_free_scorer(estimator: Any, X: ArrayLike, y: ArrayLike) -> float:
             # Cautions about the guessed labels would read as if they were about the user's data.
             warnings.simplefilter("ignore", DataWarning)
             predicted = reverse.fit(target, guessed, X_target=X).predict(X)
-    return float(np.mean(adapter.classes_[predicted] == as_labels(y, "y")))
+    return float(np.mean(predicted == as_labels(y, "y")))

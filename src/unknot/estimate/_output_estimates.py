@@ -69,9 +69,14 @@ def accuracy_from_outputs(
 
 
 def from_outputs(
-    source: Floats, y: Ints, target: Floats, classes: Array, method: str
+    source: Floats,
+    y: Ints,
+    target: Floats,
+    classes: Array,
+    method: str,
+    decisions: tuple[Ints, Ints] | None = None,
 ) -> AccuracyEstimate:
-    assessment = _assess(source, y, target)
+    assessment = _assess(source, y, target, decisions)
     batch, signals = assessment.batch, published_estimates(assessment.baseline, assessment.batch)
     if method == "auto":
         return assessment.accuracy(classes, signals)
@@ -125,7 +130,10 @@ def proportions_from_outputs(
     return recording_warnings(estimate)
 
 
-def _assess(source: Floats, y: Ints, target: Floats) -> Assessment:
+def _assess(
+    source: Floats, y: Ints, target: Floats, decisions: tuple[Ints, Ints] | None = None
+) -> Assessment:
     positive = 1 if source.shape[1] == 2 else None
-    known, unknown = (Batch.of(p, p.argmax(axis=1), positive) for p in (source, target))
+    before, after = decisions or (source.argmax(axis=1), target.argmax(axis=1))
+    known, unknown = Batch.of(source, before, positive), Batch.of(target, after, positive)
     return Assessment.of(Baseline.learn(known, y)[0], unknown.sample()[0], np.empty(0))

@@ -1,19 +1,22 @@
 """The classifier inside a named adapter: it takes finite arrays, and gives every class a column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn import get_config
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from unknot._errors import InputError
+from unknot._labels import as_labels, encode
 from unknot._storable import storable
-from unknot._typing import Array, Floats
+from unknot._typing import Array, Floats, Ints, normalised
 from unknot.data._containers import take_rows
 from unknot.data._folds import folds_of
 from unknot.data._problem import FiniteProblem
@@ -27,31 +30,82 @@ class Model(Protocol):
         """A column for every class of the problem."""
 
 
-@storable("adapt.wrapped")
+@storable("adapt.wrapped", indices={"positions": "n_classes"})
 @dataclass
 class Wrapped:
-    """A user's classifier, fitted on class indices."""
+    """A user's fitted classifier, in terms of the problem's class indices."""
 
     estimator: Any
     n_classes: int
+    positions: Ints | None = None
+    """Where each of its classes is among the problem's. None in files of format 2, whose
+    classifiers were fitted on the indices, and decided for the highest score."""
 
-    def proba(self, X: Floats) -> Floats:
-        out = np.zeros((len(X), self.n_classes))
-        out[:, self.estimator.classes_] = probabilities(self.estimator, X)
+    @classmethod
+    def of(cls, estimator: Any, classes: Array) -> Self:
+        own = as_labels(estimator.classes_, "classes_")
+        return cls(estimator, len(classes), encode(own, classes, "the estimator"))
+
+    @classmethod
+    def fit(cls, fit: Callable[[Array], Any], y: Ints, classes: Array) -> Self:
+        """``fit`` gets the labels as given, which arguments such as class_weight may name."""
+        if classes.dtype == object and {*map(type, classes)} in ({bool}, {int}, {float}):
+            classes = np.array(classes.tolist())
+        indices = np.arange(len(classes))
+        if classes.dtype == object and not all(isinstance(name, str) for name in classes):
+            classes = indices
+        try:
+            return cls.of(fit(classes[y]), classes)
+        except ValueError:  # Some, like XGBoost, take only labels that count from 0.
+            if np.array_equal(classes, indices):
+                raise
+            return cls.of(fit(y), indices)
+
+    def proba(self, X: Any) -> Floats:
+        known = _probabilities(self.estimator, X)
+        out = np.zeros((len(known), self.n_classes))
+        out[:, self.estimator.classes_ if self.positions is None else self.positions] = known
         return out
 
+    def decide(self, X: Any) -> Ints:
+        """Its own ``predict``, which need not be the class with the highest score."""
+        if self.positions is None:
+            return self.proba(X).argmax(axis=1)
+        return self.positions[_predicted(self.estimator, X)]
 
-def probabilities(estimator: Any, X: Any) -> Floats:
+
+def innermost(estimator: Any) -> Any:
+    """The classifier inside any freezing, search or pipeline."""
+    if isinstance(estimator, FrozenEstimator):
+        return innermost(estimator.estimator)
+    if isinstance(estimator, Pipeline):
+        return innermost(estimator[-1])
+    best = getattr(estimator, "best_estimator_", None)
+    return estimator if best is None else innermost(best)
+
+
+def _predicted(estimator: Any, X: Any) -> Ints:
+    classes = as_labels(estimator.classes_, "classes_")
+    return encode(as_labels(estimator.predict(X), "predict"), classes, "The estimator's predict")
+
+
+def _probabilities(estimator: Any, X: Any) -> Floats:
     """Probabilities, or the nearest thing on offer, in the order of ``estimator.classes_``."""
+    n_classes = len(estimator.classes_)
     if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(X), float)
+        scores = np.asarray(estimator.predict_proba(X), float)
+        # One-versus-rest models score each class apart.
+        is_shared = np.abs(scores.sum(axis=1, keepdims=True) - 1) < 1e-5
+        return np.where(is_shared, scores, normalised(scores))
     if hasattr(estimator, "decision_function"):
         scores = np.asarray(estimator.decision_function(X), float)
-        if scores.ndim == 1:
-            scores = np.column_stack([-scores, scores])
-        if scores.shape[1] == len(estimator.classes_):
+        if scores.size == len(scores):
+            return softmax(np.column_stack([-scores, scores]), axis=1)
+        # Three classes make three pairs, so the shape cannot tell.
+        is_pairwise = getattr(innermost(estimator), "decision_function_shape", None) == "ovo"
+        if scores.shape[1] == n_classes and not is_pairwise:
             return softmax(scores, axis=1)
-    return (np.asarray(estimator.predict(X))[:, None] == estimator.classes_).astype(float)
+    return np.eye(n_classes)[_predicted(estimator, X)]
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
@@ -72,19 +126,22 @@ def fit_classifier(estimator: Any, problem: FiniteProblem, seed: int) -> Model:
         return Trees.fit(X, y, weights, n_classes, np.zeros(X.shape[1], int), seed)
     if isinstance(estimator, FrozenEstimator):
         raise InputError("This adapter refits its estimator. AutoAdapter takes a FrozenEstimator.")
-    return Wrapped(fit_weighted(seeded_clone(estimator, seed), X, y, weights, seed), n_classes)
+    return Wrapped.fit(partial(fit_clone, estimator, X, weights, seed), y, problem.classes)
 
 
-def fit_weighted(estimator: Any, X: Any, y: Array, weights: Floats, seed: int) -> Any:
+def fit_clone(estimator: Any, X: Any, weights: Floats, seed: int, y: Array) -> Any:
     """Pass the weights on, to a pipeline's last step too, or resample for one that takes none."""
+    estimator = seeded_clone(estimator, seed)
     name, last = "sample_weight", estimator
-    while isinstance(last, Pipeline) and not get_config()["enable_metadata_routing"]:
+    while isinstance(last, Pipeline):
         step, last = last.steps[-1]
         name = name.replace("sample_weight", f"{step}__sample_weight")
     if np.ptp(weights) == 0:
         estimator.fit(X, y)
     elif has_fit_parameter(last, "sample_weight"):
-        estimator.fit(X, y, **{name: weights})
+        # The weights may be ours, as for copies of a row, so the user could not have routed them.
+        with config_context(enable_metadata_routing=False):
+            estimator.fit(X, y, **{name: weights})
     else:
         rows = resample(weights, seed)
         estimator.fit(take_rows(X, rows), y[rows])

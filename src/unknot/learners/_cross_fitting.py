@@ -32,6 +32,8 @@ class CrossFit(NamedTuple):
     """Each member's held-out probabilities."""
     folds: list[Blend]
     """The blends that gave them."""
+    decisions: Ints | None
+    """What a user's model, if there is one, predicts for the held-out rows."""
 
 
 def cross_fit_blend(problem: Problem, estimator: Any, groups: Ints | None, seed: int) -> CrossFit:
@@ -56,10 +58,13 @@ def cross_fit_blend(problem: Problem, estimator: Any, groups: Ints | None, seed:
     in_threads = yours is None and threads_for(problem.X.dense.size) == 1
     with without_solver_warnings() if in_threads else nullcontext():
         fitted = map_tasks(work, [None, *held_out], "Cross-fitting", in_threads=in_threads)
-    (whole, *folds), (_, *parts) = zip(*fitted, strict=True)
-    blend = replace(whole, yours=yours)
+    (whole, *folds), (_, *parts), (_, *decided) = zip(*fitted, strict=True)
     order = np.argsort(np.concatenate(held_out))
     votes = {name: np.vstack([part[name] for part in parts])[order] for name in names}
+    decisions = np.concatenate(decided)[order] if yours else None
+    if yours and decisions is not None:
+        yours = yours.with_threshold_of(votes["yours"], decisions)
+    blend = replace(whole, yours=yours)
 
     if "kernel" in names:
         blend.kernel_calibration = Calibration.fit([votes["kernel"]], y, weights)
@@ -70,7 +75,7 @@ def cross_fit_blend(problem: Problem, estimator: Any, groups: Ints | None, seed:
     calibration = Calibration.fit([blend.combine(votes)], y, weights, biased=False)
     blend.power = float(np.clip(calibration.sharpness[0], 0.5, 2))
     learnt = {name: vars(blend)[name] for name in ("weights", "power", "kernel_calibration")}
-    return CrossFit(blend, votes, [replace(fold or blend, **learnt) for fold in folds])
+    return CrossFit(blend, votes, [replace(fold or blend, **learnt) for fold in folds], decisions)
 
 
 def brier(outputs: Floats, y: Ints) -> Floats:
@@ -86,15 +91,19 @@ def skill(outputs: Floats, y: Ints, weights: Floats) -> float:
 
 def _fit_without(
     problem: Problem, outline: Blend, estimator: Any, seed: int, held_out: Ints | None
-) -> tuple[Blend | None, dict[str, Floats]]:
-    """A blend of the other rows, and its members' votes on these."""
+) -> tuple[Blend | None, dict[str, Floats], Ints | None]:
+    """A blend of the other rows; its members' votes on these, and a user's model's decisions."""
     fit = partial(Blend.fit, embedding=outline.embedding, names=outline.weights, seed=seed)
     if held_out is None:
-        return fit(problem, yours=None), {}
+        return fit(problem, yours=None), {}, None
     rest = problem.with_source(np.delete(np.arange(len(problem.y)), held_out))
     if len(np.unique(rest.y)) < 2:  # Nothing could be learnt, so these rows show no skill.
         uniform = np.full((len(held_out), problem.n_classes), 1 / problem.n_classes)
-        return None, dict.fromkeys(outline.weights, uniform)
+        return None, dict.fromkeys(outline.weights, uniform), uniform.argmax(axis=1)
     yours = outline.yours and UserModel.fit(estimator, rest, seed, like=outline.yours)
     fold, tested = fit(rest, yours=yours), problem.with_source(held_out)
-    return fold, fold.votes(tested.X, tested.rows)
+    return (
+        fold,
+        fold.votes(tested.X, tested.rows),
+        yours.decide(tested.X, tested.rows) if yours else None,
+    )

@@ -38,6 +38,7 @@ class Reference:
     model : the `Blend` that gave ``outputs``, if it was fitted here. It may have one member.
     blend, votes : the same with all its members, and the held-out outputs of each.
     folds : the blends that gave those.
+    own_decisions : a user's model's held-out ``predict``, which may differ from its highest score.
     """
 
     classes: Array
@@ -52,6 +53,7 @@ class Reference:
     blend: Any = None
     votes: dict[str, Floats] = field(default_factory=dict)
     folds: list[Any] = field(default_factory=list)
+    own_decisions: Ints | None = None
 
     @classmethod
     def from_outputs(cls, classes: Array, outputs: Floats, y: Ints, seed: int = 0) -> Self:
@@ -72,7 +74,7 @@ class Reference:
         distinct = without_copies(groups * problem.n_classes + problem.y, problem.weights)
         distinct = sorted_by_value(distinct, problem.X)
         kept = replace(problem.with_source(distinct.rows), weights=distinct.weights)
-        blend, votes, folds = cross_fit_blend(kept, estimator, groups[distinct.rows], seed)
+        blend, votes, folds, own = cross_fit_blend(kept, estimator, groups[distinct.rows], seed)
         model = blend
         if estimator is not None:
             model = blend.only(estimator if isinstance(estimator, str) else "yours")
@@ -91,6 +93,7 @@ class Reference:
             blend=blend,
             folds=folds,
             votes={name: vote[rows] for name, vote in votes.items()},
+            own_decisions=None if own is None else own[rows],
         )
         return reference, outputs[distinct.places]
 
@@ -101,7 +104,9 @@ class Reference:
             return self
         outputs = self.blend.combine(self.votes)
         calibration = Calibration.fit([outputs], self.y, self.weights)
-        return replace(self, model=self.blend, outputs=outputs, calibration=calibration)
+        return replace(
+            self, model=self.blend, outputs=outputs, calibration=calibration, own_decisions=None
+        )
 
     @cached_property
     def at_its_best(self) -> Self:
@@ -127,6 +132,11 @@ class Reference:
         in distribution when nothing has shifted."""
         parts = zip(self.folds, np.array_split(np.arange(len(X)), len(self.folds)), strict=True)
         return np.vstack([fold.proba(X[at], take_rows(rows, at)) for fold, at in parts if len(at)])
+
+    @property
+    def decisions(self) -> Ints:
+        """The class that the model predicts for each held-out row."""
+        return self.outputs.argmax(axis=1) if self.own_decisions is None else self.own_decisions
 
     @property
     def proportions(self) -> Floats:

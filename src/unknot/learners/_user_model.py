@@ -1,6 +1,8 @@
 """A user's own classifier or pipeline, on the user's own columns wherever it can take them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,13 +10,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from unknot._errors import InputError
-from unknot._labels import as_labels, describe, encode
+from unknot._labels import as_labels, describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data._columns import Columns
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
-from unknot.learners._classifiers import fit_weighted, probabilities, seeded_clone
+from unknot.learners._classifiers import Wrapped, fit_clone, innermost
 
 
 @storable("learners.user_model", indices={"positions": "n_classes"})
@@ -26,37 +28,63 @@ class UserModel:
     n_classes: int
     columns: Columns
     takes_own_columns: bool
+    decides: bool = False
+    """Whether its own ``predict`` is asked. In files of format 2, the highest score decided."""
+    threshold: float | None = None
+    """Of two classes, the second's score from which it predicts that, if not a half."""
 
     @classmethod
     def fit(
         cls, estimator: Any, problem: Problem, seed: int, like: Self | None = None
     ) -> "UserModel":
         """``like`` is an earlier fit, whose choice of input this one follows."""
-        if isinstance(estimator, FrozenEstimator):
-            positions = _positions(estimator, problem.classes)
-            return cls(estimator, positions, problem.n_classes, problem.columns, True)
-        # The labels go as given, since arguments such as class_weight may name them.
-        names = problem.classes
-        if names.dtype == object and not all(isinstance(name, str) for name in names):
-            names = np.arange(problem.n_classes)
 
         def fit_on(X: Any, own: bool) -> "UserModel":
-            model = seeded_clone(estimator, seed)
-            fit_weighted(model, X, names[problem.y], problem.weights, seed)
-            return cls(model, _positions(model, names), problem.n_classes, problem.columns, own)
+            fit = partial(fit_clone, estimator, X, problem.weights, seed)
+            return cls.of(Wrapped.fit(fit, problem.y, problem.classes), problem.columns, own)
 
+        if isinstance(estimator, FrozenEstimator):
+            return cls.of(Wrapped.of(estimator, problem.classes), problem.columns, True)
         if like.takes_own_columns if like else _wants_own_columns(estimator, problem):
             try:
                 return fit_on(problem.rows, own=True)
-            except (TypeError, ValueError):  # It cannot take their text or their missing cells.
+            except Exception:  # Each library refuses text, gaps or names with an error of its own.
                 if like:
                     raise
         return fit_on(problem.columns.finite(problem.X), own=False)
 
+    @classmethod
+    def of(cls, fitted: Wrapped, columns: Columns, takes_own_columns: bool) -> Self:
+        positions = np.asarray(fitted.positions)
+        return cls(fitted.estimator, positions, fitted.n_classes, columns, takes_own_columns, True)
+
     def proba(self, X: Matrix, rows: Any) -> Floats:
+        return self._ask(Wrapped.proba, X, rows)
+
+    def decide(self, X: Matrix, rows: Any) -> Ints:
+        """The class that its own ``predict`` gives each row."""
+        if not self.decides:
+            return self.proba(X, rows).argmax(axis=1)
+        return self._ask(Wrapped.decide, X, rows)
+
+    def with_threshold_of(self, outputs: Floats, decisions: Ints) -> Self:
+        """Read its threshold off its held-out outputs, for `decide_from`."""
+        if self.n_classes != 2 or np.array_equal(decisions, outputs.argmax(axis=1)):
+            return self
+        scores = np.concatenate([[0], np.sort(outputs[:, 1]), [1]])
+        below = np.sum(decisions == 0)
+        return replace(self, threshold=float(scores[below : below + 2].mean()))
+
+    def decide_from(self, outputs: Floats) -> Ints:
+        """Adapted probabilities meet the same threshold, since it stands for the user's costs."""
+        if self.threshold is None:
+            return outputs.argmax(axis=1)
+        return (outputs[:, 1] >= self.threshold).astype(int)
+
+    def _ask(self, question: Callable[[Wrapped, Any], Array], X: Matrix, rows: Any) -> Array:
         try:
             given = rows if self.takes_own_columns else self.columns.finite(X)
-            known = probabilities(self.estimator, given)
+            return question(Wrapped(self.estimator, self.n_classes, self.positions), given)
         except ValueError:
             gaps = np.isnan(X.dense).sum(axis=0) > 0
             gaps &= [self.columns.is_held_as_number(j) for j in range(len(gaps))]
@@ -65,17 +93,16 @@ class UserModel:
             # It was fitted on complete rows, and these have missing numbers.
             filled = np.where(np.isnan(X.dense), self.columns.medians, X.dense)
             values = {int(j): filled[:, j] for j in np.flatnonzero(gaps)}
-            return self.proba(replace(X, dense=filled), self.columns.with_values(rows, values))
-        outputs = np.zeros((len(known), self.n_classes))
-        outputs[:, self.positions] = known
-        return outputs
+            rows = self.columns.with_values(rows, values)
+            return self._ask(question, replace(X, dense=filled), rows)
+
+    @property
+    def is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
 
     @property
     def name(self) -> str:
-        model = self.estimator
-        while isinstance(model, FrozenEstimator | Pipeline):
-            model = model[-1] if isinstance(model, Pipeline) else model.estimator
-        return type(model).__name__
+        return type(innermost(self.estimator)).__name__
 
 
 def with_classes_of(estimator: Any, problem: Problem) -> Problem:
@@ -99,7 +126,3 @@ def _wants_own_columns(estimator: Any, problem: Problem) -> bool:
     while not isinstance(estimator, Pipeline) and hasattr(estimator, "estimator"):
         estimator = estimator.estimator
     return isinstance(estimator, Pipeline) or not problem.columns.set_aside
-
-
-def _positions(estimator: Any, classes: Array) -> Ints:
-    return encode(np.asarray(estimator.classes_), classes, "the estimator")

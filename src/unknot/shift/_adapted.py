@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from unknot._storable import storable
-from unknot._typing import Floats
+from unknot._typing import Floats, Ints
 from unknot.data._matrix import Matrix
 from unknot.learners._blend import Blend
 from unknot.learners._calibration import Calibration
+from unknot.learners._user_model import UserModel
 from unknot.shift.measurement._repair import Repair
 
 
@@ -24,11 +25,24 @@ class Adapted:
     calibration: Calibration | None = None
 
     def proba(self, X: Matrix, rows: Any) -> Floats:
+        outputs = self.model.proba(*self.repaired(X, rows))
+        return self.calibration.apply([outputs]) if self.calibration else outputs
+
+    def repaired(self, X: Matrix, rows: Any) -> tuple[Matrix, Any]:
         inner, _ = unwrapped(self)
         yours = inner.yours if isinstance(inner, Blend) and "yours" in inner.weights else None
         columns = yours.columns if yours and yours.takes_own_columns else None
-        outputs = self.model.proba(*self.repair.apply(X, rows, columns))
-        return self.calibration.apply([outputs]) if self.calibration else outputs
+        return self.repair.apply(X, rows, columns)
+
+
+def decide(model: Any, X: Matrix, rows: Any, yours: UserModel | None) -> Ints:
+    """Each row's class. A user's model decides for itself until a remedy changes its scores."""
+    while isinstance(model, Adapted) and model.calibration is None:
+        (X, rows), model = model.repaired(X, rows), model.model
+    if isinstance(model, Blend) and model.yours and model.weights.keys() == {"yours"}:
+        return model.yours.decide(X, rows)
+    outputs = model.proba(X, rows)
+    return yours.decide_from(outputs) if yours else outputs.argmax(axis=1)
 
 
 def unwrapped(model: Any) -> tuple[Any, list[Repair]]:

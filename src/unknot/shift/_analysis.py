@@ -17,6 +17,7 @@ from unknot.shift._evidence import Evidence
 from unknot.shift._finding import Finding, Remedy
 from unknot.shift._sample import Sample
 from unknot.shift._shift import FEWEST_ROWS, LEVEL, Cause, ColumnShift, Shift
+from unknot.shift._unlabelled_classes import for_unlabelled_classes
 from unknot.shift.class_mix._identifiability import warn_of_mixtures
 from unknot.shift.class_mix._remedy import for_class_mix
 from unknot.shift.measurement._faults import find_faults, with_gaps
@@ -52,6 +53,8 @@ def analyse(
         return Analysis.of_class_mix(for_class_mix(reference, problem, seed), reference, None)
 
     sample = Sample.of(reference, problem, _TESTED_ROWS, seed)
+    if unjudged := for_unlabelled_classes(reference, problem, seed):
+        return Analysis(Shift("feature", sample.p_value, None, "unclear"), unjudged, reference)
     if sample.p_value > LEVEL or expect == "class_mix":
         warn_of_mixtures(reference.blended.outputs, reference.y, reference.classes)
         finding = for_class_mix(reference, problem, seed, expected=expect == "class_mix")

@@ -133,6 +133,9 @@ class AutoAdapter(Stored, adapt.AutoAdapter):
     def _points(self, X: ArrayLike) -> None:
         return None
 
+    def predict_source_only(self, X: ArrayLike) -> Array:
+        return self.classes_[self.predict_proba_source_only(X).argmax(axis=1)]
+
     def predict_proba_source_only(self, X: ArrayLike) -> Floats:
         return self._chunked(self._unadapted, X)
 
