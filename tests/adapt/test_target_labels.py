@@ -71,3 +71,16 @@ def test_labels_that_do_not_fit_the_target_are_refused(task, untaught):
         fit(y_target=task.y_target + 1)
     with pytest.raises(InputError, match="Pass those too"):
         fit(picked=untaught.pick(task.X_target, 5))
+
+
+@pytest.mark.parametrize("has_design", [True, False])
+@pytest.mark.parametrize("kept", [[1], [0, 2]])
+def test_labels_chosen_by_their_class_do_not_train(task, untaught, kept, has_design):
+    picked, labels = untaught.pick(task.X_target, 100), np.full(len(task.y_target), None)
+    rows = picked.rows[np.isin(task.y_target[picked.rows], kept)]
+    labels[rows] = task.y_target[rows]
+    with pytest.warns(unknot.UnknotWarning, match="not used"):
+        model = AutoAdapter().fit(
+            task.X, task.y, task.X_target, y_target=labels, picked=picked if has_design else None
+        )
+    assert_array_equal(model.predict_proba(task.X_target), untaught.predict_proba(task.X_target))

@@ -92,3 +92,45 @@ def test_labels_that_cannot_train_are_refused(pick, adapt, tmp_path):
     labels = "--labels", tmp_path / "to-label.csv"
     assert "No label is filled in" in adapt(*labels).stderr
     assert "cannot learn from --labels" in adapt(*labels, "--method", "em").stderr
+
+
+ADDITIONS = {
+    "a column": lambda s: s.insert_column(2, pl.Series("doubt", ["heron"] * len(s))).write_csv(),
+    "over a cell": lambda s: s.with_columns(s[s.columns[3]].scatter(4, "heron")).write_csv(),
+    "semicolons": lambda s: s.with_columns(note=pl.lit("héron heron")).write_csv(separator=";"),
+    "a last line": lambda s: s.write_csv() + "asked about the heron\n",
+    "a title": lambda s: "The heron batch\n\n" + s.write_csv(),
+}
+
+
+@pytest.mark.parametrize("addition", ADDITIONS)
+def test_whatever_a_person_added_outlives_the_next_pick(addition, pick, tmp_path):
+    path = tmp_path / "to-label.csv"
+    path.write_text(ADDITIONS[addition](pick("-n", 10)), "utf-8")
+    second = pick("-n", 10)
+    assert "heron" in path.read_text("utf-8")
+    assert addition in ("a last line", "a title") or len(second) == 20
+
+
+@pytest.mark.parametrize("how", ["filtered", "emptied"])
+def test_a_sheet_without_one_class_does_not_train(how, pick, fill, adapt, tmp_path):
+    sheet, is_kept = fill(pick("-n", 80)), pl.col("animal") != "dog"
+    emptied = sheet.with_columns(pl.when(is_kept).then("animal"))
+    (emptied if how == "emptied" else sheet.filter(is_kept)).write_csv(tmp_path / "l.csv")
+    assert adapt("--labels", tmp_path / "l.csv").code == 2
+
+
+def test_a_monitors_sheet_hides_its_outputs_and_comes_back(unknot_cli, tmp_path):
+    rng, log, sheet = np.random.default_rng(0), tmp_path / "log.csv", tmp_path / "sheet.csv"
+    risk = rng.random(300)
+    rows = pl.DataFrame({"age": rng.integers(20, 80, 300), "risk": risk, "said": risk > 0.4})
+    rows = rows.with_columns(ill=rng.random(300) < risk)
+    rows.write_csv(log)
+    diagnose = "diagnose", log, "--target", log, "--label", "ill", "--score", "risk"
+    diagnose += "--decision", "said", "--out", tmp_path, "--json"
+    unknot_cli(*diagnose)
+    unknot_cli("pick", tmp_path / "monitor.unknot", log, "--out", sheet)
+    picked = pl.read_csv(sheet)
+    assert picked.columns == ["row", "ill", "age", "unknot_key"]
+    picked.with_columns(ill=rows["ill"].gather(picked["row"] - 1)).write_csv(sheet)
+    assert unknot_cli(*diagnose, "--labels", sheet).json["n_target_labelled"] == 100

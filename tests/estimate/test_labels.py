@@ -126,3 +126,21 @@ def test_labels_without_an_error_leave_room_for_a_perfect_model():
     accuracy = Labelled.of(guesses, decisions, labels).mean(right)
     assert 0.9 < accuracy.low < accuracy.value < 0.995
     assert accuracy.high == pytest.approx(1)
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_picked_rows_labelled_for_one_class_alone_measure_nothing(scored, kept):
+    monitor, (scores, y) = Monitor().fit(*scored(1000)), scored(1000, seed=1)
+    picked = monitor.pick(scores)
+    with pytest.warns(UnknotWarning, match="not used"):
+        result = monitor.check(
+            scores, y=only(y, picked.rows[y[picked.rows] == kept]), picked=picked
+        )
+    assert result.measured is None
+
+
+def test_a_whole_draw_is_believed_even_if_it_has_one_class(scored):
+    monitor, (scores, y) = Monitor().fit(*scored(1000)), scored(1000, seed=1)
+    picked = monitor.pick(scores)
+    accuracy = monitor.check(scores, y=only(0 * y, picked.rows), picked=picked).metrics["accuracy"]
+    assert accuracy.low < np.mean(scores < 0.5) < accuracy.high

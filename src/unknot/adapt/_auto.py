@@ -25,6 +25,7 @@ from unknot.data._problem import Problem, encode_problem
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._judging import Gain, Judge
 from unknot.estimate.few_labels._from_few_labels import LabelledJudge
+from unknot.estimate.few_labels._label_weights import is_chosen_by_class
 from unknot.estimate.few_labels._labelled import Labelled
 from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.learners._blend import Blend
@@ -212,6 +213,9 @@ class AutoAdapter(Adapter):
         if problem.columns.texts:
             self.words_ = changed_words(target, self._unadapted, model, before, after)
         if labels is None:
+            return model
+        outputs = model.proba(problem.X_target, problem.target_rows)
+        if is_chosen_by_class(outputs, outputs.argmax(axis=1), labels, picked):
             return model
         self.candidates_ = describe_candidates(reference, (*finding.remedies, "labels"), True)
         with suited_to(problem.X.dense.size):

@@ -8,7 +8,7 @@ import numpy as np
 
 from unknot import io, persist
 from unknot._errors import InputError
-from unknot._labels import MISSING
+from unknot._labels import MISSING, describe
 from unknot.jobs import _to_label
 from unknot.jobs._predict import opened
 from unknot.jobs._record import collecting_warnings
@@ -28,14 +28,16 @@ def pick(
     seed: int = 0,
     trusted: Collection[str] = (),
 ) -> Summary:
-    """Write ``n`` new rows to ``out``, after those of ``labels`` and any labelled in ``out``."""
+    """Write ``n`` new rows to ``out``, after those of ``labels`` and any worked on in ``out``."""
     io.refuse_overwriting([model_path, data], [out])
     if out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"unknot pick writes CSV, so give --out a name like {out.stem}.csv.")
     with collecting_warnings() as cautions, stage("Picking"):
         pool = open_pool(persist.load(model_path, trusted=trusted), str(model_path), data, dialect)
         target = pool.table, pool.label
-        if out.is_file() and out.stat().st_size and _holds_labels(str(out), pool.label):
+        old = out.read_bytes() if out.is_file() else b""
+        if is_started := bool(old) and not _to_label.is_untouched(old):
+            _require_sheet(str(out))
             labels = [*labels, str(out)]
         earlier = _to_label.read_labelled(labels, *target, pool.classes, new_classes=True)
         rows, pick_among = pool.sample(earlier.rows, seed)
@@ -43,9 +45,15 @@ def pick(
         if n > (free := len(rows) - len(after or ())):
             raise InputError(f"-n {n:,} is too many: {free:,} rows of {data} can be picked.")
         picked = earlier.joined(pick_among(n, after), rows)
+        sheets = [_to_label.open_labels(path) for path in labels]
+        new = _to_label.make_sheet(*target, picked.rows, picked.design, sheets, pool.outputs)
+        if is_started and (lost := _to_label.lost_words(old, new)):
+            raise InputError(
+                f"Adding to {out} would lose {describe(lost, 3)}. Choose another --out, and give "
+                "this file as --labels."
+            )
         with opened(out) as file:
-            sheets = [_to_label.open_labels(path) for path in labels]
-            _to_label.write_rows(file, *target, picked.rows, picked.design, sheets)
+            file.write(new)
     summary = Summary(command="pick", label=pool.label or _to_label.LABEL, classes=pool.classes)
     return replace(
         summary,
@@ -55,10 +63,9 @@ def pick(
     )
 
 
-def _holds_labels(path: str, label: str | None) -> bool:
-    """Only a sheet in which nothing was typed may be replaced."""
+def _require_sheet(path: str) -> None:
     try:
-        return _to_label.is_started(_to_label.open_labels(path), label)
+        _to_label.open_labels(path)
     except InputError:
         raise InputError(
             f"{path} exists, and is not a file of picked rows. Choose another --out."

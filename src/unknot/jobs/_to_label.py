@@ -8,12 +8,15 @@ import difflib
 import hashlib
 import re
 import struct
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, NamedTuple, Self
+from io import BytesIO
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from scipy.special import gammaln
 
 from unknot import io
 from unknot._errors import InputError
@@ -22,9 +25,13 @@ from unknot._typing import Floats, Ints
 from unknot.estimate.few_labels._picking import Picked
 
 ROW, LABEL, KEY = "row", "label", "unknot_key"
-# The chance of being picked, the round, and the digest.
-_KEY = re.compile(r"k([0-9a-f]{16})r([0-9]+)x([0-9a-f]{8})")
-_BY_HAND = (0.0, 0.0)
+# The chance of being picked, the round, the turn in that round's draw, and the digest.
+_KEY = re.compile(r"k([0-9a-f]{16})r([0-9]+)(?:n([0-9]+))?x([0-9a-f]{8})")
+# The last key of a fresh sheet goes on with a digest of the whole file.
+_SEAL = re.compile(r"-s[0-9a-f]{8}$")
+_PREDICTIONS = re.compile(r"prediction|proba_.+", re.IGNORECASE)
+_BY_HAND = (0.0, 0.0, 0.0)
+_MOST_DELETED_SHARE, _LEAST_CHANCE = 0.05, 1e-5
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class Labelled:
     """``MISSING`` where the label was left empty. Codes past the classes index ``unknown``."""
     unknown: list[str]
     design: Floats
-    """Each row's chance of being picked, and its round. Both are 0 if it was chosen by hand."""
+    """Each row's chance, its round and its turn in the draw. All are 0 if chosen by hand."""
 
     @property
     def answered(self) -> Ints:
@@ -46,8 +53,9 @@ class Labelled:
         """The labels and the design, for the ascending ``positions``, which include ``rows``."""
         at, codes = np.searchsorted(positions, self.rows), np.full(len(positions), MISSING)
         codes[at] = self.codes
-        chances, rounds = self.design.T
-        if not (drawn := rounds > 0).any():
+        chances, rounds, turns = self.design.T
+        order = np.lexsort((turns, rounds))
+        if not len(drawn := order[rounds[order] > 0]):
             return codes, None
         # Picks come from a sample of a large file. Only the ratios of their chances are used.
         return codes, Picked(at[drawn], chances[drawn], rounds[drawn].astype(int), len(positions))
@@ -56,29 +64,33 @@ class Labelled:
         """With a further round, that was picked among ``positions``."""
         rows = positions[picked.rows]
         kept, code = ~np.isin(self.rows, rows), dict(zip(self.rows, self.codes, strict=True))
+        design = np.c_[picked.probabilities, picked.rounds, 1 + np.arange(len(rows))]
         return replace(
             self,
             rows=np.r_[self.rows[kept], rows],
             codes=np.r_[self.codes[kept], [code.get(row, MISSING) for row in rows]],
-            design=np.r_[self.design[kept], np.c_[picked.probabilities, picked.rounds]],
+            design=np.r_[self.design[kept], design],
         )
 
 
 class _Entry(NamedTuple):
     place: str
     name: str | None
-    design: tuple[float, float]
+    design: tuple[float, float, float]
 
 
-def write_rows(
-    file: IO[bytes],
+def make_sheet(
     target: io.Table,
     label: str | None,
     rows: Ints,
     design: Floats,
     earlier: Sequence[io.Table] = (),
-) -> None:
-    """``rows`` in their order. Those in ``earlier`` keep all that was typed there."""
+    outputs: Collection[str] = (),
+) -> bytes:
+    """``rows`` in their order. Those in ``earlier`` keep all that was typed there.
+
+    The model's ``outputs`` are not shown, since they would sway whoever labels.
+    """
     count, cells = target.count_rows(), _without(label, target, _cells(target, rows))
     keys = [
         _key(row, count, numbers, values) if numbers[1] else ""
@@ -86,23 +98,49 @@ def write_rows(
     ]
     name = label or LABEL
     columns = {ROW: [str(row + 1) for row in rows], name: [""] * len(rows)}
-    columns |= {_heading(column, name): values for column, values in cells.items()}
-    copied, position = {*columns, KEY}, {row: index for index, row in enumerate(rows)}
+    columns |= {
+        _heading(column, name): values
+        for column, values in cells.items()
+        if column not in outputs and not _PREDICTIONS.fullmatch(column)
+    }
+    position = {row: index for index, row in enumerate(rows)}
     for table in earlier:
         old, answers = table.take(), _label_column(table, label, cells)
         order = [position[row] for row in _positions(old, target.name, count)]
-        ours = set(map(table.find, copied))
-        own = {column: column for column in table.columns if column not in ours}
-        for column, heading in (own | {answers: name}).items():
-            typed = columns.setdefault(heading, [""] * len(rows))
+        ours = {table.find(heading): heading for heading in (*columns, KEY)} | {answers: name}
+        for column in table.columns:
+            heading = ours.get(column, column)
+            if heading == ROW:
+                continue
+            typed = keys if heading == KEY else columns.setdefault(heading, [""] * len(rows))
             for index, value in zip(order, io.as_text(old.cells[column]), strict=True):
                 typed[index] = value or typed[index]
     columns[KEY] = keys
-    # Excel takes a file for UTF-8 only if it starts with this mark.
-    file.write(b"\xef\xbb\xbf" * (not all("".join(v).isascii() for v in columns.values())))
+    file = BytesIO()
     io.write_csv(
         file, {n: pl.Series([v or None for v in c], dtype=pl.String) for n, c in columns.items()}
     )
+    # Excel takes a file for UTF-8 only if it starts with this mark.
+    sheet = b"\xef\xbb\xbf" * (not file.getvalue().isascii()) + file.getvalue()
+    return sheet if earlier else _sealed(sheet.removesuffix(b"\n"))
+
+
+def is_untouched(sheet: bytes) -> bool:
+    """Whether it is a first round, to the byte as `make_sheet` made it."""
+    return sheet == _sealed(sheet.rpartition(b"-s")[0])
+
+
+def _sealed(sheet: bytes) -> bytes:
+    return sheet + f"-s{_digest(sheet)}\n".encode()
+
+
+def lost_words(old: bytes, new: bytes) -> list[str]:
+    """What a new sheet would not keep of an old one, such as a title or a second comment."""
+    # ASCII reads alike in any encoding, once UTF-16's zeros are gone.
+    before, after = (s.replace(b"\0", b"").decode(errors="ignore").casefold() for s in (old, new))
+    words = {*re.findall(r"\w+", before)} - {*re.findall(r"\w+", after)}
+    in_ascii = after.encode("ascii", "ignore").decode()
+    return sorted(word for word in words if word not in after and word not in in_ascii)
 
 
 def open_labels(path: str) -> io.Table:
@@ -114,14 +152,6 @@ def open_labels(path: str) -> io.Table:
             f"{table.choices} unknot pick writes such a file."
         )
     return table
-
-
-def is_started(table: io.Table, label: str | None) -> bool:
-    """Whether a label, or anything else that unknot did not write, may be in it."""
-    column = table.find(LABEL) or (label and table.find(label))
-    if not column or table.columns[-1] != KEY:
-        return True
-    return bool((io.as_text(table.take().cells[column]) != "").any())
 
 
 def read_labelled(
@@ -145,14 +175,27 @@ def read_labelled(
             named, drawn = first if first.name else entry, first if first.design[1] else entry
             found[row] = named._replace(design=drawn.design)
     entries = list(found.values())
+    _check_complete(entries, describe(paths))
     unknown = sorted({entry.name for entry in entries if entry.name} - set(classes))
     code = {name: index for index, name in enumerate([*classes, *unknown])}
     return Labelled(
         rows=np.array(list(found), int),
         codes=np.array([code[entry.name] if entry.name else MISSING for entry in entries], int),
         unknown=unknown,
-        design=np.array([entry.design for entry in entries]).reshape(-1, 2),
+        design=np.array([entry.design for entry in entries]).reshape(-1, 3),
     )
+
+
+def _check_complete(entries: list[_Entry], files: str) -> None:
+    """Any first few rows of a draw are a fair sample. Those that a filter left are not."""
+    for number in {entry.design[1] for entry in entries if entry.name}:
+        own = [entry for entry in entries if entry.design[1] == number]
+        last, names = max(entry.design[2] for entry in own), {e.name for e in own if e.name}
+        if (deleted := last - len(own)) > _MOST_DELETED_SHARE * last * (len(names) > 1):
+            raise InputError(
+                f"{files} lacks {deleted:,.0f} of the first {last:,.0f} picked rows, so the rest "
+                "are no fair sample. Clear any filter, and save it with every row."
+            )
 
 
 def _read(
@@ -165,27 +208,31 @@ def _read(
     names = _names(sheet, column, classes, new_classes)
     kept = {name: own for name in cells if (own := table.find(_heading(name, column)))}
     unlabelled = _without(label, target, cells)
+    # The sheet may lack some columns, or else the target may have gained some since.
+    views = [[*unlabelled], [*kept]]
+    views += [[name for name in unlabelled if name != new] for new in unlabelled if new not in kept]
     key_column = table.find(KEY)
     keys = io.as_text(sheet.cells[key_column]).to_list() if key_column else [""] * len(rows)
-    if not any(keys):
-        _check_cells(sheet, target.name, {own: cells[name] for name, own in kept.items()})
 
     entries = []
     for index, (row, key) in enumerate(zip(rows.tolist(), keys, strict=True)):
         place, design = table.place(sheet.lines[index]), _BY_HAND
         if key.strip():
-            if not (parts := _KEY.fullmatch(key.strip().lower())):
+            if not (parts := _KEY.fullmatch(_SEAL.sub("", key.strip().lower()))):
                 raise InputError(f"{place}: its {KEY} was changed. Restore it, or empty the cell.")
-            design = struct.unpack(">d", bytes.fromhex(parts[1]))[0], float(parts[2])
-            # The sheet may have lost columns since, or else the target may have gained some.
-            views = ([cells[name][index] for name in shown] for shown in (unlabelled, kept))
-            if not any(parts[0] == _key(row, count, design, view) for view in views):
+            [chance] = struct.unpack(">d", bytes.fromhex(parts[1]))
+            design = chance, float(parts[2]), float(parts[3] or 0)
+            shown = ([cells[name][index] for name in view] for view in views)
+            if not any(parts[0] == _key(row, count, design, values) for values in shown):
                 raise InputError(
                     f"{place} was not picked as row {row + 1} of {target.name}. These labels are "
                     "for another file, or that file has changed, or only some columns were sorted. "
                     "Use the file that unknot pick was given, or pick anew with another --out."
                 )
         entries.append((row, _Entry(place, names[index], design)))
+    copied = {own: cells[name] for name, own in kept.items()}
+    _check_cells(sheet, target.name, copied, has_keys=any(keys))
+    _check_order([entry for _, entry in entries], f"{table.name}: column {column!r}")
     return entries
 
 
@@ -237,14 +284,35 @@ def _names(
     return [None if code == MISSING else names[code] for code in labels.codes]
 
 
-def _check_cells(sheet: io.Rows, target: str, cells: dict[str, list[str]]) -> None:
-    """Without keys, copied cells are the only sign of which file the rows came from."""
-    alike = [
-        _plain(ours) == _plain(theirs)
-        for column, values in cells.items()
-        for ours, theirs in zip(values, io.as_text(sheet.cells[column]), strict=True)
-    ]
-    if alike and np.mean(alike) < 0.5:
+def _check_order(entries: list[_Entry], column: str) -> None:
+    """Rows that still stand as they were drawn cannot have their labels in blocks, by chance."""
+    drawn = [entry for entry in entries if entry.name and entry.design[2]]
+    turns, names = [entry.design[1:] for entry in drawn], np.array([e.name for e in drawn])
+    sizes = np.unique(names, return_counts=True)[1]
+    chance = gammaln(len(sizes) + 1) + gammaln(sizes + 1).sum() - gammaln(len(names) + 1)
+    in_blocks = np.sum(names[1:] != names[:-1]) < len(sizes)
+    if turns == sorted(turns) and in_blocks and chance < np.log(_LEAST_CHANCE):
+        raise InputError(f"{column} was sorted without the others. Undo that, or label anew.")
+
+
+def _check_cells(
+    sheet: io.Rows, target: str, cells: dict[str, list[str]], *, has_keys: bool
+) -> None:
+    """A spreadsheet may respell the copied cells, but does not move them to other rows."""
+    alike: list[bool] = []
+    for column, values in cells.items():
+        pairs = list(
+            zip(map(_plain, values), map(_plain, io.as_text(sheet.cells[column])), strict=True)
+        )
+        alike += [ours == theirs for ours, theirs in pairs]
+        gone, come = (Counter(pair[i] for pair in pairs if pair[0] != pair[1]) for i in (0, 1))
+        if (gone & come).total() > 0.75 * gone.total() > 0:
+            raise InputError(
+                f"{sheet.table.name}: the cells of {column!r} belong to other rows of {target}, so "
+                "only some columns were sorted. Undo that, or label anew."
+            )
+    # Without keys, the cells are the only sign of which file the rows came from.
+    if alike and not has_keys and np.mean(alike) < 0.5:
         raise InputError(
             f"{sheet.table.name}: most cells differ from those in the same rows of {target}. These "
             f"labels are for another file, or {ROW!r} does not count the data rows from 1."
@@ -272,10 +340,14 @@ def _heading(column: str, label: str) -> str:
 
 
 def _key(row: int, count: int, design: Iterable[float], cells: Iterable[str]) -> str:
-    chance, number = design
-    start = f"k{struct.pack('>d', chance).hex()}r{number:.0f}"
+    chance, number, turn = design
+    start = f"k{struct.pack('>d', chance).hex()}r{number:.0f}" + f"n{turn:.0f}" * bool(turn)
     text = repr((start, int(row), count, sorted(map(_plain, cells))))
-    return f"{start}x{hashlib.blake2b(text.encode(), digest_size=4).hexdigest()}"
+    return f"{start}x{_digest(text.encode())}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=4).hexdigest()
 
 
 def _plain(cell: str) -> str:

@@ -13,6 +13,7 @@ from unknot.estimate.few_labels._picking import Picked
 from unknot.shift._shift import FEWEST_ROWS
 
 _LEVEL = 0.005
+_FEWEST_EXPECTED, _LEAST_COVERED_SHARE = 5, 0.7
 _LABELS_PER_STRATUM, _MOST_BANDS = 10, 20
 
 
@@ -70,16 +71,47 @@ def weigh_labels(
     return LabelWeights(rows, reweighted, covered, False)
 
 
-def is_one_sided(posteriors: Floats, y: Ints) -> bool:
-    """Whether only one class was recorded, as when only confirmed frauds are. Warns if so."""
-    rows = np.flatnonzero(y != MISSING)
-    label = min(y[rows[0]], posteriors.shape[1] - 1)
-    # The whole batch sets the odds, since rows that were chosen by class look like that class.
-    if np.ptp(y[rows]) or len(rows) * (1 - posteriors[:, label].mean()) < FEWEST_ROWS:
+def is_chosen_by_class(posteriors: Floats, decisions: Ints, y: Ints, picked: Picked | None) -> bool:
+    """Whether having a label may depend on the label, as when only confirmed frauds get one.
+
+    No weights can undo that. Warns if so.
+    """
+    if (has_label := y != MISSING).all():
+        return False
+    candidates: Ints = np.arange(len(y))
+    if picked is not None:
+        picked.check(len(y))
+        if not (answered := has_label[picked.rows]).any():
+            return False
+        started = [picked.rounds == number for number in np.unique(picked.rounds[answered])]
+        # Each round's rows, down to its last answer.
+        tops = [np.flatnonzero(own)[: np.flatnonzero(answered[own])[-1] + 1] for own in started]
+        reach = min(np.sum(1 / picked.probabilities[own]) for own in started)
+        is_whole = reach > _LEAST_COVERED_SHARE * (len(y) - len(picked))
+        if is_whole and answered[np.concatenate(tops)].all():
+            return False
+        if is_whole:
+            candidates = picked.rows[np.concatenate(tops)]
+    strata, is_drawn = _strata(posteriors, decisions, has_label.sum()), len(candidates) < len(y)
+    # A design favours doubtful rows, so only its own rows can show who was skipped.
+    is_uneven = (is_drawn or picked is None) and not is_even(
+        strata[candidates], has_label[candidates]
+    )
+    seen = np.unique(np.minimum(y[has_label], posteriors.shape[1] - 1))
+    # All the candidates set the odds, since rows that were chosen by class look like that class.
+    unseen = has_label.sum() * np.delete(posteriors[candidates].mean(axis=0), seen)
+    lacks_class = unseen.max(initial=0) >= _FEWEST_EXPECTED
+    if len(seen) == 1 and unseen.sum() >= FEWEST_ROWS:
+        sign = "are all of one class"
+    elif lacks_class and (is_uneven or is_drawn):
+        sign = "lack a class that a fair draw would have"
+    elif is_uneven and is_drawn:
+        sign = "skip picked rows of one kind"
+    else:
         return False
     message = (
-        f"All {len(rows):,} labels are of one class, so the rows were not drawn at random, and "
-        "the labels are not used. If an empty label means another class, fill it in."
+        f"The {has_label.sum():,} labels {sign}, so they are no fair sample, and are not used. "
+        "Label the rows that were skipped. If an empty label means another class, fill it in."
     )
     warnings.warn(message, SelectionWarning, stacklevel=4)
     return True

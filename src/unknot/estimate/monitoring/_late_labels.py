@@ -9,7 +9,7 @@ from unknot._errors import SelectionWarning
 from unknot._labels import MISSING
 from unknot._typing import Floats, Ints
 from unknot.data._sampling import sample_rows
-from unknot.estimate.few_labels._label_weights import is_one_sided, weigh_labels
+from unknot.estimate.few_labels._label_weights import is_chosen_by_class, weigh_labels
 from unknot.estimate.few_labels._picking import Picked
 from unknot.estimate.monitoring._baseline import Baseline
 from unknot.estimate.monitoring._batch import Batch
@@ -29,7 +29,7 @@ def usable_labels(
     weights: Floats = np.ones(known.sum())
     if np.any(y == MISSING):
         posteriors = baseline.posteriors(batch)
-        if picked is None and is_one_sided(posteriors, y):
+        if is_chosen_by_class(posteriors, batch.decisions, y, picked):
             return None
         rows, weights, covered, _ = weigh_labels(posteriors, batch.decisions, known, picked)
         if not covered.all():

@@ -10,7 +10,7 @@ from unknot.bounds._partial import Estimate
 from unknot.estimate._metrics import Metric, Metrics
 from unknot.estimate._ranges import measured_metrics
 from unknot.estimate.few_labels._entanglement import entanglement_from_labels
-from unknot.estimate.few_labels._label_weights import is_one_sided
+from unknot.estimate.few_labels._label_weights import is_chosen_by_class
 from unknot.estimate.few_labels._labelled import Labelled
 from unknot.estimate.few_labels._picking import Picked
 from unknot.estimate.monitoring._assessment import Assessment
@@ -51,7 +51,7 @@ def measure(
         return None
     else:
         posteriors = assessment.posteriors(batch)
-        if picked is None and is_one_sided(posteriors, y):
+        if is_chosen_by_class(posteriors, batch.decisions, y, picked):
             return None
         labelled = Labelled.of(posteriors, batch.decisions, y, picked)
         metrics = labelled.metrics(batch.predictions, assessment.metrics)

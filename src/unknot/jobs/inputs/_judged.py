@@ -61,6 +61,11 @@ class Judged:
             }
         with connect(fitting.scheduler), stage("Fitting"):
             judge.fit(problem.X, *rest, **taught)
+            if taught and judge.shift_.meaning_changed is None:
+                raise InputError(
+                    f"The labels in {', '.join(fitting.labels)} cannot train: which rows have one "
+                    "seems to depend on their class. Label the rows that were skipped too."
+                )
             if fitting.method == "auto":
                 return cls(problem, judge, judge)
             _check_premise(fitting.method, judge.shift_.kind)

@@ -7,6 +7,7 @@ import numpy as np
 from unknot import io
 from unknot._typing import Ints
 from unknot.estimate import Monitor
+from unknot.io._outputs import class_columns
 from unknot.jobs.inputs._task import Picker, Pool
 from unknot.jobs.monitoring._logs import LogColumns, class_names, read_log
 
@@ -18,5 +19,7 @@ def monitor_pool(monitor: Monitor, path: str, dialect: io.Dialect) -> Pool:
     def sample(_: Ints, seed: int) -> tuple[Ints, Picker]:
         return np.arange(len(batch)), lambda n, after: monitor._pick_batch(batch, n, seed, after)
 
-    label = (monitor._file_columns or LogColumns()).label
-    return Pool(table, label, class_names(monitor), sample)
+    names, classes = monitor._file_columns or LogColumns(), class_names(monitor)
+    named = (table.locate(name) for name in (names.score, names.decision) if name)
+    outputs = [*filter(None, named), *(class_columns(table, classes) or ())]
+    return Pool(table, names.label, classes, sample, outputs)

@@ -60,6 +60,8 @@ class Pool(NamedTuple):
     classes: list[str]
     sample: Callable[[Ints, int], tuple[Ints, Picker]]
     """From rows to include and a seed, the ascending rows to pick among."""
+    outputs: Sequence[str] = ()
+    """The columns that hold what the model said."""
 
 
 class Fit(Protocol):
