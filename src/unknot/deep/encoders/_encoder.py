@@ -2,12 +2,12 @@
 
 import hashlib
 import os
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -30,7 +30,9 @@ from unknot.deep.encoders._texts import TextModel, as_texts, text_key
 from unknot.deep.training._workers import find_device
 
 # Raise it when the same files and settings come to give other embeddings.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
+# Loading changes the settings of transformers, and of torch, for every thread.
+_loading = threading.RLock()
 
 
 @storable("deep.encoder")
@@ -107,10 +109,6 @@ class Encoder(TransformerMixin, BaseEstimator):
             if not (is_optional or (isinstance(value, int | np.integer) and value > 0)):
                 raise InputError(f"{name} must be a positive whole number, not {value!r}.")
         find_device(self.device)
-        if not find_spec("transformers"):
-            raise ModelUnavailableError(
-                "An encoder needs transformers: pip install 'unknot[deep]'."
-            )
         files = ModelFiles(os.fspath(self.model), self.revision)
         self.name_ = files.name if files.is_from_hub else str(files.folder)
         self.revision_ = files.folder.name if files.is_from_hub else None
@@ -184,7 +182,8 @@ class Encoder(TransformerMixin, BaseEstimator):
             if self.modality_ == "text":  # Texts of like length need little padding.
                 new.sort(key=lambda key: -len(items[row_of[key]]))
             batches = [new[at : at + self.batch_size] for at in range(0, len(new), self.batch_size)]
-            network: Any = self._network
+            with _loading:
+                network: Any = self._network
 
             def prepare(batch: list[bytes]) -> Any:
                 return reader.submit(network.prepare, items, [row_of[key] for key in batch])
@@ -202,7 +201,9 @@ class Encoder(TransformerMixin, BaseEstimator):
     def _cache_path(self) -> Path | None:
         if not self.cache:
             return None
-        settings = _CACHE_VERSION, self.digest_, self.modality_, self.image_size, self.max_length
+        with _loading:
+            digest = self._files.digest
+        settings = _CACHE_VERSION, digest, self.modality_, self.image_size, self.max_length
         name = hashlib.sha256(str(settings).encode()).hexdigest()[:24] + ".sqlite"
         return (default_folder() if self.cache is True else Path(self.cache)) / name
 
@@ -211,10 +212,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         # A folder that was set since the fit stands in for the hub, or for one that has moved.
         name = os.fspath(self.model) if Path(self.model).is_dir() else self.name_
         with suppress(ModelUnavailableError):  # A model in service should not wait for the hub.
-            if (files := ModelFiles(name, self.revision_, offline=True)).digest == self.digest_:
+            if (files := ModelFiles(name, self.revision_, offline=True)).has_digest(self.digest_):
                 return files
         files = ModelFiles(name, self.revision_)
-        if files.digest != self.digest_:
+        if not files.has_digest(self.digest_):
             raise ModelUnavailableError(
                 f"The files in {files.folder} are not those that this model was fitted with, which "
                 f"came from {self.name_}{f' at {self.revision_}' if self.revision_ else ''}. "

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +18,27 @@ from unknot._labels import describe
 from unknot.deep._hub import fetch
 
 _WEIGHTS = "model*.safetensors"
-_FETCHED = ("*.json", "*.txt", "*.model", _WEIGHTS, f"[0-9]_*/{_WEIGHTS}")
+_READ = ("*.json", "*.txt", "*.model", "*.jinja", _WEIGHTS)
 _UNUSED = r"mask_token|^decoder\."
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
-_SETTINGS = ("config.json", "*processor_config.json", "modules.json", "sentence_bert_config.json")
+_FORMAT_2_DIGESTED = (
+    *(_WEIGHTS, *_VOCABULARIES, "config.json", "*processor_config.json", "modules.json"),
+    *("sentence_bert_config.json", "[0-9]_*/config.json"),
+)
 
 
 class ModelFiles:
     def __init__(self, name: str, revision: str | None, *, offline: bool = False) -> None:
+        if not (find_spec("transformers") and find_spec("sentence_transformers")):
+            raise ModelUnavailableError(
+                "An encoder needs sentence-transformers: pip install 'unknot[deep]'."
+            )
         self.name = name
-        self.folder = fetch(name, _FETCHED, revision, offline=offline)
+        self.folder = fetch(name, (*_READ, f"[0-9]_*/{_WEIGHTS}"), revision, offline=offline)
         self.is_from_hub = not Path(name).expanduser().is_dir()
-        if absent := [file for file in ("config.json", _WEIGHTS) if not self._find(file)]:
+        self._modules = self._module_folders()
+        pickled = [f"{m}/{_WEIGHTS}" for m in self._modules if self._find(f"{m}/*.bin")]
+        if absent := [file for file in ("config.json", _WEIGHTS, *pickled) if not self._find(file)]:
             raise ModelUnavailableError(
                 f"{name} lacks {describe(absent)} (looked in {self.folder}). Fetch all of the "
                 "model. Weights must be safetensors, as other formats can hold code."
@@ -43,14 +54,23 @@ class ModelFiles:
     def _find(self, *patterns: str) -> list[Path]:
         return sorted(path for pattern in patterns for path in self.folder.glob(pattern))
 
+    def _module_folders(self) -> list[str]:
+        try:
+            return sorted({Path(m["path"]).name for m in self.settings("modules.json")} - {""})
+        except (ValueError, KeyError, TypeError):
+            raise ModelUnavailableError(
+                f"The modules.json of {self.name} is damaged. Fetch the model again."
+            ) from None
+
     @cached_property
     def digest(self) -> str:
-        """Of all that decides an embedding, wherever the files lie."""
-        digest = hashlib.sha256()
-        for path in self._find(_WEIGHTS, *_VOCABULARIES, *_SETTINGS, "[0-9]_*/config.json"):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        """Of every file that may decide an embedding, wherever the folder lies."""
+        paths = self._find(*_READ, *(f"{m}/**/{file}" for m in self._modules for file in _READ))
+        return _digest(paths, [path.relative_to(self.folder).as_posix() for path in paths])
+
+    def has_digest(self, digest: str) -> bool:
+        """Model files of format 2 hold a digest of fewer files, without their names."""
+        return digest == self.digest or digest == _digest(self._find(*_FORMAT_2_DIGESTED), [])
 
     def settings(self, file: str) -> Any:
         path = self.folder / file
@@ -77,11 +97,14 @@ class ModelFiles:
     def loading(self) -> Iterator[Any]:
         """Yield ``transformers``, kept quiet, and name the model in whatever fails."""
         import transformers
-        from transformers.utils import logging
+        from transformers.utils import logging as bars
 
-        verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
+        loggers = map(logging.getLogger, ("transformers", "sentence_transformers"))
+        levels = {logger: logger.level for logger in loggers}
+        has_bars = bars.is_progress_bar_enabled()
+        for logger in levels:
+            logger.setLevel(logging.ERROR)
+        bars.disable_progress_bar()
         try:
             yield transformers
         except ModelUnavailableError:
@@ -95,6 +118,15 @@ class ModelFiles:
                 "another model."
             ) from error
         finally:
-            logging.set_verbosity(verbosity)
+            for logger, level in levels.items():
+                logger.setLevel(level)
             if has_bars:
-                logging.enable_progress_bar()
+                bars.enable_progress_bar()
+
+
+def _digest(paths: list[Path], names: list[str]) -> str:
+    digest = hashlib.sha256("\n".join(names).encode())
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

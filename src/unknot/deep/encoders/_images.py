@@ -58,6 +58,9 @@ class ImageModel:
         self._forward = getattr(self._network, "get_image_features", self._network.forward)
         can_stretch = "interpolate_pos_encoding" in inspect.signature(self._forward).parameters
         self._options = {"interpolate_pos_encoding": True} if size and can_stretch else {}
+        if hasattr(self._network.config, "mask_ratio"):
+            # A masked autoencoder hides patches at random, even in evaluation.
+            self._network.config.mask_ratio = 0.0
 
     def prepare(self, images: Sequence[Any], rows: Sequence[int]) -> list[Array]:
         """One at a time, so that only one photograph is ever held at its full size."""

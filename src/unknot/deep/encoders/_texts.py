@@ -1,33 +1,16 @@
-"""Texts through a language model, pooled as its sentence-transformers settings say."""
+"""Texts through a language model, which sentence-transformers prompts and pools."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+import threading
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
-from torch import Tensor, nn
 
-from unknot._errors import InputError, ModelUnavailableError
+from unknot._errors import InputError
 from unknot._labels import is_missing
 from unknot._typing import Array
 from unknot.deep.encoders._files import ModelFiles
-
-# Each takes the tokens' vectors, and a mask of shape (texts, tokens, 1). The order is that in
-# which sentence-transformers joins several.
-_POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "cls": lambda tokens, _: tokens[:, 0],
-    "max": lambda tokens, mask: tokens.masked_fill(mask == 0, -torch.inf).amax(1),
-    "mean": lambda tokens, mask: (tokens * mask).sum(1) / mask.sum(1),
-    "mean_sqrt_len_tokens": lambda tokens, mask: (tokens * mask).sum(1) / mask.sum(1).sqrt(),
-    "weightedmean": lambda tokens, mask: _POOLINGS["mean"](tokens, mask * mask.cumsum(1)),
-    "lasttoken": lambda tokens, mask: (tokens * mask * (mask.cumsum(1) == mask.sum(1, True))).sum(
-        1
-    ),
-}
-_ACTIVATIONS = {"Identity": nn.Identity, "Tanh": nn.Tanh, "ReLU": nn.ReLU, "GELU": nn.GELU}
 
 
 def as_texts(cells: Array) -> list[str]:
@@ -50,80 +33,57 @@ def text_key(text: str, _row: int) -> bytes:
 
 class TextModel:
     def __init__(self, files: ModelFiles, device: torch.device, max_length: int | None) -> None:
-        self._tokenizer = files.load("AutoTokenizer", padding_side="right")
-        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
         network, _ = files.network(device)
-        self._network = network.get_encoder() if network.config.is_encoder_decoder else network
         with files.loading():
-            own = files.settings("sentence_bert_config.json")
-            self._poolings, self._layers = _read_modules(files, device)
-            shared = files.settings("config_sentence_transformers.json")
-        self._prompt = shared.get("prompts", {}).get(shared.get("default_prompt_name"), "")
-        self._lowers = own.get("do_lower_case", False)
+            self._model = _sentence_model(files, network).to(device, torch.float32).eval()
+            own = files.settings("config_sentence_transformers.json")
+        self._prompt = own.get("prompts", {}).get(own.get("default_prompt_name")) or ""
+        self._tokenizer = files.load("AutoTokenizer")  # Unlike the model's, it cuts no text short.
         positions = getattr(network.config.get_text_config(), "max_position_embeddings", 0)
         most = min(self._tokenizer.model_max_length, positions if positions > 0 else 2**13)
-        self._length = min(max_length or own.get("max_seq_length") or most, most)
+        self._length = min(max_length or self._model.max_seq_length or most, most)
+        # SigLIP pools the last position, and was trained with full padding.
+        self._padding = "max_length" if "siglip" in network.config.model_type else True
+        self._tokenizing = threading.Lock()  # A tokenizer keeps the settings of its last call.
 
     def prepare(self, texts: Sequence[str], rows: Sequence[int]) -> tuple[Any, list[bool]]:
         # No token is this long on average, and a tokenizer's time grows with all that it is given.
         most = 100 * self._length
-        batch = [self._prompt + texts[row][:most] for row in rows]
-        batch = [text.lower() for text in batch] if self._lowers else batch
-        # SigLIP pools the last position, and was trained with full padding.
-        padding = "max_length" if "siglip" in self._network.config.model_type else True
-        tokens = self._tokenizer(
-            batch, padding=padding, truncation=True, max_length=self._length, return_tensors="pt"
-        )
-        encodings = tokens.encodings or [None] * len(rows)
-        are_cut = [
-            len(texts[row]) > most or bool(encoding and encoding.overflowing)
-            for row, encoding in zip(rows, encodings, strict=True)
+        batch = [texts[row][:most] for row in rows]
+        options = {"text": {"padding": self._padding, "max_length": self._length}}
+        with self._tokenizing:
+            # A bare string that names an image would be opened, or fetched, as one.
+            inputs = [{"text": text} for text in batch]
+            features = self._model.preprocess(inputs, self._prompt, processing_kwargs=options)
+            whole = self._tokenizer([self._prompt + text for text in batch], verbose=False)
+        return features, [
+            len(texts[row]) > most or len(tokens) > self._length
+            for row, tokens in zip(rows, whole["input_ids"], strict=True)
         ]
-        return tokens, are_cut
 
     def embed(self, prepared: tuple[Any, list[bool]]) -> tuple[Array, list[bool]]:
-        tokens, are_cut = prepared[0].to(self._network.device), prepared[1]
-        if hasattr(self._network, "get_text_features"):
-            output = self._network.get_text_features(**tokens)
-            return getattr(output, "pooler_output", output).numpy(force=True), are_cut
-        hidden = self._network(**tokens).last_hidden_state
-        mask = tokens["attention_mask"][..., None].to(hidden.dtype)
-        vectors = torch.cat([_POOLINGS[name](hidden, mask) for name in self._poolings], 1)
-        for layer in self._layers:
-            vectors = layer(vectors)
+        from sentence_transformers.util import batch_to_device
+
+        features, are_cut = prepared
+        vectors = self._model(batch_to_device(features, self._model.device))["sentence_embedding"]
         return vectors.numpy(force=True), are_cut
 
 
-def _read_modules(
-    files: ModelFiles, device: torch.device
-) -> tuple[list[str], list[Callable[[Tensor], Tensor]]]:
-    """The poolings, and the layers that follow. A model that names none takes the mean."""
-    poolings = ["mean"]
-    layers: list[Callable[[Tensor], Tensor]] = []
-    for module in files.settings("modules.json"):
-        kind, folder = module["type"].rpartition(".")[2], Path(module["path"]).name
-        settings = files.settings(f"{folder}/config.json") if folder else {}
-        if kind == "Pooling":
-            poolings = _pooling_names(settings)
-        elif kind == "Normalize":
-            layers.append(partial(nn.functional.normalize, dim=1))
-        elif kind == "Dense":
-            weights = load_file(files.folder / folder / "model.safetensors")
-            weights = {name: tensor.to(device, torch.float32) for name, tensor in weights.items()}
-            weight, bias = weights["linear.weight"], weights.get("linear.bias")
-            layers.append(partial(nn.functional.linear, weight=weight, bias=bias))
-            layers.append(_ACTIVATIONS[settings["activation_function"].rpartition(".")[2]]())
-        elif kind != "Transformer":
-            raise ModelUnavailableError(
-                f"{files.name} has a {kind} module, which unknot cannot run. Choose another model."
-            )
-    return poolings, layers
+def _sentence_model(files: ModelFiles, network: Any) -> Any:
+    """``network`` inside the model's own modules. One that names none takes the mean of tokens."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
-
-def _pooling_names(settings: dict[str, Any]) -> list[str]:
-    if named := settings.get("pooling_mode"):
-        return [named] if isinstance(named, str) else list(named)
-    flags = ("pooling_mode_{}", "pooling_mode_{}_token", "pooling_mode_{}_tokens")
-    if names := [name for name in _POOLINGS if any(settings.get(f.format(name)) for f in flags)]:
-        return names
-    raise ValueError("the settings of its pooling are missing")
+    folder = str(files.folder)
+    options: Any = {"local_files_only": True, "model_kwargs": {"use_safetensors": True}}
+    if files.settings("modules.json") or hasattr(network, "get_text_features"):
+        model: Any = SentenceTransformer(folder, device="cpu", **options)
+    else:
+        tokens = Transformer.load(folder, **options)
+        mean = Pooling(tokens.get_embedding_dimension(), "mean")
+        model = SentenceTransformer(modules=[tokens, mean], device="cpu", local_files_only=True)
+    # The library's own copy has random numbers for any weights that the files lack.
+    model[0].model = network.get_encoder() if network.config.is_encoder_decoder else network
+    model.tokenizer.pad_token = model.tokenizer.pad_token or model.tokenizer.eos_token
+    model.tokenizer.padding_side = "right"
+    return model
