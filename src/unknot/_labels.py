@@ -1,7 +1,7 @@
 """Labels as users give them, to and from class indices."""
 
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from unknot._tensors import from_tensor
 from unknot._typing import Array, Ints
 
 MISSING = -1
+LARGEST_EXACT = 2**53
+"""Beyond this, neighbouring whole numbers are one float."""
 
 
 def as_labels(labels: Any, name: str) -> Array:
@@ -22,7 +24,7 @@ def as_labels(labels: Any, name: str) -> Array:
         kinds = {type(label) for label in labels}
         if tuple in kinds or (len(kinds) > 1 and not all(issubclass(k, Real) for k in kinds)):
             return np.fromiter(labels, dtype=object, count=len(labels))
-    array = np.asarray(labels)
+    array = as_exact_array(labels)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -30,9 +32,26 @@ def as_labels(labels: Any, name: str) -> Array:
     return array
 
 
+def as_exact_array(values: Any) -> Array:
+    """As ``np.asarray``, which drops a mask, and rounds long codes if one of them is missing."""
+    array = np.asarray(values)
+    if np.ma.is_masked(values):
+        is_float = array.dtype.kind == "f"
+        return np.where(values.mask, np.nan if is_float else np.array(None), array)
+    if (
+        array.dtype.kind == "f"
+        and array.ndim == 1
+        and (np.abs(array, dtype=float) >= LARGEST_EXACT).any()
+    ):
+        cells = np.fromiter(values, object, len(array))
+        if any(isinstance(cell, Integral) for cell in cells):
+            return cells
+    return array
+
+
 def is_missing(labels: Array) -> Array:
-    """True for None, NaN and pandas' NA."""
-    if labels.dtype.kind == "f":
+    """True for None, NaN, NaT and pandas' NA."""
+    if labels.dtype.kind in "fmM":
         return np.isnan(labels)
     if labels.dtype.kind == "O":
         return np.fromiter((_is_missing(label) for label in labels), bool, len(labels))
@@ -48,7 +67,7 @@ def find_classes(labels: Array, name: str) -> Array:
     """The distinct labels, sorted. Refuses missing and continuous values."""
     if (missing := is_missing(labels)).any():
         raise InputError(
-            f"{name} has no label (None or NaN) in row {missing.argmax()}. "
+            f"{name} has no label (None, NaN or masked) in row {missing.argmax()}. "
             "Remove unlabelled rows, or pass them as the target."
         )
     classes = _distinct(labels)

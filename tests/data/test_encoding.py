@@ -46,6 +46,9 @@ def frame(**columns):
         ("segment", [f"market {i % 20 + 10}" for i in range(N)], "category"),
         ("species", [f"great grey owl {i % 40}" for i in range(N)], "category"),
         ("shop", [f"s{i % 300}" for i in range(N)], "category"),
+        ("wait", pd.to_timedelta(rng.random(N), unit="h"), "number"),
+        ("card", 2**62 + rng.integers(0, 5, N), "category"),
+        ("wei", rng.integers(2**60, 2**62, N), "number"),
         ("zip", rng.choice(["02139", "98178"], N), "category"),
     ],
 )
@@ -104,3 +107,92 @@ def test_new_values_go_into_a_copy_of_the_users_frame(container):
     assert isinstance(repaired, container)
     assert [list(repaired[name]) for name in ("id", "a")] == [[9, 3, 7], [0.5, 1.5, 2.5]]
     assert list(X["a"]) == [2, 5, 1]
+
+
+def encoded(source, target):
+    """The target's column, by an encoding of the source's."""
+    columns = Columns.learn(pd.DataFrame({"x": np.arange(len(source)) / 2, "c": source}))
+    container = pl.DataFrame if isinstance(target, pl.Series) else pd.DataFrame
+    return columns.encode(container({"x": [0.5] * len(target), "c": target})).dense[:, 1]
+
+
+CODES = [10**18 + 1, 10**18 + 2, 10**18 + 3]
+
+
+@pytest.mark.parametrize(
+    "gappy",
+    [
+        pd.array([CODES[2], None, CODES[0]], "Int64"),
+        pd.array([CODES[2], None, CODES[0]], "UInt64"),
+        pd.Categorical.from_codes([2, -1, 0], CODES),
+        pl.Series([CODES[2], None, CODES[0]]),
+        [str(CODES[2]), None, str(CODES[0])],
+    ],
+)
+def test_long_codes_stay_apart_beside_a_gap(gappy):
+    assert_array_equal(encoded(CODES * 9, gappy), [2, np.nan, 0])
+
+
+def test_codes_that_floats_have_rounded_are_refused():
+    with pytest.raises(InputError, match="'c' of X holds floats"):
+        encoded(CODES * 9, np.array(CODES, float))
+    with pytest.raises(InputError, match="'c' of X holds floats"):
+        encoded(pd.Categorical([2**24, 2**24 + 1] * 9), np.float32([2**24 + 1]))
+
+
+@pytest.mark.parametrize(
+    "waits",
+    [
+        pd.to_timedelta([90, None], unit="m"),
+        np.array([5400, "NaT"], "m8[s]"),
+        pl.Series([5_400_000, None]).cast(pl.Duration("ms")),
+    ],
+)
+def test_a_duration_is_seconds_in_any_resolution(waits):
+    assert_array_equal(encoded(pd.to_timedelta([1, 2, 2.5] * 9, unit="h"), waits), [5400, np.nan])
+
+
+@pytest.mark.parametrize(
+    "source", [[0, 1], [0.0, 1.0], [False, True], ["no", "yes"], pd.Categorical([False, True])]
+)
+def test_a_flag_is_the_same_in_every_spelling(source):
+    for target in (
+        pd.array([True, None, False], "boolean"),
+        pl.Series([True, None, False]),
+        [1, np.nan, 0],
+        ["Yes", "", "FALSE"],
+    ):
+        assert_array_equal(encoded(pd.Series(source).repeat(9).array, target), [1, np.nan, 0])
+
+
+def test_a_word_among_measurements_is_no_flag():
+    with pytest.warns(UnknotWarning, match="holds 'no'"):
+        assert_array_equal(encoded([0, 1, 7] * 9, ["7", "no"]), [7, np.nan])
+
+
+def test_names_match_as_in_files_unless_that_leaves_a_choice():
+    columns = Columns.learn(pd.DataFrame({"Unit Price": [1.5, 2.5], "t": [0.5, 1], "T": [3.5, 4]}))
+    later = pd.DataFrame({"T": [3.0], " unit_price": [1.0], "t": [2.0]})
+    assert columns.encode(later).dense.tolist() == [[1, 2, 3]]
+    with pytest.raises(InputError, match="lacks the source's columns 't'"):
+        columns.encode(later.drop(columns="t"))
+    with pytest.raises(InputError, match="'Unit Price' could be"):
+        columns.encode(later.assign(UNIT_PRICE=9.0))
+
+
+@pytest.mark.parametrize("names", [["a", "b", "a"], [1, "b", "1"]])
+def test_a_repeated_name_is_refused(names):
+    with pytest.raises(InputError, match=f"several columns named '{names[0]}'"):
+        Columns.learn(pd.DataFrame(np.eye(3), columns=names))
+
+
+def test_a_masked_cell_is_missing():
+    X = np.ma.masked_equal([[1, -999], [3, 4]], -999)
+    assert_array_equal(Columns.learn(X).encode(X).dense, [[1, np.nan], [3, 4]])
+
+
+def test_half_a_character_is_dropped_and_the_words_are_kept():
+    texts = ["good pan", "bad pan", "good lid", "bad lid"]
+    words = Columns.learn(texts).encode(["good pan \ud83d", "good pan"]).sparse.toarray()
+    assert words[0].any()
+    assert_array_equal(words[0], words[1])

@@ -1,24 +1,29 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from unknot import (
     BBSE,
     AutoAdapter,
+    BetaEM,
     BetaKMM,
     InputError,
     UnknotWarning,
@@ -159,6 +164,15 @@ def test_predictions_and_estimates_are_of_the_models_own_decisions(name):
         assert estimate.value == pytest.approx(fitted.score(X_target, y_target), abs=0.05)
 
 
+@pytest.mark.parametrize("adapter", [BetaEM, BBSE])
+def test_a_named_correction_keeps_the_threshold(adapter):
+    cautious = FixedThresholdClassifier(LogisticRegression(), threshold=0.1, pos_label="fraud")
+    (X, y), (X_target, _) = blobs(800, 0), blobs(800, 1, (0.8, 0.2))
+    model = adapter(cautious).fit(X, y, X_target)
+    at_threshold = np.where(model.predict_proba(X_target)[:, 0] >= 0.1, "fraud", "ok")
+    assert np.mean(model.predict(X_target) == at_threshold) > 0.98
+
+
 def test_a_threshold_outlasts_a_new_class_mix_and_saving(tmp_path):
     cautious = FixedThresholdClassifier(LogisticRegression(), threshold=0.1, pos_label="fraud")
     (X, y), (X_target, y_target) = blobs(800, 0), blobs(1500, 1, (0.8, 0.2))
@@ -196,3 +210,99 @@ def test_a_class_that_the_labelled_rows_lack_is_neither_lost_nor_called_wrong(n_
     estimate, truth = model.estimated_accuracy_, fitted.score(X_target, y_target)
     assert estimate.low < truth < estimate.high
     assert estimate.value == pytest.approx(truth, abs=0.08)
+
+
+def named(n, seed):
+    X, y = blobs(n, seed)
+    return pd.DataFrame(X, columns=["dose mg", "age", "noise"]), y
+
+
+BY_POSITION = LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)
+
+
+@pytest.mark.parametrize("estimator", [BY_POSITION, LogisticRegression()])
+def test_a_frozen_model_gets_the_columns_that_it_was_fitted_on(estimator):
+    fitted = clone(estimator).fit(*named(300, 0))
+    (X, y), (X_target, y_target) = named(300, 1), named(600, 2)
+    source = X.iloc[:, ::-1].assign(row_id=range(300))
+    target = X_target.iloc[:, [1, 2, 0]].rename(columns=str.upper).assign(extra=1.0)
+    model = AutoAdapter(FrozenEstimator(fitted)).fit(source, y, target)
+    assert_array_equal(model.predict_proba_source_only(target), fitted.predict_proba(X_target))
+    for method in ("auto", "cbpe"):
+        estimate = estimate_accuracy(FrozenEstimator(fitted), source, y, target, method=method)
+        assert estimate.value == pytest.approx(fitted.score(X_target, y_target), abs=0.06)
+    with pytest.raises(InputError, match="lack the columns 'age'"):
+        AutoAdapter(FrozenEstimator(fitted)).fit(X.drop(columns="age"), y)
+
+
+@pytest.mark.filterwarnings("ignore:X .* feature names")
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+def test_a_model_without_names_gets_the_sources_order(container):
+    (X, y), (X_target, _) = named(200, 0), named(200, 1)
+    fitted = clone(BY_POSITION).fit(X.to_numpy(), y)
+    model = AutoAdapter(FrozenEstimator(fitted)).fit(container(X.to_dict("list")), y)
+    backwards = container(X_target.iloc[:, ::-1].to_dict("list"))
+    assert_array_equal(model.predict(backwards), fitted.predict(X_target.to_numpy()))
+
+
+def test_names_that_a_classifier_refuses_are_kept_from_it():
+    X, y = named(300, 0)
+    X = X.rename(columns={"age": "age [years]"})
+    model = AutoAdapter(BY_POSITION).fit(X, y)
+    assert_array_equal(model.predict(X), AutoAdapter(BY_POSITION).fit(X.to_numpy(), y).predict(X))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [RandomForestClassifier(5, random_state=0), CalibratedClassifierCV(LogisticRegression(), cv=2)],
+)
+def test_a_model_is_fitted_on_the_rows_and_weights_as_given(estimator):
+    X, y = (np.concatenate([part, part]) for part in blobs(100, 0))
+    weights = np.tile([10.0, 30.0], 100)
+    own = clone(estimator).fit(X, y, sample_weight=weights)
+    model = AutoAdapter(estimator).fit(X, y, sample_weight=weights)
+    assert_allclose(model.predict_proba(X), own.predict_proba(X))
+
+
+def test_a_model_that_knows_no_gaps_gets_the_median_for_a_missing_flag():
+    X, y = named(200, 0)
+    X["member"] = X.age > -0.5
+    model = AutoAdapter(LogisticRegression()).fit(X, y)
+    unknown = X.assign(member=pd.array([None] * 200, "boolean"))
+    assert_allclose(model.predict_proba(unknown), model.predict_proba(X.assign(member=True)))
+
+
+def test_dicts_are_refused_with_a_remedy_that_works():
+    X, y = orders(200, 0)
+    records = X.to_dict("records")
+    fitted = make_pipeline(DictVectorizer(), RandomForestClassifier(5)).fit(records, y)
+    with pytest.raises(InputError, match=r"a dict for each row.*FunctionTransformer"):
+        estimate_accuracy(FrozenEstimator(fitted), records, y, records)
+    to_dicts = FunctionTransformer(pd.DataFrame.to_dict, kw_args={"orient": "records"})
+    model = AutoAdapter(FrozenEstimator(make_pipeline(to_dicts, fitted))).fit(X, y)
+    assert_array_equal(model.predict(X), fitted.predict(records))
+
+
+class Logarithms(LogisticRegression):
+    def predict_proba(self, X):
+        return np.log(super().predict_proba(X))
+
+
+class OneColumn(LogisticRegression):
+    def predict_proba(self, X):
+        return super().predict_proba(X)[:, 1]
+
+
+def test_only_probabilities_are_taken_for_probabilities():
+    X, y = blobs(100, 0)
+    expected = LogisticRegression().fit(X, y).predict_proba(X)
+    assert_allclose(AutoAdapter(OneColumn()).fit(X, y).predict_proba(X), expected)
+    with pytest.raises(InputError, match="must give 2 probabilities"):
+        AutoAdapter(Logarithms()).fit(X, y)
+
+
+def test_labels_that_a_frozen_model_cannot_predict_are_named():
+    X, y = blobs(100, 0)
+    fitted = FrozenEstimator(LogisticRegression().fit(X, (y == "ok") + 0))
+    with pytest.warns(UnknotWarning, match="y holds 2, which the frozen estimator never predicts"):
+        AutoAdapter(fitted).fit(X, (y == "ok") + 1)

@@ -13,14 +13,16 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from unknot._errors import InputError
-from unknot._labels import as_labels
+from unknot._labels import as_labels, describe, is_missing
+from unknot._tensors import from_tensor
 from unknot._typing import Array, Floats, Ints
 from unknot.data._arguments import Rows, separate
 from unknot.data._columns import Columns
-from unknot.data._containers import take_rows
+from unknot.data._containers import take_rows, without_mask
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem, encode_problem
 from unknot.data._sampling import sample_rows
+from unknot.learners._calibration import Calibrated
 from unknot.learners._classifiers import Wrapped, fit_classifier
 
 _CHUNK_ROWS, _CHUNK_CELLS = 20_000, 2**26
@@ -134,7 +136,7 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
         return model.proba(self._columns.finite(matrix))
 
     def _decide(self, model: Any, matrix: Matrix, rows: Any) -> Ints:
-        if isinstance(model, Wrapped):
+        if isinstance(model, Wrapped | Calibrated):
             return model.decide(self._columns.finite(matrix))
         return self._proba(model, matrix, rows).argmax(axis=1)
 
@@ -176,6 +178,7 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
                 delattr(self, name)
 
     def _in_chunks(self, ask: Callable[..., Array], model: Any, X: ArrayLike) -> Array:
+        X = without_mask(from_tensor(X))
         matrix = self._columns.encode(X, owner=type(self).__name__)
         size = min(_CHUNK_ROWS, 1 + _CHUNK_CELLS // self._columns.n_inputs)
         if len(matrix) <= size:
@@ -189,12 +192,17 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
         return int(check_random_state(self.random_state).randint(2**31))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy on labelled rows. With the target's labels, this is an oracle's figure."""
+        """Accuracy on the rows with a label. With the target's, this is an oracle's figure."""
         predicted, labels = self.predict(X), as_labels(y, "y")
         if len(labels) != len(predicted):
             raise InputError(f"X has {len(predicted)} rows but y has {len(labels)} labels.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        return float(np.average(predicted == labels, weights=weights))
+        if not (known := ~is_missing(labels)).any():
+            raise InputError("y has no label to score against.")
+        given, classes = set(labels[known].tolist()), self.classes_.tolist()
+        if given.isdisjoint(classes) and {*map(str, given)} & {*map(str, classes)}:
+            raise InputError(f"y holds {describe(given)}, but the classes are {describe(classes)}.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(predicted[known] == labels[known], weights=weights))
 
     def __getstate__(self) -> dict[str, Any]:
         # Only `label_free_scorer` needs these rows, and a saved model should not carry them.

@@ -104,11 +104,12 @@ class JCPOT(TransportAdapter):
         return rows.map_blocks(partial(_block_proba, self), chunks=chunks, meta=np.empty((0, 0)))
 
     def predict(self, X: ArrayLike) -> Array:
-        """The most probable class of each row. Lazy for a Dask array."""
+        """Each row's class. Lazy for a Dask array."""
         if not is_dask_array(X):
             return super().predict(X)
-        best: Any = self.predict_proba(X).argmax(axis=1)
-        return best.map_blocks(self.classes_.take, meta=self.classes_[:0])
+        check_is_fitted(self)
+        predict = partial(_block_classes, self)
+        return in_row_blocks(X).map_blocks(predict, drop_axis=1, meta=self.classes_[:0])
 
     def _fit_rows(self, rows: Rows) -> Self:
         if not is_dask_array(rows.X_target):
@@ -175,6 +176,10 @@ class JCPOT(TransportAdapter):
                 f"least 0, one per source, not {self.source_weights!r}."
             )
         return weights / weights.sum()
+
+
+def _block_classes(model: JCPOT, block: Floats) -> Array:
+    return model.predict(block) if len(block) else model.classes_[:0]
 
 
 def _block_proba(model: JCPOT, block: Floats) -> Floats:

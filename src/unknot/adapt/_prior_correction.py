@@ -9,7 +9,7 @@ from unknot.adapt._base import Adapter
 from unknot.data._problem import FiniteProblem, Problem
 from unknot.data._sampling import resample
 from unknot.learners._calibration import Calibrated, Calibration
-from unknot.learners._classifiers import Model, cross_fit, fit_classifier
+from unknot.learners._classifiers import Model, Wrapped, cross_fit, fit_classifier, threshold_of
 from unknot.shift.class_mix._em import most_likely_mix
 from unknot.shift.class_mix._from_outputs import black_box_mix
 from unknot.shift.class_mix._identifiability import warn_if_unidentifiable
@@ -27,7 +27,10 @@ class _PriorCorrection(Adapter):
         model = fit_classifier(self.estimator, finite, self._seed())
         target = model.proba(finite.X_target)[resample(finite.target_weights, self._seed())]
         self.proportions_, calibration = self._estimate(finite, target)
-        return Calibrated([model], calibration.moved(problem.proportions, self.proportions_))
+        adapted = Calibrated([model], calibration.moved(problem.proportions, self.proportions_))
+        if isinstance(model, Wrapped):
+            adapted.threshold = threshold_of(model.proba(finite.X), model.decide(finite.X))
+        return adapted
 
 
 @storable("adapt.beta_em")

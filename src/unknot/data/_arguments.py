@@ -11,8 +11,9 @@ from sklearn.exceptions import DataConversionWarning
 
 from unknot._errors import InputError
 from unknot._labels import as_labels
+from unknot._tensors import from_tensor
 from unknot._typing import Array, Floats
-from unknot.data._containers import count_rows, take_rows
+from unknot.data._containers import count_rows, take_rows, without_mask
 from unknot.data._feature import Kind
 
 
@@ -51,7 +52,7 @@ class Rows(NamedTuple):
 def separate(X: Any, y: Any, X_target: Any, sample_domain: Any, sample_weight: Any = None) -> Rows:
     """Take any stacked target rows out of ``X``. Their labels go no further than here."""
     declared = X if isinstance(X, Declared) else None
-    X = declared.frame if declared else X
+    X = declared.frame if declared else without_mask(from_tensor(X))
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
     if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
@@ -61,6 +62,7 @@ def separate(X: Any, y: Any, X_target: Any, sample_domain: Any, sample_weight: A
     if len(labels) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(labels)} labels.")
     X_target = X_target.rows if isinstance(X_target, Target) else X_target
+    X_target = without_mask(from_tensor(X_target))
     weights = None if sample_weight is None else _as_weights(sample_weight, n_rows)
     domains = None if sample_domain is None else as_labels(sample_domain, "sample_domain")
     if domains is not None and len(domains) != n_rows:
@@ -95,7 +97,7 @@ def is_target(domains: Array) -> Array:
 
 
 def _as_weights(sample_weight: Any, n_rows: int) -> Floats:
-    weights = np.asarray(sample_weight, dtype=float)
+    weights = np.asarray(without_mask(from_tensor(sample_weight)), dtype=float)
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight must hold {n_rows} weights, not shape {weights.shape}.")
     if not (np.isfinite(weights) & (weights >= 0)).all():

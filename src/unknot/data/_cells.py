@@ -2,11 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from unknot._errors import InputError
+from unknot._labels import describe
 from unknot._typing import Array, Floats
 
 NO_VALUE = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
@@ -30,12 +35,33 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
 
 
+@lru_cache(2**14)
 def name_key(name: str) -> str:
     """The form in which column names are compared.
 
     Programs rewrite a space as ``_`` or ``.``, and NumPy starts a header with ``#``.
     """
     return re.sub(r"(?<=\w)[_.](?=\w)", " ", fold(name).lstrip("# ")) or fold(name)
+
+
+def match_names(wanted: Sequence[Any], given: Iterable[Any], owner: str) -> dict[Any, Any]:
+    """The given name for each wanted one that has a match, in the wanted order.
+
+    The same spelling comes first. Then `name_key` decides, where it leaves no choice.
+    """
+    spare = {str(name): name for name in given}
+    found = {name: spare.pop(str(name)) for name in wanted if str(name) in spare}
+    alike: dict[str, list[Any]] = {}
+    for spelling, name in spare.items() if len(found) < len(wanted) else ():
+        alike.setdefault(name_key(spelling), []).append(name)
+    keys = {name: name_key(str(name)) for name in wanted if name not in found}
+    claims = Counter(keys.values())
+    for name, key in keys.items():
+        if len(alike.get(key, ())) > 1:
+            raise InputError(f"{owner}: {name!r} could be {describe(alike[key])}. Rename one.")
+        if key in alike and claims[key] == 1:
+            found[name] = alike[key][0]
+    return {name: found[name] for name in wanted if name in found}
 
 
 def looks_numeric(text: str) -> bool:

@@ -13,7 +13,15 @@ from unknot._errors import DataWarning, InputError
 from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
-from unknot.data._containers import are_texts, as_frame, as_numbers, as_table, replace_columns
+from unknot.data._cells import match_names
+from unknot.data._containers import (
+    are_texts,
+    as_frame,
+    as_numbers,
+    as_table,
+    cells_of,
+    replace_columns,
+)
 from unknot.data._feature import LARGEST_NUMBER, Feature, Kind
 from unknot.data._matrix import Matrix
 from unknot.data._roles import Column, declared_type
@@ -24,7 +32,6 @@ MOST_INDICATORS, _MOST_DENSE_WORDS = 100, 300
 _NARROW_COLUMNS, _NARROW_CELLS = 1024, 2**26
 _MOST_DENSE_CELLS = 2**30
 _MEDIAN_ROWS = 100_000
-_HELD_AS: dict[str, Kind] = {"b": "flag", "i": "number", "u": "number", "f": "number"}
 
 
 @storable("data.columns", shapes={"positions": "features", "medians": "features"})
@@ -105,10 +112,18 @@ class Columns:
             raise InputError(f"X cannot be used as features: its shape is {frame.shape}.")
         roles: list[Feature | str] = []
         held: list[Kind] = []
+        names = list(frame.columns)
+        in_target = {} if target is None else match_names(names, target.columns, "X_target")
+
+        def target_cells(name: Any) -> Array | None:
+            if target is None:
+                return None
+            return cells_of(target, in_target[name]) if name in in_target else np.empty(0)
+
         for name, dtype in frame.schema.items():
-            column = Column(str(name), _cells(frame, name), declared_type(dtype), domains)
-            held.append(_HELD_AS.get(column.cells.dtype.kind, "text"))
-            column.target_cells = _cells_if_any(target, name)
+            column = Column(str(name), cells_of(frame, name), declared_type(dtype), domains)
+            held.append(_how_held(dtype, column.cells))
+            column.target_cells = target_cells(name)
             if column.type == "string" and _are_digits(column.cells):
                 column.type = "category"  # Only someone who means codes keeps them as text.
             if kinds is not None:
@@ -116,7 +131,6 @@ class Columns:
             else:
                 # A frame's only column is the feature, even if it happens to count the rows.
                 roles.append(column.role(forced=frame.shape[1] == 1 and column.type == "number"))
-        names = list(frame.columns)
         used = {j: role for j, role in enumerate(roles) if isinstance(role, Feature)}
         features = {j: role for j, role in used.items() if role.kind != "text"}
         set_aside = {str(names[j]): role for j, role in enumerate(roles) if isinstance(role, str)}
@@ -124,7 +138,7 @@ class Columns:
             reasons = "".join(f" {name!r}: {why}." for name, why in list(set_aside.items())[:8])
             raise InputError(f"X has no column to learn from.{reasons}")
         texts = [
-            Vocabulary.learn(used[j].name, _cells(frame, names[j]), _cells_if_any(target, names[j]))
+            Vocabulary.learn(used[j].name, cells_of(frame, names[j]), target_cells(names[j]))
             for j in used
             if j not in features
         ]
@@ -138,7 +152,7 @@ class Columns:
                 "An encoder needs a column of free text, and there is none. Pass the texts as a "
                 "column of a data frame, or name it with --text."
             )
-        self.encoder = encoder.fit(as_texts(_cells(frame, self._text_keys(frame)[0])).to_list())
+        self.encoder = encoder.fit(as_texts(cells_of(frame, self._text_keys(frame)[0])).to_list())
         if getattr(encoder, "modality_", "text") != "text":
             raise InputError(f"The encoder {encoder.name_} is for images, and these are texts.")
 
@@ -181,14 +195,19 @@ class Columns:
             raise InputError(f"{name} cannot be used as features: it has no rows.")
         dense = np.empty((len(frame), len(names)), order="F")
         for j, (feature, column) in enumerate(zip(self.features, names, strict=True)):
-            cells = _cells(frame, column)
+            cells = cells_of(frame, column)
+            if feature.would_round(cells):
+                raise InputError(
+                    f"Column {feature.name!r} of {name} holds floats, which round its long codes. "
+                    "Load it as text, or as integers that allow gaps, such as pandas' Int64."
+                )
             dense[:, j], odd = feature.read(cells)
             if feature.kind != "category" and odd.any():
                 _report_odd(feature, cells, odd, np.sum(~np.isnan(dense[:, j])), name)
         return np.ascontiguousarray(dense)
 
     def _encode_texts(self, frame: Any, name: str) -> sparse.csr_array | None:
-        columns = [_cells(frame, key) for key in self._text_keys(frame, name)]
+        columns = [cells_of(frame, key) for key in self._text_keys(frame, name)]
         blocks = [text.encode(cells) for text, cells in zip(self.texts, columns, strict=True)]
         if self.encoder is not None:
             embedded = (self.encoder.transform(as_texts(cells).to_list()) for cells in columns)
@@ -204,10 +223,18 @@ class Columns:
             return self.positions
         if self.input_names is None:
             return list(frame.columns)
-        return _own_names(frame, self.names, name)
+        return self._own_names(frame, self.names, name)
 
     def _text_keys(self, frame: Any, name: str = "X") -> list[Any]:
-        return _own_names(frame, [text.name for text in self.texts], name)
+        return self._own_names(frame, [text.name for text in self.texts], name)
+
+    def _own_names(self, frame: Any, wanted: list[str], name: str) -> list[Any]:
+        # A column that is set aside keeps its name too, and so cannot stand in for a feature.
+        found = match_names([*map(str, self.input_names or ())], frame.columns, name)
+        if absent := [column for column in wanted if column not in found]:
+            hint = " If one is the label, drop it from X." if name == "X_target" else ""
+            raise InputError(f"{name} lacks the source's columns {describe(absent)}.{hint}")
+        return [found[column] for column in wanted]
 
     def finite(self, matrix: Matrix) -> Floats:
         """A plain array: medians for missing cells, indicators for categories, common words."""
@@ -236,8 +263,11 @@ class Columns:
 
     def is_held_as_number(self, column: int) -> bool:
         """Whether the user's own container has this dense column as numbers, and not as codes."""
-        is_numeric = not self.input_kinds or self.input_kinds[self.positions[column]] == "number"
-        return is_numeric and self.features[column].kind == "number"
+        return self.is_held_as(column, "number")
+
+    def is_held_as(self, column: int, *kinds: Kind) -> bool:
+        held = self.input_kinds[self.positions[column]] if self.input_kinds else "number"
+        return held in kinds and self.features[column].kind in kinds
 
     def with_values(self, X: Any, values: Mapping[int, Floats]) -> Any:
         """A copy of the user's own rows, with new numbers in some of the dense columns."""
@@ -256,22 +286,12 @@ def column_units(X: Floats, X_target: Floats) -> Floats:
     return np.where(span > 0, np.maximum(known.std(axis=0).filled(0), span / 8), 1.0)
 
 
-def _own_names(frame: Any, wanted: list[str], name: str) -> list[Any]:
-    present = {str(column): column for column in frame.columns}
-    if absent := [column for column in wanted if column not in present]:
-        hint = " If one is the label, drop it from X." if name == "X_target" else ""
-        raise InputError(f"{name} lacks the source's columns {describe(absent)}.{hint}")
-    return [present[column] for column in wanted]
-
-
-def _cells(frame: Any, name: Any) -> Array:
-    return np.asarray(frame.to_native()[name])
-
-
-def _cells_if_any(frame: Any, name: Any) -> Array | None:
-    if frame is None:
-        return None
-    return _cells(frame, name) if name in frame.columns else np.empty(0)
+def _how_held(dtype: Any, cells: Array) -> Kind:
+    if dtype.is_temporal():
+        return "text"
+    if dtype.is_numeric() or cells.dtype.kind in "iuf":
+        return "number"
+    return "flag" if declared_type(dtype) == "flag" or cells.dtype.kind == "b" else "text"
 
 
 def _are_digits(cells: Array) -> bool:

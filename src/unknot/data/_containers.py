@@ -1,6 +1,7 @@
 """Users' rows in their own containers: arrays, lists, sparse matrices and data frames."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,7 +11,10 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
 from unknot._errors import InputError
-from unknot._typing import Floats, Ints
+from unknot._labels import as_exact_array, describe
+from unknot._tensors import from_tensor
+from unknot._typing import Array, Floats, Ints
+from unknot.data._cells import match_names
 from unknot.data._feature import as_strings
 
 
@@ -18,6 +22,15 @@ def as_frame(X: Any) -> Any:
     """A Narwhals frame, or None for any other container."""
     if isinstance(X, np.ndarray):
         return None
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise InputError("A lazy frame has no rows yet. Call its collect() first.")
+    if nw.dependencies.is_pandas_dataframe(X):
+        counts = Counter(map(str, X.columns))
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            raise InputError(
+                f"The frame has several columns named {describe(repeated)}, and columns are "
+                "matched by name. Rename or drop the repeats."
+            )
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
 
@@ -30,15 +43,57 @@ def as_table(X: Any) -> Any:
 
 
 def are_texts(X: Any) -> bool:
-    is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
-    return is_flat and not sparse.issparse(X) and any(isinstance(item, str) for item in X)
+    return _is_flat(X) and any(isinstance(item, str) for item in X)
+
+
+def _are_records(X: Any) -> bool:
+    return _is_flat(X) and isinstance(next(iter(X), None), Mapping)
+
+
+def _is_flat(X: Any) -> bool:
+    is_vector = len(getattr(X, "shape", ())) == 1 and not sparse.issparse(X)
+    return is_vector or isinstance(X, list | tuple)
+
+
+def cells_of(frame: Any, name: Any) -> Array:
+    """One column of a Narwhals frame. A duration is in seconds, whatever its resolution."""
+    return _in_seconds(as_exact_array(frame.to_native()[name]))
+
+
+def _in_seconds(cells: Array) -> Array:
+    return cells / np.timedelta64(1, "s") if cells.dtype.kind == "m" else cells
+
+
+def with_names(X: Any, names: Sequence[Any]) -> Any:
+    """A frame with only those of the named columns that it has, in that order and spelling."""
+    if (frame := as_frame(X)) is None or (given := frame.columns) == list(names):
+        return X
+    found, positions = match_names(names, given, "X"), {name: j for j, name in enumerate(given)}
+    frame = frame[:, [positions[own] for own in found.values()]]
+    return frame.rename({own: name for name, own in found.items() if own != name}).to_native()
+
+
+def without_mask(X: Any) -> Any:
+    """NaN for a masked cell, which scikit-learn would read as the value under the mask."""
+    return X.astype(float).filled(np.nan) if np.ma.is_masked(X) else X
 
 
 def as_numbers(X: Any, name: str) -> Any:
     """A float array, or a sparse matrix in rows."""
+    if _are_records(X):
+        raise InputError(
+            f"{name} holds a dict for each row, and a key that a row lacks could be zero or "
+            "missing. Pass a data frame. A pipeline that needs dicts can start with "
+            "FunctionTransformer(pandas.DataFrame.to_dict, kw_args={'orient': 'records'})."
+        )
+    X = _in_seconds(X) if isinstance(X, np.ndarray) else from_tensor(X)
     try:
         return check_array(
-            X, accept_sparse="csr", dtype=float, ensure_all_finite="allow-nan", input_name=name
+            without_mask(X),
+            accept_sparse="csr",
+            dtype=float,
+            ensure_all_finite="allow-nan",
+            input_name=name,
         )
     except ValueError as error:
         hint = " Pass categorical columns in a data frame." if "string" in str(error) else ""
@@ -46,6 +101,10 @@ def as_numbers(X: Any, name: str) -> Any:
 
 
 def count_rows(X: Any) -> int:
+    if (frame := as_frame(X)) is not None:
+        return len(frame)
+    if isinstance(X, Mapping):
+        raise InputError("X must be a table of rows, not a dict. Make a data frame of it.")
     if not hasattr(X, "shape") and hasattr(X, "__len__"):
         return len(X)
     if not (shape := X.shape if hasattr(X, "shape") else np.asarray(X).shape):
@@ -65,7 +124,7 @@ def replace_columns(X: Any, values: Mapping[Any, Floats]) -> Any:
         backend = nw.get_native_namespace(frame)
         new = [nw.new_series(name, column, backend=backend) for name, column in values.items()]
         return frame.with_columns(new).to_native()
-    array = np.array(X.toarray() if sparse.issparse(X) else X, dtype=float)
+    array = np.array(X.toarray() if sparse.issparse(X) else without_mask(from_tensor(X)), float)
     for position, column in values.items():
         array[:, position] = column
     return type(X)(array) if sparse.issparse(X) else array

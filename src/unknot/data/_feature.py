@@ -32,11 +32,13 @@ class Feature:
     """The mark that decides a number written as text, such as 1,234."""
     keeps_case: bool = False
     """Whether categories that differ only in case are different, as the genotypes Aa and AA are."""
+    is_binary: bool = False
+    """Whether the source's numbers were all 0 or 1, so that false and true stand for those."""
 
     def read(self, cells: Array) -> tuple[Floats, Array]:
         """Each cell's number, code or length of text, and whether it is unlike the source's."""
         if self.kind == "number":
-            return read_numbers(cells, self.decimal)
+            return self.with_flags(cells, *read_numbers(cells, self.decimal))
         if self.kind == "flag":
             if cells.dtype.kind in "biuf":
                 values = np.where(np.isin(cells, (0, 1)) | np.isnan(cells), cells, np.inf)
@@ -49,9 +51,32 @@ class Feature:
         values = _map_keys(cells, self._code, self.keeps_case)
         return values, values == len(self.categories)
 
+    def with_flags(self, cells: Array, values: Floats, stray: Array) -> tuple[Floats, Array]:
+        """The numbers, with the stray cells that are flags read, if the source had only 0 and 1."""
+        if self.is_binary and stray.any():
+            values[stray] = _map_keys(cells[stray], lambda key: FLAGS.get(key, np.nan))
+        return values, stray & np.isnan(values)
+
+    def would_round(self, cells: Array) -> bool:
+        """Whether the cells are floats too coarse to tell this category's long codes apart."""
+        if self.kind != "category" or cells.dtype.kind != "f":
+            return False
+        exact = 2.0 ** (np.finfo(cells.dtype).nmant + 1)
+        codes = (int(key) for key in self.categories if key.lstrip("-").isdecimal())
+        return bool((np.abs(cells) >= exact).any()) and any(
+            code != float(cells.dtype.type(code)) for code in codes
+        )
+
     def _code(self, key: str) -> int:
         code = bisect_left(self.categories, key)
-        return code if self.categories[code : code + 1] == (key,) else len(self.categories)
+        if self.categories[code : code + 1] == (key,):
+            return code
+        if key in FLAGS and sorted(flags := [FLAGS.get(own, -1) for own in self.categories]) == [
+            0,
+            1,
+        ]:
+            return flags.index(FLAGS[key])
+        return len(self.categories)
 
 
 @lru_cache(2**14, typed=True)
@@ -94,7 +119,9 @@ def as_list(cells: Array) -> list[Any]:
 def as_strings(cells: Array) -> pl.Series:
     """The cells as text, with "" for a missing one."""
     pairs = zip(cells.tolist(), is_missing(cells), strict=True)
-    return pl.Series(["" if missing else str(cell) for cell, missing in pairs], dtype=pl.String)
+    # A text that was cut inside an emoji holds half a character, which UTF-8 cannot.
+    texts = [b"" if missing else str(cell).encode(errors="ignore") for cell, missing in pairs]
+    return pl.Series(texts, dtype=pl.Binary).cast(pl.String)
 
 
 def _map_keys(cells: Array, number_of: Callable[[str], float], keep_case: bool = False) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from unknot._errors import InputError, RareClassWarning, ScaleWarning
+from unknot._errors import DataWarning, InputError, RareClassWarning, ScaleWarning
 from unknot._labels import describe, encode, find_classes
 from unknot._typing import Array, Floats, Ints
 from unknot.data._arguments import Rows
@@ -17,6 +17,7 @@ from unknot.data._sampling import Seed, sample_rows
 
 RARE = 5
 """A class with fewer source rows cannot be validated."""
+_ENOUGH_EFFECTIVE_ROWS = 30
 
 Features = TypeVar("Features", Matrix, Floats)
 
@@ -149,9 +150,28 @@ def encode_problem(rows: Rows, encoder: Any = None) -> Problem:
         rows=rows.X,
         target_rows=rows.X_target,
     )
+    if rows.weights is not None:
+        _warn_if_few_rows_count(problem)
     if len(X_target):
         _warn_if_weak(problem)
     return problem
+
+
+def _warn_if_few_rows_count(problem: Problem) -> None:
+    parts = {
+        f"the class {label!r}": problem.weights[problem.y == code]
+        for code, label in enumerate(problem.classes.tolist())
+    }
+    for name, weights in (parts | {"the target": problem.target_weights}).items():
+        effective = 1 / np.sum((weights / weights.sum()) ** 2) if len(weights) else 0
+        if effective < min(len(weights) / 10, _ENOUGH_EFFECTIVE_ROWS):
+            warnings.warn(
+                f"sample_weight is so uneven that the {len(weights):,} rows of {name} count as "
+                f"about {effective:.0f}, too few to rely on. Check or cap the largest weights.",
+                DataWarning,
+                stacklevel=4,
+            )
+            return
 
 
 def _warn_if_weak(problem: Problem) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from unknot._labels import LARGEST_EXACT
 from unknot._typing import Array, Floats, Ints
 from unknot.data._cells import are_limits, find_decimal_marks
 from unknot.data._feature import FLAGS, Feature, Kind, as_list, as_strings, key_of, read_numbers
@@ -66,7 +67,8 @@ class Column:
         if self._is_numeric():
             if not forced and (reason := self._why_not_a_measurement()):
                 return reason
-            if forced or not is_id_name(self.name) or not self._is_whole():
+            is_named_code = not forced and is_id_name(self.name) and self._is_whole()
+            if not (is_named_code or self._has_long_codes()):
                 return self.as_feature("number")
         counts = self._counts
         if not counts:
@@ -82,8 +84,12 @@ class Column:
         return (None if forced else reason) or category
 
     def as_feature(self, kind: Kind) -> Feature:
+        if kind == "number":
+            values = self.numbers[0]
+            is_binary = bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+            return Feature(self.name, kind, decimal=self._mark, is_binary=is_binary)
         if kind != "category":
-            return Feature(self.name, kind, decimal=self._mark if kind == "number" else ".")
+            return Feature(self.name, kind)
         cased = self._count(keep_case=True)
         # Short codes in which both spellings are common. Otherwise the case is a slip of the hand.
         keeps_case = any(
@@ -162,6 +168,13 @@ class Column:
     def _is_whole(self) -> bool:
         return not (self.numbers[0] % 1 > 0).any()
 
+    def _has_long_codes(self) -> bool:
+        """Whole numbers that differ only in digits that a float does not hold."""
+        values = self.numbers[0]
+        are_long = np.abs(values) >= LARGEST_EXACT
+        keys = {key for key in map(key_of, self.cells[are_long]) if key.lstrip("-").isdecimal()}
+        return len(keys) > len(np.unique(values[are_long]))
+
     def _why_not_a_measurement(self) -> str | None:
         known = ~np.isnan(self.numbers[0])
         values, words = self.numbers[0][known], _words(self.name)
@@ -226,6 +239,8 @@ def declared_type(dtype: Any) -> Type:
     """What a Narwhals type says of a column."""
     if dtype.is_nested() or dtype == nw.Binary:
         return "nested"
+    if dtype == nw.Duration:
+        return "number"
     if dtype.is_temporal():
         return "date"
     if dtype in (nw.Categorical, nw.Enum):

@@ -6,6 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
+from unknot._labels import LARGEST_EXACT
 from unknot._typing import Array
 from unknot.data._cells import as_text
 from unknot.data._feature import Feature
@@ -48,7 +49,8 @@ def _read(name: str, parts: Parts) -> Column:
         read = [rows.numbers(own) for rows, own in parts]
         values, stray = np.hstack([n.values for n in read]), np.hstack([n.stray for n in read])
         column.numbers = values, stray
-        if not (stray.any() or is_id_name(name) or _has_limits(parts)):
+        may_be_codes = is_id_name(name) or (np.abs(values) >= LARGEST_EXACT).any()
+        if not (stray.any() or may_be_codes or _has_limits(parts)):
             column.cells, column.type = values, "number"
             return column
     if column.type != "nested":

@@ -9,7 +9,7 @@ import polars as pl
 from unknot._errors import InputError
 from unknot._labels import describe
 from unknot._storable import storable
-from unknot.data._cells import as_text, is_scalar
+from unknot.data._cells import as_text, is_scalar, match_names
 from unknot.data._feature import Feature
 from unknot.data._roles import is_id_name
 from unknot.io.tables._table import Rows, Table, caution, counted
@@ -33,7 +33,7 @@ class Schema:
 
 def match_columns(schema: Schema, table: Table) -> dict[str, str]:
     """The table's name for each of the schema's columns that it has."""
-    by_name = {name: found for name in schema.columns if (found := table.find(name))}
+    by_name = match_names(schema.columns, table.columns, table.name)
     features = [feature.name for feature in schema.features]
     if not (schema.named and table.named) and not (table.named and len(by_name) > 1):
         unlabelled = [name for name in schema.columns if name != schema.label]
@@ -107,6 +107,8 @@ class Encoder:
         if feature.kind == "number":
             numbers = rows.numbers(column)
             values, odd = numbers.values, numbers.stray
+            if odd.any():
+                values, odd = feature.with_flags(as_text(cells).to_numpy(), values, odd)
             if limit := self.table.limits.get(column):
                 self.table.note(f"in {column!r}, a limit like {limit!r} counts as that number.")
         else:

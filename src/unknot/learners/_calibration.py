@@ -11,7 +11,7 @@ from scipy.special import log_softmax, softmax
 from unknot._storable import storable
 from unknot._typing import Floats, Ints
 from unknot.data._problem import RARE
-from unknot.learners._classifiers import Model
+from unknot.learners._classifiers import Model, decide_at
 
 _FLOOR = 1e-6
 _BIAS_PRIOR = 0.25
@@ -78,6 +78,11 @@ class Calibration:
 class Calibrated:
     models: list[Model]
     calibration: Calibration
+    threshold: float | None = None
+    """That of a user's estimator, as `threshold_of` reads it."""
+
+    def decide(self, X: Floats) -> Ints:
+        return decide_at(self.threshold, self.proba(X))
 
     def proba(self, X: Floats) -> Floats:
         return self.calibration.apply([model.proba(X) for model in self.models])

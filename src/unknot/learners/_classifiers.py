@@ -74,6 +74,20 @@ class Wrapped:
         return self.positions[_predicted(self.estimator, X)]
 
 
+def threshold_of(outputs: Floats, decisions: Ints) -> float | None:
+    """Of two classes, the second's score from which a model predicts that, if not a half."""
+    if outputs.shape[1] != 2 or np.array_equal(decisions, outputs.argmax(axis=1)):
+        return None
+    scores = np.concatenate([[0], np.sort(outputs[:, 1]), [1]])
+    below = np.sum(decisions == 0)
+    return float(scores[below : below + 2].mean())
+
+
+def decide_at(threshold: float | None, outputs: Floats) -> Ints:
+    """Adapted probabilities meet the model's threshold, since it stands for the user's costs."""
+    return outputs.argmax(axis=1) if threshold is None else (outputs[:, 1] >= threshold).astype(int)
+
+
 def innermost(estimator: Any) -> Any:
     """The classifier inside any freezing, search or pipeline."""
     if isinstance(estimator, FrozenEstimator):
@@ -94,6 +108,14 @@ def _probabilities(estimator: Any, X: Any) -> Floats:
     n_classes = len(estimator.classes_)
     if hasattr(estimator, "predict_proba"):
         scores = np.asarray(estimator.predict_proba(X), float)
+        if n_classes == 2 and scores.size == len(scores):
+            scores = np.column_stack([1 - scores, scores])
+        if scores.shape[1:] != (n_classes,) or not (np.isfinite(scores) & (scores > -1e-6)).all():
+            raise InputError(
+                f"{type(innermost(estimator)).__name__}.predict_proba must give {n_classes} "
+                f"probabilities a row, but gave shape {scores.shape}, from {scores.min():g} to "
+                f"{scores.max():g}. Scores of another kind belong in decision_function."
+            )
         # One-versus-rest models score each class apart.
         is_shared = np.abs(scores.sum(axis=1, keepdims=True) - 1) < 1e-5
         return np.where(is_shared, scores, normalised(scores))

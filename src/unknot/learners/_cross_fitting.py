@@ -36,8 +36,19 @@ class CrossFit(NamedTuple):
     """What a user's model, if there is one, predicts for the held-out rows."""
 
 
-def cross_fit_blend(problem: Problem, estimator: Any, groups: Ints | None, seed: int) -> CrossFit:
-    """``estimator`` is None, the name of a member that must be there, or a user's classifier."""
+def cross_fit_blend(
+    problem: Problem,
+    estimator: Any,
+    groups: Ints | None,
+    seed: int,
+    given: tuple[Problem, Ints] | None = None,
+) -> CrossFit:
+    """``estimator`` is None, the name of a member that must be there, or a user's classifier.
+
+    That is fitted on the rows as they were ``given``, in their order, with their copies and their
+    weights: the problem before any of these changed, and each of its rows' place in ``problem``.
+    """
+    given = given or (problem, np.arange(len(problem.y)))
     names, yours = ["linear"], None
     if problem.X.dense.shape[1]:
         names.append("kernel")
@@ -47,13 +58,13 @@ def cross_fit_blend(problem: Problem, estimator: Any, groups: Ints | None, seed:
         raise InputError('The "trees" need dense columns. For words or sparse rows, use "linear".')
     if not isinstance(estimator, str | None):
         names.append("yours")
-        yours = UserModel.fit(estimator, problem, seed)
+        yours = UserModel.fit(estimator, given[0], seed)
     embedding = Embedding.fit(problem.X, problem.columns.cardinalities)
     outline = Blend(embedding, dict.fromkeys(names, 1 / len(names)), yours)
 
     y, weights = problem.y, problem.weights
     held_out = folds_of(y, 5 if len(y) < 1_000 else 3 if len(y) < 20_000 else 2, seed, groups)
-    work = partial(_fit_without, problem, outline, estimator, seed)
+    work = partial(_fit_without, problem, given, outline, estimator, seed)
     # A user's estimator may not bear threads, and the trees of a large table use every core.
     in_threads = yours is None and threads_for(problem.X.dense.size) == 1
     with without_solver_warnings() if in_threads else nullcontext():
@@ -90,7 +101,12 @@ def skill(outputs: Floats, y: Ints, weights: Floats) -> float:
 
 
 def _fit_without(
-    problem: Problem, outline: Blend, estimator: Any, seed: int, held_out: Ints | None
+    problem: Problem,
+    given: tuple[Problem, Ints],
+    outline: Blend,
+    estimator: Any,
+    seed: int,
+    held_out: Ints | None,
 ) -> tuple[Blend | None, dict[str, Floats], Ints | None]:
     """A blend of the other rows; its members' votes on these, and a user's model's decisions."""
     fit = partial(Blend.fit, embedding=outline.embedding, names=outline.weights, seed=seed)
@@ -100,7 +116,9 @@ def _fit_without(
     if len(np.unique(rest.y)) < 2:  # Nothing could be learnt, so these rows show no skill.
         uniform = np.full((len(held_out), problem.n_classes), 1 / problem.n_classes)
         return None, dict.fromkeys(outline.weights, uniform), uniform.argmax(axis=1)
-    yours = outline.yours and UserModel.fit(estimator, rest, seed, like=outline.yours)
+    if yours := outline.yours:
+        own = given[0].with_source(np.flatnonzero(~np.isin(given[1], held_out)))
+        yours = UserModel.fit(estimator, own, seed, like=yours)
     fold, tested = fit(rest, yours=yours), problem.with_source(held_out)
     return (
         fold,

@@ -74,7 +74,9 @@ class Reference:
         distinct = without_copies(groups * problem.n_classes + problem.y, problem.weights)
         distinct = sorted_by_value(distinct, problem.X)
         kept = replace(problem.with_source(distinct.rows), weights=distinct.weights)
-        blend, votes, folds, own = cross_fit_blend(kept, estimator, groups[distinct.rows], seed)
+        blend, votes, folds, own = cross_fit_blend(
+            kept, estimator, groups[distinct.rows], seed, given=(problem, distinct.places)
+        )
         model = blend
         if estimator is not None:
             model = blend.only(estimator if isinstance(estimator, str) else "yours")

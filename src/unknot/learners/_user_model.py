@@ -1,5 +1,6 @@
 """A user's own classifier or pipeline, on the user's own columns wherever it can take them."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,14 +10,16 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from unknot._errors import InputError
+from unknot._errors import DataWarning, InputError
 from unknot._labels import as_labels, describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
+from unknot.data._cells import match_names
 from unknot.data._columns import Columns
+from unknot.data._containers import as_frame, with_names
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
-from unknot.learners._classifiers import Wrapped, fit_clone, innermost
+from unknot.learners._classifiers import Wrapped, decide_at, fit_clone, innermost, threshold_of
 
 
 @storable("learners.user_model", indices={"positions": "n_classes"})
@@ -45,13 +48,17 @@ class UserModel:
 
         if isinstance(estimator, FrozenEstimator):
             return cls.of(Wrapped.of(estimator, problem.classes), problem.columns, True)
-        if like.takes_own_columns if like else _wants_own_columns(estimator, problem):
+        if not (like.takes_own_columns if like else _wants_own_columns(estimator, problem)):
+            return fit_on(problem.columns.finite(problem.X), own=False)
+        try:
+            return fit_on(problem.rows, own=True)
+        except Exception as refusal:  # Each library has its own error for text, gaps or names.
+            if like:
+                raise
             try:
-                return fit_on(problem.rows, own=True)
-            except Exception:  # Each library refuses text, gaps or names with an error of its own.
-                if like:
-                    raise
-        return fit_on(problem.columns.finite(problem.X), own=False)
+                return fit_on(problem.columns.finite(problem.X), own=False)
+            except Exception:  # So the fault is not in the columns, and the first error says more.
+                raise refusal from None
 
     @classmethod
     def of(cls, fitted: Wrapped, columns: Columns, takes_own_columns: bool) -> Self:
@@ -69,25 +76,27 @@ class UserModel:
 
     def with_threshold_of(self, outputs: Floats, decisions: Ints) -> Self:
         """Read its threshold off its held-out outputs, for `decide_from`."""
-        if self.n_classes != 2 or np.array_equal(decisions, outputs.argmax(axis=1)):
-            return self
-        scores = np.concatenate([[0], np.sort(outputs[:, 1]), [1]])
-        below = np.sum(decisions == 0)
-        return replace(self, threshold=float(scores[below : below + 2].mean()))
+        return replace(self, threshold=threshold_of(outputs, decisions))
 
     def decide_from(self, outputs: Floats) -> Ints:
-        """Adapted probabilities meet the same threshold, since it stands for the user's costs."""
-        if self.threshold is None:
-            return outputs.argmax(axis=1)
-        return (outputs[:, 1] >= self.threshold).astype(int)
+        return decide_at(self.threshold, outputs)
 
     def _ask(self, question: Callable[[Wrapped, Any], Array], X: Matrix, rows: Any) -> Array:
+        model = Wrapped(self.estimator, self.n_classes, self.positions)
+        if not self.takes_own_columns:
+            return question(model, self.columns.finite(X))
+        # Many libraries read a frame by position, whatever its names.
+        names = self._names
+        given = with_names(rows, names) if names else rows
         try:
-            given = rows if self.takes_own_columns else self.columns.finite(X)
-            return question(Wrapped(self.estimator, self.n_classes, self.positions), given)
-        except ValueError:
+            return question(model, given)
+        except Exception as error:
+            present = names if (frame := as_frame(given)) is None else frame.columns
+            if absent := [name for name in names if name not in present]:
+                message = f"The rows lack the columns {describe(absent)}, which {self.name} reads."
+                raise InputError(message) from error
             gaps = np.isnan(X.dense).sum(axis=0) > 0
-            gaps &= [self.columns.is_held_as_number(j) for j in range(len(gaps))]
+            gaps &= [self.columns.is_held_as(j, "number", "flag") for j in range(len(gaps))]
             if not gaps.any():
                 raise
             # It was fitted on complete rows, and these have missing numbers.
@@ -95,6 +104,14 @@ class UserModel:
             values = {int(j): filled[:, j] for j in np.flatnonzero(gaps)}
             rows = self.columns.with_values(rows, values)
             return self._ask(question, replace(X, dense=filled), rows)
+
+    @property
+    def _names(self) -> list[Any]:
+        """The columns that it was fitted on, or else the source's."""
+        source = self.columns.input_names or []
+        own = [*map(str, getattr(self.estimator, "feature_names_in_", ()))]
+        # Some libraries make up names for the columns of an array.
+        return own if match_names(own, source, "X") else source
 
     @property
     def is_frozen(self) -> bool:
@@ -117,6 +134,13 @@ def with_classes_of(estimator: Any, problem: Problem) -> Problem:
         raise InputError(
             f"The frozen estimator predicts none of the classes in y: it gives {describe(own)}, "
             f"and y holds {describe(known)}. Give y in the estimator's own labels."
+        )
+    if unknown := [label for label in known if label not in own]:
+        warnings.warn(
+            f"y holds {describe(unknown)}, which the frozen estimator never predicts: it gives "
+            f"{describe(own)}. Check that y is in the estimator's own labels.",
+            DataWarning,
+            stacklevel=3,
         )
     return replace(problem, classes=as_labels(known + extra, "classes")) if extra else problem
 

@@ -9,8 +9,9 @@ import polars as pl
 from scipy import sparse
 
 from unknot._errors import InputError
-from unknot._labels import is_missing
+from unknot._labels import as_exact_array, is_missing
 from unknot._typing import Array
+from unknot.data._containers import as_frame
 from unknot.io import _limits
 from unknot.io.tables._table import Rows, Table
 
@@ -45,7 +46,7 @@ class FrameTable(Table):
     """A pandas, Polars or other data frame."""
 
     def __init__(self, frame: Any) -> None:
-        frame = nw.from_native(frame, eager_only=True)
+        frame = as_frame(frame)
         super().__init__("the data frame", [str(name) for name in frame.columns])
         self._frame = frame
         self._original = dict(zip(self.columns, frame.columns, strict=True))
@@ -70,7 +71,7 @@ def in_memory(data: Any) -> Table:
 
 def _convert(column: nw.Series[Any]) -> pl.Series:
     native = column.to_native()
-    return native if isinstance(native, pl.Series) else _series(column.to_numpy())
+    return native if isinstance(native, pl.Series) else _series(as_exact_array(native))
 
 
 def _series(values: Array) -> pl.Series:
@@ -78,6 +79,8 @@ def _series(values: Array) -> pl.Series:
         return pl.Series(values.astype(values.dtype.newbyteorder("=")))
     if values.dtype.kind == "f":
         return pl.Series(values.astype(float))
+    if values.dtype.kind == "m":
+        return pl.Series(values / np.timedelta64(1, "s"))
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "replace")
     cells = zip(values, is_missing(values), strict=True)

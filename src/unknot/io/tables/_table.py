@@ -105,11 +105,7 @@ class Table(ABC):
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its case and spacing."""
         alike = self._by_key.get(_cells.name_key(name), [])
-        if len(alike) > 1:
-            if name in alike:
-                return name
-            raise InputError(f"{self.name}: {name!r} could be {describe(alike)}. Rename one.")
-        return alike[0] if alike else None
+        return _cells.match_names([name], alike, self.name).get(name)
 
     def locate(self, wanted: str) -> str | None:
         """The column that a user means: a name, or a position from 1 (from the end if negative)."""
@@ -190,6 +186,8 @@ class Rows:
 
     def numbers(self, column: str) -> Numbers:
         cells = self.cells[column]
+        if cells.dtype == pl.Duration:
+            cells = cells.dt.total_seconds(fractional=True)
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             values, stray = _cells.as_floats(cells), np.zeros(len(self), bool)
         else:
