@@ -9,6 +9,7 @@ import tarfile
 import unicodedata
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -127,7 +128,6 @@ def test_a_row_that_is_not_data_is_skipped_aloud(content, message, write, read):
         ('a,label\n"1,234",x\n987,y\n', "line 2, column 'a': '1,234' could mean 1234 or 1.234"),
         ("a;label\n1.234;x\n987;y\n", "could mean 1.234 or 1234"),
         (PACKED[:-12], "cut short"),
-        (CLEAN.encode() + BODY.encode("cp1252"), "only partly UTF-8"),
         ('[{"a": 1, "label": "x"}]', "JSON"),
         (bytes(range(256)) * 8, "not a table in a known format"),
         (b"PAR1\x15\x04 and no more", "not a complete Parquet file"),
@@ -163,6 +163,13 @@ def test_limits_of_detection_are_numbers_but_ranges_stay_categories(write, read)
     assert [note.partition(": ")[2] for note in sources.tables[0].notes] == [
         "in 'crp', a limit like '<5.5' counts as that number."
     ]
+
+
+def test_a_named_encoding_is_taken_at_its_word(write):
+    path = write("name,n\nМосква,1\n".encode("cp1251"))
+    assert io.open_table(path, io.Dialect(encoding="cp1251")).take().cells["name"][0] == "Москва"
+    with pytest.raises(InputError, match="is not utf-8 text"):
+        io.open_table(path, io.Dialect(encoding="utf-8"))
 
 
 def test_plain_ascii_draws_no_note_on_its_encoding(write):
@@ -207,6 +214,35 @@ def test_a_header_is_told_from_data(content, label, columns, write, read):
 )
 def test_a_target_that_could_be_taken_for_something_else(source, target, rows, write, read):
     assert_array_equal(read(write(source, "source.csv"), write(target)).target.X, rows)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Sturdy.\nLight, cheap, and blue, too.", "so-so", "a,b,c\nd,e,f\n"],
+        ["dull; sharp", *["the knife is fine"] * 5, "a | b"],
+        ["one, two", "three, four", "five, six"],
+        ["long, " * 40_000, "short"],
+        ["le «\xa0thé\xa0» vert", "l’œuf à 5 €"],
+    ],
+    ids=["lines", "separators", "commas", "long", "french"],
+)
+@pytest.mark.parametrize("others", [{}, {"stars": 4, "label": "a"}], ids=["alone", "in a table"])
+def test_texts_come_back_as_written(texts, others, write):
+    frame = pl.DataFrame({"review": texts}).with_columns(
+        **{k: pl.lit(v) for k, v in others.items()}
+    )
+    path = write(frame.write_csv().encode("cp1252"))
+    for expected in ([], ["review", "stars", "label"]):
+        assert io.open_table(path, expected=expected).take().cells["review"].to_list() == texts
+
+
+@pytest.mark.parametrize(
+    "texts", [['"Never again', "fine", 'a 9" tin'], ['"Never', "fine", 'again"'], ['"Hm" he said']]
+)
+def test_a_quote_in_plain_tsv_is_text(texts, write):
+    path = write("label\ttext\n" + "".join(f"a\t{text}\n" for text in texts))
+    assert io.open_table(path).take().cells["text"].to_list() == texts
 
 
 def test_text_that_starts_like_compressed_data(write):

@@ -110,6 +110,30 @@ def test_arff_quotes_gaps_comments_and_sparse_rows(write):
         io.open_table(write(f"{head}@data\n1,2\n")).take()
 
 
+def test_arff_declarations_and_comments_hold(write, read):
+    head = "@relation r\n@attribute a real\n@attribute c {10,20} % {x}\n@attribute label {x,y}\n"
+    sources = read(write(head + "@data\n{0 1.5} % 1 20, 2 y\n2.5,20,y%why\n0.5,10,y\n")).sources
+    assert sources.schema.features[1].categories == ("10", "20")
+    assert_array_equal(sources.X, [[1.5, 1, 0], [2.5, 0, 1], [0.5, 1, 0]])
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/a"])
+@pytest.mark.parametrize("named", ["", "day=1"])
+def test_a_table_whose_log_retires_parts_is_refused(log, named, tmp_path):
+    for path in (tmp_path / log, tmp_path / "day=1" / "p.parquet"):
+        path.parent.mkdir()
+        pl.DataFrame({"x": [1]}).write_parquet(path)
+    with pytest.raises(InputError, match="may hold deleted rows"):
+        io.open_table(tmp_path / named)
+
+
+def test_partition_values_are_text_as_written(tmp_path):
+    for value in ("01", "1", "1e3", "true", "__HIVE_DEFAULT_PARTITION__"):
+        (tmp_path / f"shop={value}").mkdir()
+        pl.DataFrame({"x": [1]}).write_parquet(tmp_path / f"shop={value}" / "p.parquet")
+    assert set(io.open_table(tmp_path).take().cells["shop"]) == {"01", "1", "1e3", "true", None}
+
+
 def test_a_matlab_string_is_passed_over(tmp_path, read):
     def element(kind, content):
         return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)

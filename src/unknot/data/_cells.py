@@ -20,8 +20,8 @@ NO_NUMBER = NO_VALUE | {"none", "-", "--", "–", "—", "."}
 _INVISIBLE = r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]"
 _LIMIT = r"^\s*(<=?|>=?|[≤≥＜＞])\s*"
 _EXPONENT = r"([eE][+-]?\d+)?"
-_WITH_POINT = rf"^[+-]?(\d*|[1-9]\d{{0,2}}(,\d\d)*([, '’]\d{{3}})+)(\.\d*)?{_EXPONENT}$"
-_WITH_COMMA = rf"^[+-]?(\d*|[1-9]\d{{0,2}}([. '’]\d{{3}})+)(,\d+)?{_EXPONENT}$"
+_WITH_POINT = rf"^[+-]?(\d*(\.\d*)?{_EXPONENT}|[1-9]\d{{0,2}}(,\d\d)*([, '’]\d{{3}})+(\.\d*)?)$"
+_WITH_COMMA = rf"^[+-]?(\d*(,\d+)?{_EXPONENT}|[1-9]\d{{0,2}}([. '’]\d{{3}})+(,\d+)?)$"
 _NUMBER_LIKE = re.compile(rf"[(+\-−$€£¥ ]*[.,]?\d[\d.,'’\s]*{_EXPONENT}[)\-%$€£¥\s]*")
 
 

@@ -12,11 +12,10 @@ import polars as pl
 from unknot._errors import InputError
 from unknot._typing import Array, Ints
 from unknot.data._cells import NO_NUMBER, NO_VALUE, as_text, looks_numeric, name_key
-from unknot.io import _limits
 from unknot.io.tables._table import Dialect, Rows, Table, caution, counted
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean"}
-_MOST_TITLE_ROWS = 100
+HEAD_ROWS, _MOST_TITLE_ROWS = 300, 100
 
 
 class Record(NamedTuple):
@@ -35,11 +34,6 @@ class Layout:
     units_line: int | None = None
 
 
-def usual_width(records: Sequence[Record]) -> int:
-    widths = Counter(len(record.cells) for record in records)
-    return max(widths, key=lambda width: (widths[width], width))
-
-
 def find_layout(
     name: str, head: Sequence[Record], expected: Collection[str], header: bool | None
 ) -> Layout:
@@ -48,8 +42,8 @@ def find_layout(
     head = [record for record in head if any(record.cells)]
     if not head:
         raise InputError(f"{name} is empty. Check that the export completed.")
-    width = usual_width(head)
-    _limits.COLUMNS.check(width, name)
+    widths = Counter(len(record.cells) for record in head)
+    width = max(widths, key=lambda width: (widths[width], width))
     full = [record.cells for record in head if len(record.cells) == width]
     body = _Body(full[len(full) // 2 :][-20:], width)
 

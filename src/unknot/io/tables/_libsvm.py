@@ -20,14 +20,13 @@ _FEWEST_ROWS_TO_TELL = 10
 
 def read_libsvm(file: TextFile, expected: Collection[str] = ()) -> Table:
     labels, bodies, numbers = [], [], []
-    with file.open() as text:
-        for number, line in enumerate(file.lines(text), 1):
-            if words := line.partition("#")[0].split():
-                labels.append("" if ":" in words[0] else words.pop(0))
-                # The parser wants a numeric label, and ours may be text or absent.
-                bodies.append(f"0 {' '.join(words)}\n".encode())
-                numbers.append(number)
-            _limits.ROWS.check(len(labels), str(file.path))
+    for number, line in file.lines():
+        if words := line.partition("#")[0].split():
+            labels.append("" if ":" in words[0] else words.pop(0))
+            # The parser wants a numeric label, and ours may be text or absent.
+            bodies.append(f"0 {' '.join(words)}\n".encode())
+            numbers.append(number)
+        _limits.ROWS.check(len(labels), str(file.path))
     try:
         matrix, _ = load_svmlight_file(io.BytesIO(b"".join(bodies)), zero_based=True)
     except (ValueError, OverflowError):

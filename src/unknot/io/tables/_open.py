@@ -4,20 +4,21 @@ import os
 import re
 import zipfile
 from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from unknot._errors import InputError
 from unknot.io import _limits
-from unknot.io.tables._arff import ArffTable, is_arff
+from unknot.io.tables._arff import ArffTable
 from unknot.io.tables._arrays import NPY_MAGIC, ArrayFile
 from unknot.io.tables._delimited import DelimitedTable
 from unknot.io.tables._parquet import ParquetTable, is_parquet, parquet_parts
 from unknot.io.tables._table import Dialect, Table
 from unknot.io.tables._text import TextFile, unpacked
 
-_LIBSVM_LINE = re.compile(r"(\S+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s+\d+:[^\s:,;]+)*\s*(#.*\n?)?")
-_JSON_START = re.compile(r'\s*(\[\s*([{\[]|$)|\{\s*("|$))')
+_LIBSVM_LINE = re.compile(r"([^\s,]+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s+\d+:[^\s:,;]+)*\s*")
+_JSON_OR_HTML = re.compile(r'\s*(\[\s*([{\[]|$)|\{\s*("|$)|<!doctype|<html)')
 _EXPORT = "Export it as CSV or Parquet"
 # Formats that are not read, by how their content starts.
 _OTHER_FORMATS = {
@@ -113,18 +114,15 @@ def _refuse_other_formats(path: Path) -> None:
 
 
 def _open_text(file: TextFile, dialect: Dialect, expected: Collection[str]) -> Table:
-    if is_arff(file):
-        return ArffTable(file, dialect)
-    head = [line for line in file.head(20) if line.strip() and not line.startswith("#")]
-    with_features = [line for line in head if len(line.split()) > 1]
-    if with_features and _is_libsvm(with_features[0]) and not dialect.separator:
+    head = list(islice((line for _, line in file.lines() if line.strip()[:1] not in "#%"), 20))
+    first = "".join(head[:1]).lower()
+    if re.match(r"\s*@relation\b", first):
+        return ArffTable(file)
+    row = next((line.partition("#")[0] for line in head if len(line.split()) > 1), "")
+    if _LIBSVM_LINE.fullmatch(row) and not dialect.separator:
         from unknot.io.tables._libsvm import read_libsvm
 
         return read_libsvm(file, expected)
-    if head and (_JSON_START.match(head[0]) or head[0].lower().startswith(("<!doctype", "<html"))):
+    if _JSON_OR_HTML.match(first):
         raise InputError(f"{file.path} is JSON or HTML, not a table. Save it as CSV or Parquet.")
     return DelimitedTable(file, dialect, expected)
-
-
-def _is_libsvm(line: str) -> bool:
-    return "," not in line.partition("#")[0] and _LIBSVM_LINE.fullmatch(line) is not None

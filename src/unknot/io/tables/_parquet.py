@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,12 @@ _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 _UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 # pandas counts periods from 1970, and its weeks so that the one holding 1 January is the first.
 _PERIODS = {"Y-DEC": "y", "Q-DEC": "q", "M": "mo", "W-SUN": "w", "D": "d", "h": "h", "min": "m"}
+_LOGS = {
+    "_delta_log": "a Delta",
+    "metadata/*.metadata.json": "an Iceberg",
+    ".hoodie": "a Hudi",
+    "_spark_metadata": "a Spark streaming",
+}
 
 
 def is_parquet(path: Path) -> bool:
@@ -29,14 +36,30 @@ def is_parquet(path: Path) -> bool:
 
 def parquet_parts(folder: Path) -> list[Path]:
     """The folder's files in order, if all are Parquet but markers like ``_SUCCESS``."""
-    parts = []
-    for path in folder.rglob("*"):
-        if path.is_file() and not any(p[0] in "._" for p in path.relative_to(folder).parts):
-            if path.suffix != ".parquet" and not is_parquet(path):
-                return []
-            parts.append(path)
+    paths = list(folder.rglob("*"))
+    parts = [path for path in paths if path.is_file()]
+    parts = [p for p in parts if not any(name[0] in "._" for name in p.relative_to(folder).parts)]
+    if any(path.suffix == ".parquet" for path in paths):
+        _refuse_unless_all_are_rows(folder, paths)
+    if not all(path.suffix == ".parquet" or is_parquet(path) for path in parts):
+        return []
     # part.10 follows part.9.
     return sorted(parts, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def _refuse_unless_all_are_rows(folder: Path, within: list[Path]) -> None:
+    """A table with a log keeps its deleted and rewritten parts beside the current ones."""
+    roots = [folder.resolve()]
+    while "=" in roots[-1].name or roots[-1].name == "data":
+        roots.append(roots[-1].parent)
+    for marker, kind in _LOGS.items():
+        if any(p.match(marker) for p in within) or any(any(r.glob(marker)) for r in roots[1:]):
+            raise InputError(
+                f"{folder} is in {kind} table, whose parts may hold deleted rows. Export its "
+                "current rows as plain Parquet, and name that."
+            )
+    if any(p.is_file() and "_temporary" in p.relative_to(folder).parts for p in within):
+        raise InputError(f"{folder} has unfinished parts in _temporary. Let the export complete.")
 
 
 class ParquetTable(Table):
@@ -84,10 +107,13 @@ class ParquetTable(Table):
 
 def _scan(part: Path, root: Path) -> pl.LazyFrame:
     """A part, with a column for each folder like ``site=north`` between it and the root."""
-    keys = [name.partition("=")[0] for name in part.relative_to(root).parts[:-1] if "=" in name]
-    above = [name.partition("=")[0] for name in root.parts if keys and "=" in name]
-    scan = pl.scan_parquet(part, glob=False, hive_partitioning=bool(keys))
-    return scan.drop(above)
+    scan = pl.scan_parquet(part, glob=False, hive_partitioning=False)
+    for folder in part.relative_to(root).parts[:-1]:
+        key, equals, value = map(unquote, folder.partition("="))
+        if equals and key not in scan.collect_schema():
+            cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+            scan = scan.with_columns(pl.lit(cell, pl.String).alias(key))
+    return scan
 
 
 def _plain(cells: pl.Series) -> pl.Series:
