@@ -1,9 +1,13 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from unknot import InputError, io
+from unknot.data._images import as_seen, opened
 
 
 def put(folder, name, image, **options):
@@ -25,6 +29,41 @@ def test_a_folder_with_stray_files_and_mixed_sizes_and_modes(tmp_path):
     assert images.labels == ["cat", "cat", "dog", "dog"]
     assert images.names[1] == "cat/b.PNG"
     assert "skipped 1 other file: 'Thumbs.db'" in images.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("black", "white", "dtype"),
+    [
+        (0, 1023, "u2"),
+        (0, 4095, "u2"),
+        (0, 65535, "u2"),
+        (0, 255, "i4"),
+        (-4095, 4095, "i4"),
+        (0, 1, "f4"),
+        (-1, 1, "f4"),
+        (0, 4095, "f4"),
+    ],
+)
+def test_deep_images_use_every_shade_and_dark_ones_stay_dark(black, white, dtype, tmp_path):
+    shades = np.arange(256).reshape(16, 16)
+    for name, part in (("bright.tif", shades), ("dark.tif", shades // 8)):
+        put(tmp_path, name, Image.fromarray((black + part / 255 * (white - black)).astype(dtype)))
+    assert_allclose(io.read_images(tmp_path).pixels, [shades, shades // 8], atol=1)
+    with opened(tmp_path / "bright.tif") as alone:
+        assert_allclose(np.asarray(as_seen(alone, "L")), shades, atol=1)
+
+
+def test_twelve_bit_colour_that_would_be_read_as_black_is_refused(tmp_path):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    head = chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0))
+    pixel = chunk(b"IDAT", zlib.compress(struct.pack(">B3H", 0, 4095, 2000, 0)))
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + head + pixel + chunk(b"IEND", b""))
+    with pytest.raises(InputError, match="16-bit colours"):
+        io.read_images(tmp_path)
 
 
 def test_exif_rotation_is_applied(tmp_path):

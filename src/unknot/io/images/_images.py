@@ -16,7 +16,7 @@ from unknot._labels import describe
 from unknot._progress import track
 from unknot._typing import Array
 from unknot.data._cells import tidy
-from unknot.data._images import SUFFIXES, as_seen, opened
+from unknot.data._images import SUFFIXES, as_seen, full_scale, is_deep, opened
 from unknot.io import _limits
 from unknot.io._classes import canonical
 from unknot.io.tables._arrays import ArrayFile
@@ -25,7 +25,6 @@ from unknot.io.tables._parquet import parquet_parts
 from unknot.io.tables._table import counted
 
 LARGEST_SIDE = 224
-_GREY_MODES = {"1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F"}
 
 
 @dataclass(frozen=True)
@@ -91,12 +90,15 @@ def read_images(
     dtype = np.dtype(np.float32 if is_array and items.dtype != np.uint8 else np.uint8)
     _limits.IMAGE_BYTES.check(len(items) * int(np.prod(shape)) * dtype.itemsize, str(path))
     pixels = np.empty((len(items), *shape), dtype)
+    scales = {} if is_array else _deep_scales(items)
+    for black, white in scales.values():
+        images.notes.append(f"{path}: took {black:g} for black and {white:g} for white.")
     for index, item in enumerate(track(items, f"Reading {path}")):
         if is_array:
             pixels[index] = _conform_array(item, shape)
         else:
             with opened(item) as image:
-                pixels[index] = _conform(image, shape)
+                pixels[index] = _conform(image, shape, scales.get(image.mode[0]))
     return replace(images, items=pixels)
 
 
@@ -138,7 +140,7 @@ def _shape_of(path: Path) -> tuple[int, ...]:
         # Asking a PNG for its EXIF data would decode it.
         sideways = "exif" in image.info and image.getexif().get(0x0112, 1) > 4
         size = image.size if sideways else image.size[::-1]
-        return size if image.mode in _GREY_MODES else (*size, 3)
+        return size if image.mode in ("1", "L", "LA") or is_deep(image) else (*size, 3)
 
 
 def _common_shape(shapes: Counter[tuple[int, ...]]) -> tuple[int, ...]:
@@ -151,8 +153,20 @@ def _common_shape(shapes: Counter[tuple[int, ...]]) -> tuple[int, ...]:
     return (*size, 3) if any(len(shape) == 3 for shape in shapes) else size
 
 
-def _conform(image: Image.Image, shape: tuple[int, ...]) -> Array:
-    image = as_seen(image, "RGB" if len(shape) == 3 else "L")
+def _deep_scales(paths: list[Path]) -> dict[str, tuple[float, float]]:
+    """One scale for all whole-number images and one for fractions, so that dark ones stay dark."""
+    ends: dict[str, list[float]] = {}
+    for path in paths:
+        with opened(path) as image:
+            if is_deep(image):
+                ends.setdefault(image.mode[0], []).extend(full_scale(np.asarray(image)))
+    return {kind: (min(values), max(values)) for kind, values in ends.items()}
+
+
+def _conform(
+    image: Image.Image, shape: tuple[int, ...], scale: tuple[float, float] | None = None
+) -> Array:
+    image = as_seen(image, "RGB" if len(shape) == 3 else "L", scale)
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
