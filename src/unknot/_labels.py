@@ -13,6 +13,7 @@ from unknot._typing import Array, Ints
 MISSING = -1
 LARGEST_EXACT = 2**53
 """Beyond this, neighbouring whole numbers are one float."""
+MOST_CODES = 100
 
 
 def as_labels(labels: Any, name: str) -> Array:
@@ -78,6 +79,13 @@ def find_classes(labels: Array, name: str) -> Array:
                 "classification. Bin the values into classes first."
             )
     return classes
+
+
+def are_amounts(numbers: list[Any]) -> bool:
+    """Whether distinct labels are too many whole numbers to be classes, and do not count them."""
+    if len(numbers) <= MOST_CODES or not all(isinstance(number, Real) for number in numbers):
+        return False
+    return min(numbers) not in (0, 1) or max(numbers) > 1.1 * len(numbers)
 
 
 def _distinct(labels: Array) -> Array:

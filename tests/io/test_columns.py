@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from unknot import InputError, UnknotWarning
+from unknot import AutoAdapter, InputError, UnknotWarning
 from unknot.data._sampling import sample_rows
 
 pytestmark = pytest.mark.filterwarnings("error::unknot.UnknotWarning")
@@ -179,6 +179,28 @@ def test_classes(written, classes, write, read):
 def test_labels_that_cannot_be_classes_are_refused(written, message, write, read):
     with pytest.raises(InputError, match=message):
         read(write(table(label=written)))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [rng.integers(200, 500, 900) * 5, np.r_[0:150, rng.poisson(70, 750)]],
+    ids=["prices", "counts"],
+)
+def test_hundreds_of_whole_numbers_are_classes_only_on_request(labels, write, read):
+    path = write(pl.DataFrame({"x": rng.random(900), "label": labels}).write_csv())
+    with pytest.raises(InputError, match=r"different whole numbers.*--exact-labels"):
+        read(path)
+    assert len(read(path, exact_labels=True).sources.classes) == len(set(labels))
+
+
+def test_classes_that_are_numbered_stay_classes(write, read):
+    path = write(pl.DataFrame({"x": rng.random(600), "label": np.arange(600) % 200}).write_csv())
+    assert len(read(path).sources.classes) == 200
+
+
+def test_prices_are_no_classes_in_python_either():
+    with pytest.raises(InputError, match="150 different whole numbers"):
+        AutoAdapter().fit(rng.random((300, 2)), np.arange(300) // 2 * 5.0)
 
 
 def test_lookalike_labels_can_be_kept_apart(write, read):

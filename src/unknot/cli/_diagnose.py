@@ -11,7 +11,7 @@ from unknot.cli._terminal import progress_bars
 
 ALERT_FIRED = 3
 Period = StrEnum("Period", ["day", "week", "month", "quarter", "year"])
-DateOrder = StrEnum("DateOrder", ["dmy", "mdy", "ymd"])
+DateOrder = StrEnum("DateOrder", ["dmy", "mdy", "ymd", "ym"])
 
 
 def diagnose(

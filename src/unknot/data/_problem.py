@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from unknot._errors import DataWarning, InputError, RareClassWarning, ScaleWarning
-from unknot._labels import describe, encode, find_classes
+from unknot._labels import are_amounts, describe, encode, find_classes
 from unknot._typing import Array, Floats, Ints
 from unknot.data._arguments import Rows
 from unknot.data._columns import Columns, column_units
@@ -133,6 +133,11 @@ def encode_problem(rows: Rows, encoder: Any = None) -> Problem:
     classes = find_classes(rows.y, "y")
     if len(classes) < 2:
         raise InputError(f"y has only one class ({describe(classes.tolist())}); two are needed.")
+    if not rows.declared and are_amounts(classes.tolist()):
+        raise InputError(
+            f"y holds {len(classes):,} different whole numbers, as prices or counts do. Bin them "
+            "into classes, or pass them as strings if each is a class."
+        )
     X_target = X[:0] if rows.X_target is None else columns.encode(rows.X_target, "X_target")
     if rows.declared and rows.declared.standardise:
         columns.units = column_units(columns.finite(X), columns.finite(X_target))

@@ -8,10 +8,12 @@ from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import polars as pl
 
 from unknot._labels import LARGEST_EXACT
 from unknot._typing import Array, Floats, Ints
 from unknot.data._cells import are_limits, find_decimal_marks
+from unknot.data._dates import are_dates
 from unknot.data._feature import FLAGS, Feature, Kind, as_list, as_strings, key_of, read_numbers
 from unknot.data._vocabulary import UNSPACED
 
@@ -22,18 +24,7 @@ Type = Literal["number", "flag", "category", "string", "date", "nested"]
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|nbr)$|^id |^unnamed \d+$|^index level \d+$")
 _ID_NAME_IF_UNIQUE = re.compile(r"(^| )(index|idx|row|rownames?|key|no|nr|number|code)$|id$")
 _NO_ID_NAME = re.compile(r"(paid|acid|lipid|[lq]uid|solid|oid|\b(aid|bid|mid|grid))$")
-_DATE_NAME = re.compile(r"(^| )(date|datetime|timestamp|dob)( |$)|(^| )(time|day|at|on)$")
-_MONTH = (
-    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    "|oct(ober)?|nov(ember)?|dec(ember)?)"
-)
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|(19|20)\d\d-\d\d"
-    rf"|\d\d?[ .-]+{_MONTH}[ .,-]+\d{{2,4}}|([a-z]+,? )?{_MONTH}[ .-]+(\d\d?,? )?\d{{2,4}}"
-    r"|\d\d?:\d\d(:[\d.]+)?)([ t].{0,32})?"
-)
-# Spreadsheet day numbers for 1954 to 2119, then yyyymmdd, then Unix time in any unit.
-_DATE_RANGES = ((20_000, 80_000), (19_000_101, 21_001_231), (1e8, np.inf))
+_DATE_NAME = re.compile(r"(^| )(date|datetime|timestamp|ts|dob)( |$)|(^| )(time|day|at|on)$")
 _DIGIT = re.compile(r"\d")
 _WORD_BREAK = re.compile(rf" |[{UNSPACED}]{{2}}")
 _LETTERED_CODE = re.compile(r"[a-z]+-?\d[\w.]*")
@@ -178,9 +169,7 @@ class Column:
     def _why_not_a_measurement(self) -> str | None:
         known = ~np.isnan(self.numbers[0])
         values, words = self.numbers[0][known], _words(self.name)
-        if _DATE_NAME.search(words) and any(
-            low <= values.min() and values.max() <= high for low, high in _DATE_RANGES
-        ):
+        if _DATE_NAME.search(words) and are_dates(pl.Series([f"{v:.0f}" for v in values])).all():
             return DATE
         if not self._is_whole():
             return None
@@ -212,7 +201,8 @@ class Column:
         if is_id_name(self.name):
             is_unique = distinct == filled or distinct > max(20, filled / 2)
             return ROW_ID if is_unique or self._is_new_in_target() else None
-        if sum(count for key, count in counts.items() if _DATE.fullmatch(key)) > 0.8 * filled:
+        is_dated = are_dates(pl.Series([key * (not key.isdecimal()) for key in counts]))
+        if np.dot(is_dated, list(counts.values())) > 0.8 * filled:
             return DATE
         if distinct > 10 and self.type == "string" and self.unit:
             return WITH_UNIT

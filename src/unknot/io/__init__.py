@@ -1,6 +1,7 @@
 """Files in and out: tables, images, and results. Nothing here is public."""
 
 from unknot.data._cells import as_text
+from unknot.data._dates import read_dates, without_time
 from unknot.io._classes import (
     Labels,
     canonical,
@@ -10,7 +11,6 @@ from unknot.io._classes import (
     typed,
     warn_of_unlabelled,
 )
-from unknot.io._dates import read_dates, without_time
 from unknot.io._outputs import Outputs
 from unknot.io._results import refuse_overwriting, staged, to_json, write_csv
 from unknot.io._schema import Encoder, Schema

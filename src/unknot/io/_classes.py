@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from unknot._errors import InputError
-from unknot._labels import MISSING, describe
+from unknot._labels import MISSING, MOST_CODES, are_amounts, describe
 from unknot._typing import Array, Ints
 from unknot.data._cells import NO_VALUE, as_text, fold, tidy
 from unknot.io import _limits
@@ -97,7 +97,7 @@ def _is_integer(name: str) -> bool:
 
 
 def find_classes(columns: Sequence[Spellings], *, exact: bool = False) -> list[str]:
-    """The classes in the sources' label columns, in order. ``exact`` allows lookalikes."""
+    """The classes in the sources' label columns, in order. ``exact`` takes each as written."""
     names = {name for column in columns for name in column.names} - set(_UNLABELLED)
     words = {name for name in names if not _NUMBER.fullmatch(name)}
     if len(names - words) > 1 and all(word.lower() in NO_VALUE for word in words):
@@ -113,6 +113,8 @@ def find_classes(columns: Sequence[Spellings], *, exact: bool = False) -> list[s
             f"{place} holds continuous values ({describe(fractions, 3)}), but unknot is for "
             "classification. Choose another column with --label, or bin the values into classes."
         )
+    if len(names) > MOST_CODES and not (exact or words or fractions):
+        _refuse_amounts(columns, names, place)
     _limits.CLASSES.check(len(names), place)
     if len(names) < 2:
         found = f"only the class {describe(names)}" if names else "no labels"
@@ -124,6 +126,20 @@ def find_classes(columns: Sequence[Spellings], *, exact: bool = False) -> list[s
     if not exact:
         _refuse_lookalikes(columns, names)
     return in_order(names)
+
+
+def _refuse_amounts(columns: Sequence[Spellings], names: set[str], place: str) -> None:
+    """Hundreds of whole numbers are classes only if they count classes of much the same size."""
+    sizes = Counter[str]()
+    for column in columns:
+        for name, size in zip(column.names, np.bincount(column.codes), strict=True):
+            sizes[name] += size
+    are_even = 2 * min(sizes[name] for name in names) >= sizes.total() / len(names)
+    if are_amounts(list(map(int, names))) or not are_even:
+        raise InputError(
+            f"{place} holds {len(names):,} different whole numbers, as prices or counts do. "
+            "Bin them into classes, or pass --exact-labels if each is a class."
+        )
 
 
 def _refuse_lookalikes(columns: Sequence[Spellings], names: set[str]) -> None:
