@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from unknot._errors import InputError, UnknotWarning
+from unknot._errors import DataWarning, InputError, UnknotWarning
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes, is_missing
 from unknot._tensors import from_tensor
 from unknot._typing import Array, Floats, Ints
+from unknot.bounds._output_columns import Logged, as_written, order_problem
 
 # Wide enough for probabilities that were saved with two decimals.
 _SUM_TOLERANCE = 0.021
@@ -85,19 +86,59 @@ def column_classes(classes: Any, n_columns: int, labels: Sequence[Array]) -> Arr
     )
 
 
+def name_columns(
+    logged: Logged, classes: Any, labels: Sequence[Array]
+) -> tuple[Array, Logged, bool]:
+    """The classes, the columns in their order, and whether that order is only assumed."""
+    width = logged.values.shape[1]
+    if classes is not None:
+        found = column_classes(classes, width, labels)
+        columns = None if logged.has_default_names else logged.columns_of(found)
+        return found, logged.take(columns) if columns else logged, False
+    found = find_classes(labels[0], "source_labels")
+    if set(found.tolist()) < set(logged.names):
+        found = np.array(sorted(logged.names), object)  # The labels lack some of the classes.
+    else:
+        found = column_classes(None, width, labels)
+    if (columns := logged.columns_of(found)) is None:
+        return found, logged, True
+    return found, logged.take(columns), logged.has_default_names
+
+
 def read_pair(
-    source_outputs: Any, source_labels: Any, target_outputs: Any, target_labels: Any, classes: Any
+    source_outputs: Any,
+    source_labels: Any,
+    target_outputs: Any,
+    target_labels: Any,
+    classes: Any,
+    *,
+    strict: bool = False,
 ) -> tuple[Array, list[Floats], list[Ints]]:
-    """The classes, then the outputs and the class indices of source and target."""
-    source = as_outputs(source_outputs, "source_outputs")
-    target = as_outputs(target_outputs, "target_outputs", source.shape[1])
+    """The classes, then the outputs and the class indices of source and target.
+
+    Where the labels refute an order of columns that was only assumed, it warns, or if ``strict``
+    stops: a bound holds for any model, but an estimate would be of another one than the user's.
+    """
+    known = Logged.read(source_outputs, "source_outputs")
+    unknown = Logged.read(target_outputs, "target_outputs")
+    source = as_outputs(known.values, "source_outputs")
     if source_labels is None:
         raise InputError("source_labels is required: the source is the labelled domain.")
     labels = {"source_labels": labels_for(source, source_labels, "source_labels")}
     if target_labels is not None:
+        target = as_outputs(unknown.values, "target_outputs", source.shape[1])
         labels["target_labels"] = labels_for(target, target_labels, "target_labels")
-    found = column_classes(classes, source.shape[1], list(labels.values()))
+    found, known, is_assumed = name_columns(known, classes, list(labels.values()))
+    values = unknown.like(known.names, found, "target_outputs")
+    source, target = (
+        as_outputs(as_written(part) if part.dtype.kind == "f" else part, name, len(found))
+        for part, name in ((known.values, "source_outputs"), (values, "target_outputs"))
+    )
     codes = [encode(values, found, name) for name, values in labels.items()]
     if target_labels is None:
         codes.append(np.full(len(target), MISSING))
+    if is_assumed and (problem := order_problem(source, codes[0], found)):
+        if strict:
+            raise InputError(f"{problem} Pass classes= with the class of each column.")
+        warnings.warn(f"{problem} classes= sets it.", DataWarning, stacklevel=3)
     return found, [source, target], codes

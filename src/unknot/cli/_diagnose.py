@@ -106,5 +106,5 @@ def diagnose(
             loss=loss,
         )
     show(summary, as_json=as_json, out=out)
-    if alert and summary.alerts:
+    if summary.alerts:
         raise Exit(ALERT_FIRED)

@@ -46,6 +46,16 @@ class Metric:
 Metrics = dict[str, Metric | None]
 
 
+def spanning(metrics: Metrics, others: Metrics) -> Metrics:
+    """The first figures, with ranges that also hold those of another reading."""
+    return {
+        name: own and Metric(own.value, min(own.low, other.low), max(own.high, other.high))
+        if (other := others[name])
+        else own
+        for name, own in metrics.items()
+    }
+
+
 class Linearised(NamedTuple):
     value: float
     gradient: Floats

@@ -53,7 +53,8 @@ def accuracy_from_outputs(
     target_outputs : array of shape (n_target, n_classes)
         Probabilities on the target.
     classes : array, optional
-        The class of each column. By default the sorted labels.
+        The class of each column. By default the one that a frame's column is named after, or else
+        the sorted labels.
     method : {"auto", "atc", "doc", "cot", "cbpe"}
         "auto" is `Monitor`'s estimate, and only its interval allows for shift. "atc" counts target
         rows above the confidence that matches the source's error rate (Garg et al., 2022). "doc"
@@ -63,7 +64,7 @@ def accuracy_from_outputs(
     """
     check_choice("method", method, ("auto", *NAMED_METHODS))
     found, (source, target), (y, _) = read_pair(
-        source_outputs, source_labels, target_outputs, None, classes
+        source_outputs, source_labels, target_outputs, None, classes, strict=True
     )
     return from_outputs(source, y, target, found, method)
 
@@ -107,7 +108,9 @@ def proportions_from_outputs(
         The others assume that one does.
     """
     method = canonical_method(method, ("auto", *ON_OUTPUTS))
-    found, outputs, (y, _) = read_pair(source_outputs, source_labels, target_outputs, None, classes)
+    found, outputs, (y, _) = read_pair(
+        source_outputs, source_labels, target_outputs, None, classes, strict=True
+    )
 
     def estimate() -> Proportions:
         assessment = _assess(outputs[0], y, outputs[1])

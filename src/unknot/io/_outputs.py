@@ -1,20 +1,25 @@
 """A model's outputs in a table: a column per class, one score, or the classes that it predicted."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Ints
 from unknot.data._cells import as_text, fold
 from unknot.data._feature import FLAGS
-from unknot.estimate.monitoring._logged import CLASS_PREFIX, CellError
+from unknot.estimate.monitoring._logged import CellError
 from unknot.io import _limits
 from unknot.io._classes import Spellings, canonical, match_labels
 from unknot.io.tables._table import Table
 
+CLASS_PREFIX = re.compile(
+    r"^(?:y_pred_|pred_)?(?:probability|proba|prob|score|p)[_ .]", re.IGNORECASE
+)
 _LIKELY_NAMES = ("score", "probability", "proba", "prediction", "predicted", "y_pred")
 
 
@@ -84,7 +89,10 @@ def read_outputs(table: Table, columns: list[str]) -> Outputs:
     for rows in table.chunks(columns):
         count += len(rows)
         _limits.VALUES.check(count * len(columns), table.name)
-        blocks.append(np.column_stack([rows.numbers(name).values for name in columns]))
+        block = np.column_stack([rows.numbers(name).values for name in columns])
+        # A threshold is compared in the precision that the scores were stored in.
+        is_single = all(rows.cells[name].dtype == pl.Float32 for name in columns)
+        blocks.append(block.astype(np.float32) if is_single else block)
         lines.append(rows.lines)
         for row, index in np.argwhere(np.isnan(blocks[-1]))[:1]:
             cell = as_text(rows.cells[columns[index]])[int(row)]

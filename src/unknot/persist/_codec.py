@@ -211,11 +211,13 @@ class Unpacker:
     def _build_object(self, node: dict[str, Any]) -> Any:
         cls = _schema.declared_class(node["class"])
         value = self._remember(node, object.__new__(cls))
-        fields = {name: self.unpack(field) for name, field in node["fields"].items()}
-        state = _schema.with_defaults(cls, fields)
+        state = _schema.with_defaults(cls, self._fields(node))
         _schema.check(DECLARATIONS[node["class"]], state)
         _schema.set_state(value, state)
         return value
+
+    def _fields(self, node: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.unpack(field) for name, field in node["fields"].items()}
 
     def _build_foreign(self, blob: bytes) -> Any:
         import skops.io

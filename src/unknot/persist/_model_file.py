@@ -17,9 +17,10 @@ from unknot.io.tables._open import require_file
 from unknot.io.tables._table import caution
 from unknot.persist._codec import Packer, Unpacker, UntrustedTypes
 from unknot.persist._trust import is_known
+from unknot.persist.format2 import _reader as format2
 
 FORMAT = "unknot model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "model.json"
 _ARRAYS = "arrays.safetensors"
 
@@ -109,7 +110,7 @@ def _reader(version: int) -> type[Unpacker]:
         from unknot.persist.format1._reader import Reader
 
         return Reader
-    return Unpacker
+    return format2.Reader if version == 2 else Unpacker
 
 
 def _read_manifest(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> dict[str, Any]:

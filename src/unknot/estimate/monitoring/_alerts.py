@@ -6,11 +6,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from unknot._errors import InputError, UnknotWarning
 from unknot._plain import plain
 from unknot.estimate._metrics import METRICS, Metrics
+from unknot.estimate.monitoring._batch import Batch
+from unknot.shift._shift import FEWEST_ROWS, LEVEL
 
 _RULE = re.compile(r"([a-z][\w -]*?)\s*([<>]=?)\s*(\d+\.?\d*|\.\d+)\s*(%?)")
+_OF_FLAGGED = ("precision", "f1")
 _ALIASES = {"auc": "roc_auc", "ap": "average_precision"}
 
 
@@ -28,6 +33,8 @@ class Alert:
         The rule's limit, and the metric with its range.
     whole_range : bool
         True if the whole range is past the limit, and false if only the estimate is.
+    is_silent : bool
+        True if the metric is undefined because the model has stopped flagging rows.
     """
 
     rule: str
@@ -37,8 +44,11 @@ class Alert:
     low: float
     high: float
     whole_range: bool
+    is_silent: bool = False
 
     def __str__(self) -> str:
+        if self.is_silent:
+            return f"{self.rule}: the model flagged no row at all, so it counts as 0."
         if self.low == self.high:
             return f"{self.rule}: it is exactly {self.value:.3f}."
         part = "The whole range" if self.whole_range else "Only the estimate"
@@ -81,10 +91,22 @@ def parse_rules(alerts: str | Iterable[str]) -> list[Rule]:
     return [Rule.parse(text) for text in ([alerts] if isinstance(alerts, str) else alerts)]
 
 
-def fired(rules: Iterable[Rule], metrics: Metrics) -> list[Alert]:
+def has_gone_silent(reference: Batch, batch: Batch) -> bool:
+    """Whether no row is flagged, where some would be by chance alone or the scores are stuck."""
+    if batch.positive is None or np.any(batch.decisions == batch.positive):
+        return False
+    rate = np.average(reference.decisions == batch.positive, weights=reference.weights)
+    is_stuck = batch.has_scores and len(batch) >= FEWEST_ROWS and not np.ptp(batch.outputs[:, 0])
+    return bool(is_stuck or (1 - rate) ** len(batch) < LEVEL or rate == 0)
+
+
+def fired(rules: Iterable[Rule], metrics: Metrics, is_silent: bool) -> list[Alert]:
     alerts = []
     for rule in rules:
-        if (m := metrics[rule.metric]) is None:
+        if (m := metrics[rule.metric]) is None and is_silent and rule.metric in _OF_FLAGGED:
+            if rule.is_past(0):
+                alerts.append(Alert(rule.text, rule.metric, rule.limit, 0.0, 0.0, 0.0, True, True))
+        elif m is None:
             message = f"The alert {rule.text!r} was not checked: {rule.metric} is undefined here."
             warnings.warn(message, UnknotWarning, stacklevel=3)
         elif rule.is_past(m.value):

@@ -1,19 +1,20 @@
 """What can be said of a batch without its labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from unknot._typing import Array, Floats
+from unknot._typing import Array, Floats, normalised
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
-from unknot.estimate._metrics import Metric, Metrics
+from unknot.estimate._metrics import Metric, Metrics, spanning
 from unknot.estimate._ranges import guessed_metrics, guessed_proportions
 from unknot.estimate.monitoring._baseline import Baseline
 from unknot.estimate.monitoring._batch import Batch
 from unknot.estimate.monitoring._comparison import Comparison
 from unknot.estimate.monitoring._guess import Guess, guess_labels, with_mix
+from unknot.estimate.monitoring._pairing import allowing_for, unpaired_share
 from unknot.estimate.monitoring._reversal import are_reversed, as_meant
 
 
@@ -27,6 +28,8 @@ class Assessment:
     guess: Guess
     is_reversed: bool = False
     """Whether the scores are those of the other class."""
+    unpaired: float = 0.0
+    """The share of the scores that say nothing of their rows."""
 
     @classmethod
     def of(cls, baseline: Baseline, batch: Batch, importances: Floats) -> Self:
@@ -36,11 +39,21 @@ class Assessment:
             meant = as_meant(baseline.batch, batch)
             seen = Comparison.of(baseline, meant)
         guess = guess_labels(baseline, meant, seen, importances)
-        return cls(baseline, batch, comparison, guess, is_reversed)
+        if unpaired := unpaired_share(baseline.batch, meant, seen):
+            guess = allowing_for(unpaired, guess, baseline)
+        return cls(baseline, batch, comparison, guess, is_reversed, unpaired)
 
     @cached_property
     def metrics(self) -> Metrics:
-        return guessed_metrics(self.batch.predictions, self.batch.weights, self.guess)
+        batch, guess = self.batch, self.guess
+        metrics = guessed_metrics(batch.predictions, batch.weights, guess)
+        is_present = np.array([batch.positive is not None or p.low > 0 for p in self.proportions])
+        if is_present.all() or not is_present.any():
+            return metrics
+        # A macro average jumps when a class is wholly absent, which no small chance of it shows.
+        without = normalised((guess.posteriors + 1e-300) * is_present)
+        guess = replace(guess, posteriors=without, alternatives=[without])
+        return spanning(metrics, guessed_metrics(batch.predictions, batch.weights, guess))
 
     @cached_property
     def proportions(self) -> list[Metric]:

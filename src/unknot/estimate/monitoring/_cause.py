@@ -20,7 +20,7 @@ def with_cause(assessment: Assessment, watched: Watched | None) -> Shift:
     population has if the rows lie within the source's ranges, and reweighting gives their outputs.
     """
     comparison, shift = assessment.comparison, assessment.comparison.shift
-    if assessment.is_reversed:
+    if assessment.is_reversed or assessment.unpaired:
         # Symmetric scores look the same when reversed, so the tests alone may find nothing.
         return replace(shift, kind="feature", label_p_value=None, cause="measurement")
     if shift.kind != "feature" or watched is None or not comparison.features:

@@ -11,7 +11,7 @@ from unknot.bounds._partial import Estimate
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._metrics import Metrics
 from unknot.estimate._proportions import Proportions
-from unknot.estimate.few_labels._labelled import labels_needed
+from unknot.estimate.few_labels._labelled import Labelled, labels_needed
 from unknot.estimate.monitoring._alerts import Alert, Rule
 from unknot.estimate.monitoring._explanation import Attribution, Effect, Segment
 from unknot.estimate.monitoring._measurement import Measurement
@@ -75,6 +75,11 @@ class Check:
     @property
     def features(self) -> list[Effect]:
         return self.effects.get(self.alerts[0].metric if self.alerts else "accuracy", [])
+
+    @property
+    def labelled(self) -> Labelled | None:
+        """The labels that ``measured`` is from, and how many rows each stands for."""
+        return self._measurement.labelled if self._measurement else None
 
     @cached_property
     def entanglement(self) -> Estimate | None:

@@ -22,7 +22,7 @@ _FORGOTTEN = 0.01
 def usable_labels(
     baseline: Baseline, batch: Batch, y: Ints, picked: Picked | None
 ) -> tuple[Ints, Floats] | None:
-    """A weighted sample of the labelled rows that stands for the batch, if there is one."""
+    """The labelled rows, weighted to stand for the batch, if they can."""
     if not (known := (y != MISSING) & (y < batch.n_classes)).any():
         return None
     rows: Ints = np.flatnonzero(known)
@@ -36,8 +36,7 @@ def usable_labels(
             message = "Later periods do not learn from these labels: some kinds of row have none."
             warnings.warn(message, SelectionWarning, stacklevel=4)
             return None
-    kept, factors = sample_rows(y[rows], SAMPLED_ROWS, seed=0)
-    return rows[kept], weights[kept] * factors
+    return rows, weights
 
 
 def updated(baseline: Baseline, batch: Batch, y: Ints) -> Baseline:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from unknot._errors import SelectionWarning
 from unknot._labels import MISSING
-from unknot._typing import Ints
+from unknot._typing import Floats, Ints
 from unknot.bounds._partial import Estimate
 from unknot.estimate._metrics import Metric, Metrics
 from unknot.estimate._ranges import measured_metrics
@@ -16,6 +16,7 @@ from unknot.estimate.few_labels._picking import Picked
 from unknot.estimate.monitoring._assessment import Assessment
 from unknot.estimate.monitoring._baseline import Baseline
 from unknot.estimate.monitoring._batch import Batch
+from unknot.estimate.monitoring._label_coverage import is_a_part_apart, part_by_part
 from unknot.shift._shift import FEWEST_ROWS
 
 
@@ -34,7 +35,12 @@ class Measurement(NamedTuple):
 
 
 def measure(
-    assessment: Assessment, reference: Baseline, batch: Batch, y: Ints, picked: Picked | None
+    assessment: Assessment,
+    reference: Baseline,
+    batch: Batch,
+    y: Ints,
+    picked: Picked | None,
+    importances: Floats,
 ) -> Measurement | None:
     """None if there are no labels that can be used."""
     if picked is not None:
@@ -53,6 +59,9 @@ def measure(
         posteriors = assessment.posteriors(batch)
         if is_chosen_by_class(posteriors, batch.decisions, y, picked):
             return None
+        if picked is None and is_a_part_apart(batch, has_label):
+            metrics, mix, labelled = part_by_part(assessment, batch, y, importances)
+            return Measurement(metrics, mix, labelled, reference, batch)
         labelled = Labelled.of(posteriors, batch.decisions, y, picked)
         metrics = labelled.metrics(batch.predictions, assessment.metrics)
         mix = labelled.proportions(assessment.proportions)

@@ -14,7 +14,6 @@ from unknot._errors import DataWarning, InputError, RareClassWarning
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes, is_missing
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
-from unknot.bounds._outputs import column_classes
 from unknot.data._columns import Columns
 from unknot.data._containers import count_rows, take_rows
 from unknot.data._feature import Kind
@@ -22,15 +21,22 @@ from unknot.estimate._metrics import Metrics
 from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import measured_metrics
 from unknot.estimate.few_labels._picking import Picked, pick_rows
-from unknot.estimate.monitoring._alerts import Rule, fired, parse_rules
+from unknot.estimate.monitoring._alerts import Rule, fired, has_gone_silent, parse_rules
 from unknot.estimate.monitoring._assessment import Assessment
 from unknot.estimate.monitoring._baseline import Baseline
 from unknot.estimate.monitoring._batch import Batch
 from unknot.estimate.monitoring._cause import with_cause
 from unknot.estimate.monitoring._check import Check
 from unknot.estimate.monitoring._explanation import attribute, feature_effects, worst_segments
-from unknot.estimate.monitoring._late_labels import updated, usable_labels
-from unknot.estimate.monitoring._logged import LogFormat, as_logged, one_per_row
+from unknot.estimate.monitoring._late_labels import usable_labels
+from unknot.estimate.monitoring._learnt import Learnt, Time
+from unknot.estimate.monitoring._logged import (
+    LogFormat,
+    check_meaning,
+    one_per_row,
+    read_logged,
+    read_reference,
+)
 from unknot.estimate.monitoring._measurement import measure
 from unknot.estimate.monitoring._watched import Watched
 from unknot.shift._shift import FEWEST_ROWS
@@ -43,8 +49,8 @@ class Monitor(BaseEstimator):
     Parameters
     ----------
     threshold : float, optional
-        With two classes, the system decides for ``positive`` where its score is at least this.
-        By default it decides for the most likely class.
+        With two classes, the system decides for ``positive`` where its score is at least this,
+        in the score's own unit. By default it decides for the most likely class.
     positive : label, optional
         With two classes, the one that a single score and the metrics are for. By default the last
         in sorted order. With more classes, the metrics are macro averages.
@@ -61,6 +67,8 @@ class Monitor(BaseEstimator):
         The metrics on the reference.
     n_rows_ : int
         The number of rows in the reference.
+    file_columns_ : object or None
+        Which columns of a file ``unknot diagnose`` read the reference from.
 
     Examples
     --------
@@ -76,13 +84,12 @@ class Monitor(BaseEstimator):
     classes_: Array
     metrics_: Metrics
     n_rows_: int
+    file_columns_: Any
     _format: LogFormat
     _reference: Baseline
-    _recent: Baseline | None
+    _learnt: Learnt
     _watched: Watched | None
-    _file_columns: Any
-    _always_fitted = ("classes_", "_format", "_reference")
-    """Which columns of a file the shell read these from."""
+    _always_fitted = ("classes_", "_format", "_reference", "_learnt")
 
     def __init__(
         self,
@@ -103,8 +110,8 @@ class Monitor(BaseEstimator):
         ----------
         outputs : array or data frame
             Class probabilities of shape (n_rows, n_classes), a vector of scores for ``positive``,
-            or predicted classes. They may be rounded, or percentages. A frame whose columns are
-            named after the classes may have them in any order.
+            or predicted classes. They may be rounded, or percentages. With a threshold or
+            decisions, they may be on any scale. A frame's columns are matched by name.
         y : array
             The true classes.
         X : array or data frame, optional
@@ -118,13 +125,17 @@ class Monitor(BaseEstimator):
             This monitor.
         """
         labels = as_labels(y, "y")
-        classes = self._classes(outputs, labels)
-        values = as_logged(outputs, classes)
-        codes = encode(one_per_row(labels, len(values), "y"), classes, "y")
-        log = LogFormat.learn(values, classes, self.positive, self.threshold, decisions is not None)
-        rows = self._fit_batch(log, log.read(values, decisions), codes)
+        classes, logged, is_assumed = read_reference(
+            outputs, labels, self.classes, decisions, self.threshold
+        )
+        codes = encode(one_per_row(labels, len(logged.values), "y"), classes, "y")
+        log = LogFormat.learn(logged, classes, self.positive, self.threshold, decisions is not None)
+        remedy = "Pass classes= with the class of each column." if is_assumed else None
+        if logged.values.ndim == 1:
+            remedy = "Name the score's class as positive=." if self.positive is None else None
+        rows = self.fit_batch(log, log.read(logged.values, decisions), codes, remedy)
         if X is not None:
-            self._watch(take_rows(_check_length(X, len(codes)), rows))
+            self.watch(take_rows(_check_length(X, len(codes)), rows))
         return self
 
     def check(
@@ -155,7 +166,7 @@ class Monitor(BaseEstimator):
         if picked is not None and y is None:
             raise InputError("picked needs the labels too: pass y, with None in the other rows.")
         codes = np.full(len(batch), MISSING) if y is None else self._codes(y, len(batch))
-        return self._check_batch(batch, codes, picked, X)
+        return self.check_batch(batch, codes, picked, X)
 
     def update(
         self,
@@ -164,15 +175,20 @@ class Monitor(BaseEstimator):
         X: Any = None,
         decisions: Any = None,
         picked: Picked | None = None,
+        period: Any = None,
     ) -> Self:
-        """Learn from labels that came late, for the batches after them. Call it in time order.
+        """Learn from labels that came late, for the batches after them.
 
-        Shift is still reported against the rows of `fit`.
+        Rows that it is given again count once, with their latest labels. Shift is still reported
+        against the rows of `fit`.
 
         Parameters
         ----------
         outputs, y, X, decisions, picked : array, data frame or Picked
             As in `check`. Rows without a label are passed over.
+        period : date, str or number, optional
+            When the rows were logged, such as ``"2026-03-01"``. Periods may come in any order, and
+            one may come in parts. By default the rows follow those that came before.
 
         Returns
         -------
@@ -180,7 +196,7 @@ class Monitor(BaseEstimator):
             This monitor.
         """
         batch = self._read(outputs, decisions)
-        self._update_batch(batch, self._codes(y, len(batch)), picked, X)
+        self.update_batch(batch, self._codes(y, len(batch)), picked, X, period)
         return self
 
     def pick(
@@ -210,20 +226,46 @@ class Monitor(BaseEstimator):
         Picked
             The ``rows``, and the design that `check` needs with their labels.
         """
-        return self._pick_batch(self._read(outputs, decisions), n, random_state, after, X)
+        return self.pick_batch(self._read(outputs, decisions), n, random_state, after, X)
 
-    # The shell reads files into batches itself, a chunk at a time, and calls the next five.
+    # A reader of long files builds each `Batch` itself, a chunk at a time, with labels as indices
+    # into ``classes_``. The rest of the public methods are for that.
 
-    def _fit_batch(self, log: LogFormat, batch: Batch, codes: Ints) -> Ints:
-        """Gives the rows that were kept, whose features `_watch` takes."""
+    @property
+    def log_format_(self) -> LogFormat:
+        """How the reference's outputs were written. It reads those of any batch."""
+        return self._format
+
+    @property
+    def watched_(self) -> Watched | None:
+        """The features that are watched. It bins those of any batch."""
+        return self._watched
+
+    @property
+    def reference_(self) -> Baseline:
+        """The reference's rows that were kept."""
+        return self._reference
+
+    @property
+    def learnt_periods_(self) -> list[Time | None]:
+        """When each period of late labels was logged, the oldest first."""
+        return [Time(p.clock, p.time) if p.clock else None for p in self._learnt.periods]
+
+    def fit_batch(self, log: LogFormat, batch: Batch, codes: Ints, remedy: str | None) -> Ints:
+        """As `fit`. Gives the rows that were kept, whose features `watch` takes.
+
+        ``remedy`` names the option that sets the order of the classes. None if the user has set it.
+        """
+        check_meaning(log, batch, codes, remedy)
         metrics = measured_metrics(batch.predictions, batch.mass(codes))
-        _check_reference(log.classes, codes, metrics, parse_rules(self.alerts), batch)
+        _check_reference(log.classes, codes, parse_rules(self.alerts), batch)
         self._reference, rows = Baseline.learn(batch, codes)
         self.classes_, self.metrics_, self.n_rows_ = log.classes, metrics, len(batch)
-        self._format, self._recent, self._watched, self._file_columns = log, None, None, None
+        self._format, self._learnt, self._watched, self.file_columns_ = log, Learnt(), None, None
         return rows
 
-    def _watch(self, X: Any, kinds: Mapping[str, Kind] | None = None) -> None:
+    def watch(self, X: Any, kinds: Mapping[str, Kind] | None = None) -> None:
+        """Take the features of the rows that `fit_batch` kept."""
         own = self._reference.batch
         columns, matrix = Columns.learn_and_encode(X, kinds=kinds)
         if not columns.features:
@@ -234,19 +276,24 @@ class Monitor(BaseEstimator):
         binned = replace(own, bins=self._watched.read(X, len(own)))
         self._reference = replace(self._reference, batch=binned)
 
-    def _check_batch(self, batch: Batch, y: Ints, picked: Picked | None, X: Any = None) -> Check:
+    def check_batch(
+        self,
+        batch: Batch,
+        y: Ints,
+        picked: Picked | None,
+        X: Any = None,
+        n_periods: int | None = None,
+    ) -> Check:
+        """As `check`, with the late labels of the first ``n_periods`` only, or by default all."""
+        if picked is None and self._watched and 0 < np.mean(y == MISSING) < 1:
+            batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
         sample, rows = batch.sample()
         sample = self._with_features(sample, X, rows, len(batch))
         since_fit = latest = self._assess(self._reference, sample)
-        if self._recent is not None:
-            latest = self._assess(self._recent, sample)
-        if since_fit.is_reversed:
-            message = (
-                "The scores follow the features the opposite way from the reference's. Check that "
-                "they are logged for the same class. The estimates take them to be reversed."
-            )
-            warnings.warn(message, DataWarning, stacklevel=3)
-        measured = measure(latest, self._reference, batch, y, picked)
+        if (taught := self._learnt.baseline(self._reference, n_periods)) is not self._reference:
+            latest = self._assess(taught, sample)
+        _warn_of_the_feed(since_fit)
+        measured = measure(latest, self._reference, batch, y, picked, self._importances)
 
         shift, watched = with_cause(since_fit, self._watched), self._watched
         context = self._reference.proportions, shift
@@ -262,7 +309,7 @@ class Monitor(BaseEstimator):
             n_labelled=int(np.sum(y != MISSING)),
             metrics=metrics,
             shift=shift,
-            alerts=fired(rules, metrics),
+            alerts=fired(rules, metrics, has_gone_silent(self._reference.batch, batch)),
             estimated=latest.metrics,
             measured=measured.metrics if measured else None,
             reference=self.metrics_,
@@ -280,37 +327,35 @@ class Monitor(BaseEstimator):
             _measurement=measured,
         )
 
-    def _update_batch(self, batch: Batch, y: Ints, picked: Picked | None, X: Any = None) -> bool:
-        """Gives whether anything was learnt."""
-        baseline = self._recent or self._reference
-        if (usable := usable_labels(baseline, batch, y, picked)) is None:
-            return False
-        rows, weights = usable
-        sample = self._with_features(batch.take(rows, weights), X, rows, len(batch))
-        self._recent = updated(baseline, sample, y[rows])
-        return True
+    def n_periods_before(self, batch: Batch, y: Ints, period: Any = None) -> int:
+        """How many periods of late labels came before these rows, and hold none of them."""
+        return self._learnt.n_before(batch, y, Time.of(period))
 
-    def _pick_batch(
+    def update_batch(
+        self, batch: Batch, y: Ints, picked: Picked | None, X: Any = None, period: Any = None
+    ) -> None:
+        """As `update`."""
+        batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
+        learnt, time = self._learnt, Time.of(period)
+        if (y == MISSING).all():
+            return
+        baseline = learnt.baseline(self._reference, learnt.n_before(batch, y, time))
+        if (usable := usable_labels(baseline, batch, y, picked)) is not None:
+            learnt.add(batch, usable[0], y, usable[1], time)
+
+    def pick_batch(
         self, batch: Batch, n: int, seed: int | None, after: Picked | None, X: Any = None
     ) -> Picked:
+        """As `pick`."""
         batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
-        assessment = self._assess(self._recent or self._reference, batch.sample()[0])
+        assessment = self._assess(self._learnt.baseline(self._reference), batch.sample()[0])
         coordinates = np.multiply(batch.bins, np.sqrt(self._importances), dtype=np.float32)
         return pick_rows(assessment.posteriors(batch), batch.decisions, n, seed, coordinates, after)
 
-    def _classes(self, outputs: Any, labels: Array) -> Array:
-        found = find_classes(labels, "y")
-        if len(found) < 2:
-            raise InputError("y needs rows of at least two classes, to show how they are confused.")
-        if self.classes is not None:
-            given = as_labels(self.classes, "classes")
-            return column_classes(given, len(given), [labels])
-        values = as_logged(outputs, found)
-        return found if values.ndim == 1 else column_classes(None, values.shape[1], [labels])
-
     def _read(self, outputs: Any, decisions: Any) -> Batch:
         check_is_fitted(self)
-        return self._format.read(as_logged(outputs, self.classes_), decisions)
+        log = self._format
+        return log.read(read_logged(outputs).like(log.columns, log.classes), decisions)
 
     def _codes(self, y: ArrayLike, n_rows: int) -> Ints:
         """Labels that the reference lacks share one more code."""
@@ -352,15 +397,32 @@ class Monitor(BaseEstimator):
         return self._watched.importances if self._watched else np.empty(0)
 
 
+def _warn_of_the_feed(assessment: Assessment) -> None:
+    if assessment.is_reversed:
+        message = (
+            "The scores follow the features the opposite way from the reference's. Check that "
+            "they are logged for the same class. The estimates take them to be reversed."
+        )
+    elif assessment.unpaired and not np.ptp(assessment.batch.outputs, axis=0).any():
+        message = "Every row has the same score. Check that the model runs, and how it is logged."
+    elif assessment.unpaired:
+        message = (
+            f"About {assessment.unpaired:.0%} of the scores no longer follow their rows' features. "
+            "Check how the two are joined, and that the model is the same. The estimates take "
+            "those scores to say nothing."
+        )
+    else:
+        return
+    warnings.warn(message, DataWarning, stacklevel=4)
+
+
 def _check_length(X: Any, n_rows: int) -> Any:
     if count_rows(X) != n_rows:
         raise InputError(f"X has {count_rows(X):,} rows, but outputs has {n_rows:,}.")
     return X
 
 
-def _check_reference(
-    classes: Array, y: Ints, metrics: Metrics, rules: list[Rule], batch: Batch
-) -> None:
+def _check_reference(classes: Array, y: Ints, rules: list[Rule], batch: Batch) -> None:
     for rule in rules:
         if rule.metric in ("roc_auc", "average_precision") and not batch.has_scores:
             raise InputError(f"The alert {rule.text!r} needs scores, but the outputs are classes.")
@@ -370,9 +432,3 @@ def _check_reference(
             "so the estimates say little of them."
         )
         warnings.warn(message, RareClassWarning, stacklevel=3)
-    if (area := metrics["roc_auc"]) and area.value < 0.4:
-        message = (
-            f"The scores rank the reference worse than chance (ROC AUC {area.value:.2f}). "
-            "Check which class is positive, and the order of the classes."
-        )
-        warnings.warn(message, DataWarning, stacklevel=3)

@@ -32,6 +32,10 @@ class Watched:
         importances = _importances(dense, outputs)
         kept = np.sort(np.argsort(-importances, kind="stable")[:MOST_FEATURES])
         bins = [Bins.learn(columns.features[j], dense[:, j]) for j in kept]
+        # Only the categories that have a bin are kept, since any other may name a person.
+        binned = {each.feature.name: each.feature for each in bins}
+        features = [binned.get(f.name) or replace(f, categories=()) for f in columns.features]
+        columns = replace(columns, features=features, medians=np.zeros(len(features)))
         return cls(columns, bins, importances[kept])
 
     @property

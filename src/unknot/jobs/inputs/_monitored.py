@@ -17,9 +17,9 @@ def monitor_pool(monitor: Monitor, path: str, dialect: io.Dialect) -> Pool:
     batch = read_log(monitor, table).batch
 
     def sample(_: Ints, seed: int) -> tuple[Ints, Picker]:
-        return np.arange(len(batch)), lambda n, after: monitor._pick_batch(batch, n, seed, after)
+        return np.arange(len(batch)), lambda n, after: monitor.pick_batch(batch, n, seed, after)
 
-    names, classes = monitor._file_columns or LogColumns(), class_names(monitor)
+    names, classes = monitor.file_columns_ or LogColumns(), class_names(monitor)
     named = (table.locate(name) for name in (names.score, names.decision) if name)
     outputs = [*filter(None, named), *(class_columns(table, classes) or ())]
     return Pool(table, names.label, classes, sample, outputs)

@@ -32,9 +32,8 @@ from unknot.jobs.monitoring._logs import (
 from unknot.jobs.monitoring._periods import (
     Periods,
     Target,
+    check_unseen,
     findings_for,
-    forget_the_future,
-    learn,
     with_groups,
 )
 from unknot.report import Source, Summary
@@ -78,20 +77,20 @@ def diagnose(
             logs = [read_log(monitor, table, hidden) for table in tables]
             target, unknown = _joined(monitor, logs, labels)
             logs = [replace(log, batch=target.batch, labels=None) for log in logs]
-            groups = _groups(logs, periods)
+            groups = _groups(monitor, logs, periods)
 
         with stage("Diagnosing"):
-            notes = forget_the_future(monitor, target, groups, periods)
+            notes: list[str] = []
             y = _sample_of_labels(target, groups, notes)
-            check = monitor._check_batch(target.batch, y, target.picked)
+            check = check_unseen(monitor, target, y, groups.times[0] if groups else None)
             name = source.table.name if source else source_path
-            watched = monitor._watched.names if monitor._watched else []
+            watched = monitor.watched_.names if monitor.watched_ else []
             summary = replace(
                 report.summarise(check, findings_for(monitor, check, target)),
                 sources=[Source(name=name, rows=check.n_reference)],
                 target=tables[0].name,
                 targets=[table.name for table in tables],
-                label=monitor._file_columns.label,
+                label=monitor.file_columns_.label,
                 features=[feature for feature in watched if feature not in hidden],
                 set_aside=set_aside,
                 model=str(out / MONITOR),
@@ -104,7 +103,7 @@ def diagnose(
         if groups:
             summary = with_groups(summary, monitor, target, groups, periods)
         elif periods.late_labels:
-            learn(monitor, target, None)
+            monitor.update_batch(target.batch, target.y, target.picked)
         if periods.late_labels and not summary.n_target_labelled:
             io.caution("--late-labels has nothing to learn from: the target has no labels.")
         monitor.alerts = saved_alerts
@@ -121,7 +120,7 @@ def _unwanted(monitor: Monitor, options: Logging, table: io.Table) -> list[str]:
         {table.locate(name) for name in listed(names, table)} - {None}
         for names in (options.features, [*options.drop, *options.ids])
     )
-    names = monitor._watched.names if monitor._watched else []
+    names = monitor.watched_.names if monitor.watched_ else []
     return [n for n in names if table.find(n) in dropped or (kept and table.find(n) not in kept)]
 
 
@@ -135,7 +134,7 @@ def _joined(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple[T
         for log in logs
     ]
     if sheets:
-        label = monitor._file_columns.label
+        label = monitor.file_columns_.label
         answers = read_labelled(sheets, logs[0].table, label, classes, new_classes=True)
         codes, picked = answers.among(np.arange(len(logs[0].batch)))
         if logs[0].labels:
@@ -159,10 +158,11 @@ def _joined(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple[T
     return Target(logs[0].batch.joined(*(log.batch for log in logs[1:])), y, picked), unknown
 
 
-def _groups(logs: list[Log], periods: Periods) -> Groups | None:
+def _groups(monitor: Monitor, logs: list[Log], periods: Periods) -> Groups | None:
     tables = [log.table for log in logs]
     if periods.by:
         groups = read_groups(tables, periods.by, periods.period, periods.date_order)
+        groups = groups.continuing(monitor.learnt_periods_)
         if periods.late_labels and not groups.ordered:
             tables[0].note(f"for --late-labels, each {groups.column} follows those above it.")
         return groups

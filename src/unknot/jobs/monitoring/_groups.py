@@ -4,7 +4,7 @@ import datetime
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,15 +13,26 @@ import polars as pl
 from unknot import io
 from unknot._errors import InputError
 from unknot._typing import Ints
+from unknot.data._cells import fold
+from unknot.estimate.monitoring._learnt import Time
 
 MOST_GROUPS, _MOST_DAYS = 1_000, 50_000
-PERIODS: dict[str, Callable[[datetime.date], str]] = {
-    "day": lambda day: f"{day:%Y-%m-%d}",
-    "week": lambda day: f"{day:%G-W%V}",
-    "month": lambda day: f"{day:%Y-%m}",
-    "quarter": lambda day: f"{day.year}-Q{(day.month + 2) // 3}",
-    "year": lambda day: str(day.year),
+# Each period's name and first day, from any of its days.
+PERIODS: dict[str, Callable[[datetime.date], tuple[str, datetime.date]]] = {
+    "day": lambda day: (f"{day:%Y-%m-%d}", day),
+    "week": lambda day: (f"{day:%G-W%V}", day - datetime.timedelta(day.weekday())),
+    "month": lambda day: (f"{day:%Y-%m}", day.replace(day=1)),
+    "quarter": lambda day: (
+        f"{day.year}-Q{(day.month + 2) // 3}",
+        day.replace(month=day.month - (day.month - 1) % 3, day=1),
+    ),
+    "year": lambda day: (str(day.year), day.replace(month=1, day=1)),
 }
+# What starts again each year, by a word in the column's name or in its cells.
+_CYCLES = {"week|wk|woy|kw|w": 53, "month|mon|mth": 12, "quarter|qtr|q": 4, "doy": 366}
+_NUMBERED = re.compile(
+    r"(?i)(week|wk?|kw|day|month|q|period|batch)?[ _]?-?\d+(\.\d+)?$|\d{4}[-/ ]?[WQ]?\d"
+)
 BLANK = "(blank)"
 
 
@@ -32,10 +43,24 @@ class Groups:
     codes: Ints
     ordered: bool
     """True for dates and numbered names, which are sorted, and for files, which are as given."""
+    times: list[Time | None]
+    cycle: float = 0
+    """After how many periods the numbering starts again, if it does."""
 
     @classmethod
     def of_files(cls, names: list[str], sizes: Sequence[int]) -> Self:
-        return cls("file", names, np.repeat(np.arange(len(names), dtype=np.int32), sizes), True)
+        codes = np.repeat(np.arange(len(names), dtype=np.int32), sizes)
+        return cls("file", names, codes, True, [None] * len(names))
+
+    def continuing(self, learnt: Sequence[Time | None]) -> Self:
+        """With a numbering that starts again put in the year nearest to what was last learnt."""
+        own = [time for time in self.times if time]
+        earlier = [time for time in learnt if time and own and time.clock == own[0].clock]
+        if not (self.cycle and earlier):
+            return self
+        middle = (own[0].value + own[-1].value) / 2
+        shift = self.cycle * round((earlier[-1].value - middle) / self.cycle)
+        return replace(self, times=[t and Time(t.clock, t.value + shift) for t in self.times])
 
     def members(self) -> list[Ints]:
         """Each group's rows, ascending."""
@@ -64,32 +89,51 @@ def read_groups(
     with suppress(*([] if period or date_order else [InputError])):
         read = io.read_dates(filled, date_order, lambda index: places[filled[index]])
         dates = dict(zip(filled, read, strict=True))
-    spelt = [
-        PERIODS[period](dates[cell]) if period and cell else io.canonical(cell) or BLANK
-        for cell in places
-    ]
+    spelt, days = [], {}
+    for cell in places:
+        name, day = io.canonical(cell) or BLANK, dates.get(cell)
+        if period and day:
+            name, day = PERIODS[period](day)
+        spelt.append(name)
+        days[name] = day
     names = list(dict.fromkeys(spelt))
     _check_count(len(names), MOST_GROUPS, table, column)
+    times: dict[str, Time | None] = {}
+    cycle = 0.0
     if dates:
-        days = {
-            name: dates.get(cell, datetime.date.max)
-            for name, cell in zip(spelt, places, strict=True)
-        }
-        names.sort(key=days.__getitem__)
-    elif is_numbered := _are_numbered(names):
-        names.sort(key=sort_key)
+        times = {name: Time.of(day) for name, day in days.items() if day}
+    elif all(_NUMBERED.match(name) for name in names if name != BLANK):
+        values, cycle = _numbered(column, [name for name in names if name != BLANK])
+        times = {name: Time(fold(column), value) for name, value in values.items()}
+    if times:
+        names.sort(key=lambda name: (name == BLANK, times.get(name)))
     position = {name: index for index, name in enumerate(names)}
     recode = np.array([position[name] for name in spelt], np.int16)
-    return Groups(column, names, recode[np.concatenate(codes)], bool(dates) or is_numbered)
+    in_order = [times.get(name) for name in names]
+    return Groups(column, names, recode[np.concatenate(codes)], bool(times), in_order, cycle)
 
 
-def sort_key(name: str) -> tuple[bool, list[float]]:
-    return name == BLANK, [float(number) for number in re.findall(r"(?:^-)?\d+(?:\.\d+)?", name)]
+def _numbered(column: str, names: list[str]) -> tuple[dict[str, float], float]:
+    """Each name's place in time, and the length of the cycle if the numbers start again.
 
-
-def _are_numbered(names: list[str]) -> bool:
-    pattern = r"(?i)(week|w|day|month|period|batch)?[ _]?-?\d+(\.\d+)?$|\d{4}[-/ ]?[WQ]?\d"
-    return all(re.match(pattern, name) for name in names if name != BLANK)
+    ``names`` are in the order in which they first appear.
+    """
+    parts = [[float(n) for n in re.findall(r"(?:^-)?\d+(?:\.\d+)?", name)] for name in names]
+    values = np.array([sum(n / 400**k for k, n in enumerate(numbers)) for numbers in parts])
+    words = re.findall("[a-z]+", f"{column} {' '.join(names[:1])}".lower())
+    named = (n for unit, n in _CYCLES.items() if any(re.fullmatch(unit, word) for word in words))
+    if len(values) == 0 or values.max() > (cycle := next(named, np.inf)):
+        return dict(zip(names, values.tolist(), strict=True)), 0
+    falls, ascending = np.flatnonzero(np.diff(values) < 0), np.sort(values)
+    gaps, start = np.diff(ascending), ascending[0]
+    # The file runs up to the top and goes on from the bottom, or only both ends of a year are here.
+    if len(values) > 2 and len(falls) == 1 and values[-1] < values[0] and values.min() <= 1:
+        if cycle < np.inf or values.max() in (12, 52, 53):
+            start, cycle = values[0], min(cycle, values.max() + (values.max() == 52))
+    elif gaps.max(initial=0) > cycle / 2:
+        start = ascending[gaps.argmax() + 1]
+    cycle = 0 if cycle == np.inf else float(cycle)
+    return dict(zip(names, (values + cycle * (values < start)).tolist(), strict=True)), cycle
 
 
 def _check_count(count: int, most: int, table: io.Table, column: str) -> None:

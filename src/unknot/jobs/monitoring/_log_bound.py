@@ -28,8 +28,8 @@ def diagnose_logs(
         own = sample_rows(len(source.lines), _MOST_ROWS, seed=0).rows
         outputs, codes = source.batch.outputs[own], source.labels.codes[own]
     else:
-        own = resample(monitor._reference.batch.weights, seed=0)
-        outputs, codes = monitor._reference.batch.outputs[own], monitor._reference.y[own]
+        own = resample(monitor.reference_.batch.weights, seed=0)
+        outputs, codes = monitor.reference_.batch.outputs[own], monitor.reference_.y[own]
     rows = sample_rows(len(y), _MOST_ROWS, seed=0).rows
     starts = np.cumsum([0, *(len(log.lines) for log in targets)])
 
@@ -40,18 +40,18 @@ def diagnose_logs(
         file = int(np.searchsorted(starts, rows[row], side="right")) - 1
         return targets[file].table.place(targets[file].lines[rows[row] - starts[file]])
 
-    measurement, has_labels = check._measurement, bool(np.any(y[rows] != MISSING))
+    labelled, has_labels = check.labelled, bool(np.any(y[rows] != MISSING))
     record = diagnose_outputs(
         outputs,
         codes,
         targets[0].batch.outputs[rows],
-        y[rows] if measurement and has_labels else None,
+        y[rows] if labelled and has_labels else None,
         class_names(monitor) + unknown,
         (in_source, in_target),
         target_proportions=check.estimated_proportions.values,
         loss=loss,
     )
-    if measurement and check.n_labelled < check.n_rows:
+    if labelled and check.n_labelled < check.n_rows:
         source_rows, target = (outputs, codes), targets[0].batch.outputs
-        return with_few_labels(record, *source_rows, target, measurement.labelled, loss)
+        return with_few_labels(record, *source_rows, target, labelled, loss)
     return record

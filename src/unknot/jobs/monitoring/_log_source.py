@@ -10,13 +10,14 @@ import numpy as np
 from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
+from unknot.bounds._output_columns import Logged
 from unknot.data._cells import fold
 from unknot.data._feature import Feature
 from unknot.data._roles import ROW_ID
 from unknot.estimate import Monitor
 from unknot.estimate.monitoring._logged import LogFormat
 from unknot.io import _outputs
-from unknot.io._classes import Spellings, find_classes, match_labels
+from unknot.io._classes import Spellings, find_classes, in_order, match_labels
 from unknot.io._roles import find_role
 from unknot.io._task import listed
 from unknot.jobs.monitoring._logs import (
@@ -43,7 +44,7 @@ def fit_monitor(
     decision = options.decision and table.require(options.decision, "--decision")
     if label in (score, decision):
         raise InputError(f"{label!r} is the label, so it cannot be --score or --decision too.")
-    classes, labels = _read_classes(table, label, has_score=bool(score))
+    classes, labels = _read_classes(table, label, score, decision)
 
     columns = [score] if score else _outputs.class_columns(table, classes)
     if not columns and len(classes) == 2 and len(lone := _outputs.prefixed_columns(table)) == 1:
@@ -59,14 +60,15 @@ def fit_monitor(
     positive = None if index is None else typed.tolist()[index]
     outputs = _outputs.read_outputs(table, columns) if columns else None
     values, is_decided = outputs.values if outputs else typed, bool(outputs and decision)
-    log = LogFormat.learn(values, typed, positive, options.threshold, is_decided)
+    log = LogFormat.learn(Logged(values), typed, positive, options.threshold, is_decided)
     batch, lines = read_batch(table, log, classes, outputs, decision)
     known = np.flatnonzero(labels.codes != MISSING)
     source = Log(table, batch.take(known), lines[known], replace(labels, codes=labels.codes[known]))
 
     monitor = Monitor(options.threshold, positive, typed, tuple(alerts))
-    rows = known[monitor._fit_batch(log, source.batch, labels.codes[known])]
-    monitor._file_columns = LogColumns(label, score, decision)
+    remedy = "Name the score's class with --positive." if score and index is None else None
+    rows = known[monitor.fit_batch(log, source.batch, labels.codes[known], remedy)]
+    monitor.file_columns_ = LogColumns(label, score, decision)
     used, share = {label, decision, *(columns or ())}, len(rows) / len(batch)
     return monitor, source, _watch(monitor, table.take(rows), share, used, options, targets, by)
 
@@ -85,9 +87,17 @@ def _named_positive(
     return index
 
 
-def _read_classes(table: io.Table, label: str, has_score: bool) -> tuple[list[str], io.Labels]:
+def _read_classes(
+    table: io.Table, label: str, score: str | None, decision: str | None
+) -> tuple[list[str], io.Labels]:
     written, prefixed = Spellings.read(table, label), _outputs.prefixed_columns(table)
-    classes = list(prefixed) if len(prefixed) > 1 and not has_score else find_classes([written])
+    classes = list(prefixed) if len(prefixed) > 1 and not score else find_classes([written])
+    if decision and not score and len(prefixed) < 2:
+        # A class may be decided though no labelled row has it.
+        decided = Spellings.read(table, decision)
+        said = match_labels(decided, classes)
+        if 0 < np.mean(said.codes >= len(classes)) < 0.5:
+            classes = in_order({*classes, *said.unknown})
     labels = match_labels(written, classes)
     if labels.unknown:
         name = labels.unknown[0]
@@ -142,6 +152,6 @@ def _watch(
             set_aside[name] = role if isinstance(role, str) else "free text"
     if features:
         encoder = feature_encoder(features, table)
-        monitor._watch(encoder.encode(sample), {f.name: f.kind for f in features})
+        monitor.watch(encoder.encode(sample), {f.name: f.kind for f in features})
         encoder.finish()
     return set_aside

@@ -18,6 +18,7 @@ from unknot.estimate import Monitor
 from unknot.estimate.monitoring._batch import UNSEEN, Batch
 from unknot.estimate.monitoring._logged import CellError, LogFormat
 from unknot.io import _outputs
+from unknot.shift.population._bins import OTHER
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,11 @@ class Logging:
 @storable("jobs.log_columns")
 @dataclass(frozen=True)
 class LogColumns:
-    """What a saved monitor remembers of its files.
-
-    Attributes
-    ----------
-    learnt : tuple of str
-        The periods whose late labels it has learnt from, by name and by digest.
-    """
+    """What a saved monitor remembers of its files."""
 
     label: str | None = None
     score: str | None = None
     decision: str | None = None
-    learnt: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,7 +74,7 @@ def load_monitor(path: str, options: Logging) -> Monitor:
             f"{path} is a model, not a monitor. Pass the monitor.unknot that diagnose wrote, or "
             "write the model's outputs with unknot predict."
         )
-    log, names = monitor._format, class_names(monitor)
+    log, names = monitor.log_format_, class_names(monitor)
     is_other = (
         options.positive is not None and find_positive(options.positive, names) != log.positive
     )
@@ -89,9 +83,9 @@ def load_monitor(path: str, options: Logging) -> Monitor:
             f"{path} was made with another --positive or --threshold. To change them, pass the "
             "labelled table as SOURCE again."
         )
-    known = monitor._file_columns or LogColumns()
+    known = monitor.file_columns_ or LogColumns()
     given = {name: vars(options)[name] for name in ("label", "score", "decision")}
-    monitor._file_columns = replace(known, **{k: v for k, v in given.items() if v is not None})
+    monitor.file_columns_ = replace(known, **{k: v for k, v in given.items() if v is not None})
     if not (log.has_decisions or log.unit == "class") and options.decision:
         raise InputError(f"{path} was made without --decision. Pass the labelled table again.")
     return monitor
@@ -99,11 +93,14 @@ def load_monitor(path: str, options: Logging) -> Monitor:
 
 def read_log(monitor: Monitor, table: io.Table, hidden: Sequence[str] = ()) -> Log:
     """A target, read as the monitor's source was. Features in ``hidden`` are not looked at."""
-    names: LogColumns = monitor._file_columns or LogColumns()
-    log, classes = monitor._format, class_names(monitor)
+    names: LogColumns = monitor.file_columns_ or LogColumns()
+    log, classes = monitor.log_format_, class_names(monitor)
     outputs = None
     if log.unit != "class":
-        outputs = _outputs.read_outputs(table, _output_columns(table, names.score, classes))
+        named = [column for name in log.columns if (column := table.find(name))]
+        if not named or len(named) < len(log.columns):
+            named = _output_columns(table, names.score, classes)
+        outputs = _outputs.read_outputs(table, named)
     decision = None
     if log.has_decisions or outputs is None:
         if not (wanted := names.decision or (outputs is None and names.score)):
@@ -158,7 +155,7 @@ def read_batch(
 
 def _bins(monitor: Monitor, table: io.Table, n_rows: int, hidden: Sequence[str]) -> Ints:
     """The features are binned as they are read, so that a long log takes a byte for each."""
-    if (watched := monitor._watched) is None:
+    if (watched := monitor.watched_) is None:
         return np.empty((n_rows, 0), np.int8)
     wanted = [bins.feature for bins in watched.bins if bins.feature.name not in hidden]
     if absent := [feature.name for feature in wanted if not table.find(feature.name)]:
@@ -173,6 +170,10 @@ def _bins(monitor: Monitor, table: io.Table, n_rows: int, hidden: Sequence[str])
     chunks = [
         watched.read(encoder.encode(rows), len(rows)) for rows in table.chunks(encoder.columns)
     ]
+    # Where the monitor forgot rare categories, it cannot tell a new one, and must not quote it.
+    for bins, own in zip(watched.bins, monitor.reference_.batch.bins.T, strict=True):
+        if bins.feature.kind == "category" and OTHER in own:
+            encoder.tally.odd.pop(bins.feature.name, None)
     encoder.finish()
     return np.concatenate(chunks)
 

@@ -1,0 +1,1 @@
+"""Migrations from format 2 to today's types."""
