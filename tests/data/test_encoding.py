@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from unknot import InputError, UnknotWarning
+from unknot import InputError, UnknotWarning, io
 from unknot.data._columns import Columns
 
 pytestmark = pytest.mark.filterwarnings("error::unknot.UnknotWarning")
@@ -82,13 +82,13 @@ def test_missing_numbers_stay_missing_until_a_method_needs_the_median():
 
 @pytest.mark.parametrize("odd", [np.inf, -1e300, "high"])
 def test_a_cell_that_is_no_usable_number_is_missing_aloud(odd):
-    with pytest.warns(UnknotWarning, match="'x' of X holds"):
+    with pytest.warns(UnknotWarning, match="X, row 1, column 'x'"):
         dense = Columns.learn(frame()).encode(pd.DataFrame({"x": [1.5, odd]})).dense
     assert_array_equal(dense, [[1.5], [np.nan]])
 
 
 def test_words_where_the_source_had_numbers_are_refused():
-    with pytest.raises(InputError, match="'x' of X holds 'low', but must hold numbers"):
+    with pytest.raises(InputError, match="column 'x': 'low' is not a finite number, nor"):
         Columns.learn(frame()).encode(pd.DataFrame({"x": ["low"] * 5}))
 
 
@@ -166,7 +166,7 @@ def test_a_flag_is_the_same_in_every_spelling(source):
 
 
 def test_a_word_among_measurements_is_no_flag():
-    with pytest.warns(UnknotWarning, match="holds 'no'"):
+    with pytest.warns(UnknotWarning, match="'no' is not a finite number"):
         assert_array_equal(encoded([0, 1, 7] * 9, ["7", "no"]), [7, np.nan])
 
 
@@ -196,3 +196,23 @@ def test_half_a_character_is_dropped_and_the_words_are_kept():
     words = Columns.learn(texts).encode(["good pan \ud83d", "good pan"]).sparse.toarray()
     assert words[0].any()
     assert_array_equal(words[0], words[1])
+
+
+def test_a_file_and_its_frame_give_one_matrix(tmp_path):
+    X = frame(
+        order_id=[f"A{i:05}" for i in range(N)],
+        seen=rng.choice(["31 Jan 2024", "1 Feb 2024 10:00"], N),
+        price=rng.choice(["$1,200.50", "$3", "?"], N),
+        crp=rng.choice(["<5.5", *map(str, np.arange(20) + 6.5)], N),
+        smoker=rng.choice(["yes", "no", ""], N),
+        shop_id=rng.integers(1, 8, N),
+        drug=["none"] * N,
+    )
+    X.assign(label=np.arange(N) % 2).to_csv(tmp_path / "t.csv", index=False)
+    sources = io.read_sources([tmp_path / "t.csv"], io.Reading(label="label"), seed=0)
+    of_file, matrix = Columns.learn_and_encode(sources.X, kinds=sources.declared().kinds)
+    of_frame = Columns.learn(X)
+    aside = {"order_id": "row id", "seen": "date or time", "drug": "one value"}
+    assert sources.set_aside == of_frame.set_aside == aside
+    assert of_file.features == of_frame.features
+    assert_array_equal(matrix.dense, of_frame.encode(X).dense)

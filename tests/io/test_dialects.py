@@ -150,7 +150,7 @@ def test_the_decimal_option_settles_an_ambiguous_number(decimal, value, write, r
 def test_a_repeated_name_is_numbered_as_pandas_does(write):
     table = io.open_table(write("a,a,a.1,b,a\n1,2,3,4,5\n"))
     assert table.columns == ["a", "a.2", "a.1", "b", "a.3"]
-    assert table.take().numbers("a.2").values.tolist() == [2]
+    assert table.take().numbers("a.2").tolist() == [2]
     assert "column 2 is 'a.2'" in table.notes[0]
 
 
@@ -254,7 +254,7 @@ def test_line_numbers_hold_across_blocks_gaps_and_quoted_breaks(write, monkeypat
     path = write('Title\na,b\n1,x\n2,x\n\n3,"one\ntwo\nthree"\n4,x\n5,x\n6,x')
     rows = io.open_table(path).take()
     assert rows.lines.tolist() == [3, 4, 6, 9, 10, 11]
-    assert rows.numbers("a").values.tolist() == [1, 2, 3, 4, 5, 6]
+    assert rows.numbers("a").tolist() == [1, 2, 3, 4, 5, 6]
     assert rows.cells["b"][2] == "one\ntwo\nthree"
 
 
@@ -291,5 +291,5 @@ def test_a_random_table_in_a_random_dialect_reads_back(
     first, written, second = zip(*rows, strict=True)
     assert table.columns == ["first", "wörd", "second"]
     assert back.cells["wörd"].to_list() == list(written)
-    assert_array_equal(back.numbers("first").values, np.array(first, float))
-    assert_array_equal(back.numbers("second").values, np.array(second, float))
+    assert_array_equal(back.numbers("first"), np.array(first, float))
+    assert_array_equal(back.numbers("second"), np.array(second, float))

@@ -195,12 +195,11 @@ def test_typed_parquet_columns(tmp_path, read):
     sources = read(tmp_path / "t.parquet").sources
     assert sources.set_aside == {
         "when": "date or time",
-        "wait": "date or time",
         "tags": "not single values",
     }
     cells = sources.tables[0].take().cells
     assert [io.as_text(cells[name])[0] for name in ("wait", "tags")] == ["1 day, 0:00:00", "[1]"]
-    assert_array_equal(sources.X, [[1, 1, 0], [0, 0, 1]])
+    assert_array_equal(sources.X, [[86_400, 1, 1, 0], [86_400, 0, 0, 1]])
 
 
 def test_pickled_arrays_are_not_opened(tmp_path):

@@ -132,5 +132,5 @@ def test_a_file_that_is_cut_short_is_refused_or_whole(suffix, tmp_path):
         except InputError:
             assert size < len(content)
         else:
-            read = np.column_stack([rows.numbers(name).values for name in rows.cells])
+            read = np.column_stack([rows.numbers(name) for name in rows.cells])
             assert read == pytest.approx(X), size

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,8 +25,10 @@ from unknot.data._containers import (
 )
 from unknot.data._feature import LARGEST_NUMBER, Feature, Kind
 from unknot.data._matrix import Matrix
-from unknot.data._roles import Column, declared_type
+from unknot.data._role_steps import decide_role, explain
+from unknot.data._roles import SourceColumn, declared_type
 from unknot.data._sampling import sample_rows
+from unknot.data._tally import Tally
 from unknot.data._vocabulary import Vocabulary, as_texts
 
 MOST_INDICATORS, _MOST_DENSE_WORDS = 100, 300
@@ -121,22 +124,19 @@ class Columns:
             return cells_of(target, in_target[name]) if name in in_target else np.empty(0)
 
         for name, dtype in frame.schema.items():
-            column = Column(str(name), cells_of(frame, name), declared_type(dtype), domains)
+            column = SourceColumn(str(name), cells_of(frame, name), declared_type(dtype), domains)
             held.append(_how_held(dtype, column.cells))
             column.target_cells = target_cells(name)
             if column.type == "string" and _are_digits(column.cells):
                 column.type = "category"  # Only someone who means codes keeps them as text.
-            if kinds is not None:
-                roles.append(column.as_feature(kinds[name]))
-            else:
-                # A frame's only column is the feature, even if it happens to count the rows.
-                roles.append(column.role(forced=frame.shape[1] == 1 and column.type == "number"))
+            # A frame's only column is the feature, even if it happens to count the rows.
+            column.forced = frame.shape[1] == 1 and column.type == "number"
+            roles.append(decide_role(column) if kinds is None else column.as_feature(kinds[name]))
         used = {j: role for j, role in enumerate(roles) if isinstance(role, Feature)}
         features = {j: role for j, role in used.items() if role.kind != "text"}
         set_aside = {str(names[j]): role for j, role in enumerate(roles) if isinstance(role, str)}
         if not used:
-            reasons = "".join(f" {name!r}: {why}." for name, why in list(set_aside.items())[:8])
-            raise InputError(f"X has no column to learn from.{reasons}")
+            raise InputError(f"X has no column to learn from.{explain(set_aside)}")
         texts = [
             Vocabulary.learn(used[j].name, cells_of(frame, names[j]), target_cells(names[j]))
             for j in used
@@ -201,9 +201,10 @@ class Columns:
                     f"Column {feature.name!r} of {name} holds floats, which round its long codes. "
                     "Load it as text, or as integers that allow gaps, such as pandas' Int64."
                 )
-            dense[:, j], odd = feature.read(cells)
-            if feature.kind != "category" and odd.any():
-                _report_odd(feature, cells, odd, np.sum(~np.isnan(dense[:, j])), name)
+            tally = Tally(feature)
+            dense[:, j] = tally.read(cells, partial(_place, name, column))
+            if feature.kind != "category":
+                tally.report()
         return np.ascontiguousarray(dense)
 
     def _encode_texts(self, frame: Any, name: str) -> sparse.csr_array | None:
@@ -299,13 +300,8 @@ def _are_digits(cells: Array) -> bool:
     return bool(texts) and all(map(str.isdecimal, texts))
 
 
-def _report_odd(feature: Feature, cells: Array, odd: Array, n_read: int, name: str) -> None:
-    wanted = "a finite number" if feature.kind == "number" else "true or false"
-    example = f"Column {feature.name!r} of {name} holds {cells[odd][:1].tolist()[0]!r}"
-    if feature.kind == "number" and cells.dtype.kind != "f" and odd.sum() > max(n_read, 2):
-        raise InputError(f"{example}, but must hold numbers, as it does in the source.")
-    message = f"{example}, which is not {wanted}. Such cells count as missing."
-    warnings.warn(message, DataWarning, stacklevel=6)
+def _place(name: str, column: Any, row: int) -> str:
+    return f"{name}, row {row}, column {column!r}"
 
 
 def _without_absurd(values: Floats, name: str) -> Floats:

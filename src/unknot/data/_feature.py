@@ -13,7 +13,16 @@ import polars as pl
 from unknot._labels import is_missing
 from unknot._storable import storable
 from unknot._typing import Array, Floats
-from unknot.data._cells import NO_NUMBER, NO_VALUE, both_readings, fold, tidy
+from unknot.data._cells import (
+    NO_NUMBER,
+    NO_VALUE,
+    as_floats,
+    as_keys,
+    as_text,
+    both_readings,
+    fold,
+    tidy,
+)
 
 Kind = Literal["number", "flag", "category", "text"]
 FLAGS = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
@@ -35,10 +44,17 @@ class Feature:
     is_binary: bool = False
     """Whether the source's numbers were all 0 or 1, so that false and true stand for those."""
 
-    def read(self, cells: Array) -> tuple[Floats, Array]:
-        """Each cell's number, code or length of text, and whether it is unlike the source's."""
+    def read(self, cells: Array | pl.Series, decimal: str | None = None) -> tuple[Floats, Array]:
+        """Each cell's number, code or length of text, and whether it is unlike the source's.
+
+        A file's cells come as a series, with that file's ``decimal`` mark.
+        """
         if self.kind == "number":
-            return self.with_flags(cells, *read_numbers(cells, self.decimal))
+            values, stray = read_numbers(cells, decimal or self.decimal)
+            if self.is_binary and stray.any():
+                values[stray] = Feature(self.name, "flag").read(cells)[0][stray]
+            return values, stray & np.isnan(values)
+        cells = as_text(cells).to_numpy() if isinstance(cells, pl.Series) else cells
         if self.kind == "flag":
             if cells.dtype.kind in "biuf":
                 values = np.where(np.isin(cells, (0, 1)) | np.isnan(cells), cells, np.inf)
@@ -50,12 +66,6 @@ class Feature:
             return _map_keys(cells, len), np.zeros(len(cells), bool)
         values = _map_keys(cells, self._code, self.keeps_case)
         return values, values == len(self.categories)
-
-    def with_flags(self, cells: Array, values: Floats, stray: Array) -> tuple[Floats, Array]:
-        """The numbers, with the stray cells that are flags read, if the source had only 0 and 1."""
-        if self.is_binary and stray.any():
-            values[stray] = _map_keys(cells[stray], lambda key: FLAGS.get(key, np.nan))
-        return values, stray & np.isnan(values)
 
     def would_round(self, cells: Array) -> bool:
         """Whether the cells are floats too coarse to tell this category's long codes apart."""
@@ -94,18 +104,27 @@ def key_of(cell: Any, keep_case: bool = False) -> str:
     return tidy(str(cell)) if keep_case else key
 
 
-def read_numbers(cells: Array, decimal: str) -> tuple[Floats, Array]:
+def read_numbers(cells: Array | pl.Series, decimal: str) -> tuple[Floats, Array]:
     """The numbers, with NaN for the rest, and which of the rest are not simply missing."""
     stray = np.zeros(len(cells), bool)
-    if cells.dtype.kind in "biuf":
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
         values = cells.astype(float)
+    elif isinstance(cells, pl.Series) and cells.dtype == pl.Duration:
+        values = as_floats(cells.dt.total_seconds(fractional=True))
+    elif isinstance(cells, pl.Series) and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+        values = as_floats(cells)
     else:
-        text = as_strings(cells)
-        point, comma = both_readings(text)
-        likely, other = (comma, point) if decimal == "," else (point, comma)
-        values = np.where(np.isnan(likely), other, likely)
-        unread = np.flatnonzero(np.isnan(values))
-        stray[unread] = [key_of(cell) not in NO_NUMBER for cell in text.gather(unread).to_list()]
+        text = as_text(cells) if isinstance(cells, pl.Series) else as_strings(cells)
+        values = as_floats(text)
+        unread = np.isnan(values) & (text != "").to_numpy()
+        if decimal == ",":
+            unread |= text.str.contains(r"\.\d{3}$").to_numpy()
+        if len(at := np.flatnonzero(unread)):
+            point, comma = both_readings(text.gather(at))
+            likely, other = (comma, point) if decimal == "," else (point, comma)
+            values[at] = np.where(np.isnan(likely), other, likely)
+            at = at[np.isnan(values[at])]
+            stray[at] = ~as_keys(text.gather(at)).is_in([*NO_NUMBER, "nat"]).to_numpy()
     stray |= np.abs(values) > LARGEST_NUMBER
     values[stray] = np.nan
     return values, stray

@@ -13,7 +13,7 @@ from unknot.io._classes import (
 )
 from unknot.io._outputs import Outputs
 from unknot.io._results import refuse_overwriting, staged, to_json, write_csv
-from unknot.io._schema import Encoder, Schema
+from unknot.io._schema import Schema, TableEncoder
 from unknot.io._table_model import TableModel, predict_in_threads
 from unknot.io._task import Reading, Sources, Target, read_sources, read_target
 from unknot.io.images._images import Images, holds_images, list_images, read_images
@@ -22,7 +22,6 @@ from unknot.io.tables._table import Dialect, Rows, Table, caution, counted
 
 __all__ = [
     "Dialect",
-    "Encoder",
     "Images",
     "Labels",
     "Outputs",
@@ -31,6 +30,7 @@ __all__ = [
     "Schema",
     "Sources",
     "Table",
+    "TableEncoder",
     "TableModel",
     "Target",
     "as_text",

@@ -89,7 +89,7 @@ def read_outputs(table: Table, columns: list[str]) -> Outputs:
     for rows in table.chunks(columns):
         count += len(rows)
         _limits.VALUES.check(count * len(columns), table.name)
-        block = np.column_stack([rows.numbers(name).values for name in columns])
+        block = np.column_stack([rows.numbers(name) for name in columns])
         # A threshold is compared in the precision that the scores were stored in.
         is_single = all(rows.cells[name].dtype == pl.Float32 for name in columns)
         blocks.append(block.astype(np.float32) if is_single else block)

@@ -1,69 +1,48 @@
-"""A file's columns, put to the same questions as a data frame's."""
+"""Hand a file's column to the steps that decide a role, and say where its odd cells are."""
 
 from collections.abc import Sequence
 
 import narwhals.stable.v2 as nw
 import numpy as np
-import polars as pl
 
-from unknot._labels import LARGEST_EXACT
 from unknot._typing import Array
-from unknot.data._cells import as_text
 from unknot.data._feature import Feature
-from unknot.data._roles import WITH_UNIT, Column, declared_type, is_id_name
+from unknot.data._role_steps import WITH_UNIT, Role, decide_role
+from unknot.data._roles import SourceColumn, declared_type
 from unknot.io.tables._table import Rows, caution
 
 # Where the sources' formats declare different types, the first of these holds.
 _PRECEDENCE = ("nested", "date", "flag", "category", "string", "number")
 
-Parts = Sequence[tuple[Rows, str]]
-"""One column across the sources' rows, each of which may spell its name differently."""
-
 
 def find_role(
-    name: str, parts: Parts, sampled_share: float, target_cells: Array | None, *, forced: bool
-) -> Feature | str:
-    """The feature that the column makes, or the reason why it makes none."""
-    column = _read(name, parts)
-    column.sampled_share, column.target_cells = sampled_share, target_cells
-    role = column.role(forced=forced)
+    name: str,
+    parts: Sequence[tuple[Rows, str]],
+    sampled_share: float,
+    target_cells: Array | None,
+    *,
+    forced: bool,
+) -> Role:
+    """``parts`` holds each source's rows, and its own spelling of the column's name."""
+    cells = [rows.cells[own] for rows, own in parts]
+    types = {declared_type(nw.from_native(part, series_only=True).dtype) for part in cells}
+    column = SourceColumn(name, np.empty(0), min(types, key=_PRECEDENCE.index), decimal=".")
+    column.parts = np.repeat(np.arange(len(cells)), [len(part) for part in cells])
+    column.unnamed = parts[0][1] in parts[0][0].table.unnamed
+    column.sampled_share, column.target_cells, column.forced = sampled_share, target_cells, forced
+    if column.type != "nested":
+        column.hold(cells, [rows.decimal_mark(own) for rows, own in parts])
+
+    role = decide_role(column)
     if role == WITH_UNIT:
         caution(f"Column {name!r} is not used: remove {column.unit!r} from its numbers.")
     if isinstance(role, Feature) and role.kind == "category" and column.type == "string":
-        _warn_if_mostly_numbers(column, parts)
+        values, stray = column.numbers
+        if 0 < stray.sum() < np.sum(~np.isnan(values)):
+            rows, own = parts[part := column.parts[stray.argmax()]]
+            at = stray[column.parts == part].argmax()
+            caution(
+                f"{rows.place(at, own)}: {cells[part][int(at)]!r} and {stray.sum() - 1:,} more "
+                "cells are words among numbers, so the column was read as categories."
+            )
     return role
-
-
-def _has_limits(parts: Parts) -> bool:
-    return any(own in rows.table.limits for rows, own in parts)
-
-
-def _read(name: str, parts: Parts) -> Column:
-    cells = [rows.cells[own] for rows, own in parts]
-    types = {declared_type(nw.from_native(part, series_only=True).dtype) for part in cells}
-    # A column with no header is an index, if its values allow.
-    unnamed = parts[0][1] in parts[0][0].table.unnamed
-    files = np.repeat(np.arange(len(cells)), [len(part) for part in cells])
-    column = Column(name, np.empty(0), min(types, key=_PRECEDENCE.index), files, unnamed, ".")
-    if column.type in ("number", "string"):
-        read = [rows.numbers(own) for rows, own in parts]
-        values, stray = np.hstack([n.values for n in read]), np.hstack([n.stray for n in read])
-        column.numbers = values, stray
-        may_be_codes = is_id_name(name) or (np.abs(values) >= LARGEST_EXACT).any()
-        if not (stray.any() or may_be_codes or _has_limits(parts)):
-            column.cells, column.type = values, "number"
-            return column
-    if column.type != "nested":
-        column.cells = pl.concat(map(as_text, cells)).to_numpy()
-    return column
-
-
-def _warn_if_mostly_numbers(column: Column, parts: Parts) -> None:
-    values, stray = column.numbers
-    if 0 < stray.sum() < np.sum(~np.isnan(values)) and not _has_limits(parts):
-        rows, own = next((rows, own) for rows, own in parts if rows.numbers(own).stray.any())
-        at = int(rows.numbers(own).stray.argmax())
-        caution(
-            f"{rows.place(at, own)}: {rows.cells[own][at]!r} and {stray.sum() - 1:,} more cells "
-            "are words among numbers, so the column was read as categories."
-        )

@@ -1,7 +1,6 @@
 """The columns that a model reads, and how a table's cells become its data frame."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,9 +8,10 @@ import polars as pl
 from unknot._errors import InputError
 from unknot._labels import describe
 from unknot._storable import storable
-from unknot.data._cells import as_text, is_scalar, match_names
+from unknot.data._cells import are_limits, as_text, is_scalar, match_names
 from unknot.data._feature import Feature
 from unknot.data._roles import is_id_name
+from unknot.data._tally import Tally
 from unknot.io.tables._table import Rows, Table, caution, counted
 
 
@@ -59,23 +59,13 @@ def match_columns(schema: Schema, table: Table) -> dict[str, str]:
     return by_name
 
 
-@dataclass
-class Tally:
-    """What was missing, stray or new in the rows encoded so far."""
-
-    rows: int = 0
-    missing: Counter[str] = field(default_factory=Counter)
-    odd: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
-
-
-class Encoder:
+class TableEncoder:
     """Turns one table's rows into a frame of the schema's features, with numbers parsed."""
 
     def __init__(self, schema: Schema, table: Table) -> None:
         self.schema, self.table = schema, table
         self.names = match_columns(schema, table)
-        self.tally = Tally()
+        self._tallies = [Tally(feature) for feature in schema.features]
         self.label = self.names.get(schema.label or "")
         """The table's label column, if it has one."""
         own = [name for name in table.columns if name not in self.names.values()]
@@ -92,80 +82,36 @@ class Encoder:
         return [self.names[f.name] for f in self.schema.features if f.name in self.names]
 
     def encode(self, rows: Rows) -> pl.DataFrame:
-        self.tally.rows += len(rows)
-        return pl.DataFrame({f.name: self._parse(f, rows) for f in self.schema.features})
+        return pl.DataFrame({t.feature.name: self._read(t, rows) for t in self._tallies})
 
-    def _parse(self, feature: Feature, rows: Rows) -> pl.Series:
-        if not (column := self.names.get(feature.name)):  # A sparse file that never mentions it.
+    def _read(self, tally: Tally, rows: Rows) -> pl.Series:
+        if not (column := self.names.get(tally.feature.name)):  # A sparse file may never name it.
             return pl.Series(np.zeros(len(rows)))
-        cells = rows.cells[column]
+        cells, kind = rows.cells[column], tally.feature.kind
         if not is_scalar(cells):
             raise InputError(
                 f"{self.table.name}: column {column!r} holds {cells.dtype}, but a feature needs "
                 "one number or word in each cell. Convert it, or adapt with --drop."
             )
-        if feature.kind == "number":
-            numbers = rows.numbers(column)
-            values, odd = numbers.values, numbers.stray
-            if odd.any():
-                values, odd = feature.with_flags(as_text(cells).to_numpy(), values, odd)
-            if limit := self.table.limits.get(column):
+        mark = rows.decimal_mark(column) if kind == "number" else None
+        values = pl.Series(tally.read(cells, lambda at: rows.place(at, column), mark))
+        if kind == "number" and cells.dtype == pl.String:
+            for limit in cells.filter(are_limits(cells.fill_null("")))[:1]:
                 self.table.note(f"in {column!r}, a limit like {limit!r} counts as that number.")
-        else:
-            values, odd = feature.read(as_text(cells).to_numpy())
-        missing = np.isnan(values)
-        self.tally.missing[feature.name] += int(missing.sum())
-        if odd.any():
-            self.tally.odd[feature.name] += int(odd.sum())
-            examples = self.tally.examples.setdefault(feature.name, [])
-            for at in np.flatnonzero(odd)[: 3 - len(examples)]:
-                examples.append((int(rows.lines[at]), as_text(cells)[int(at)][:60]))
-        if feature.kind == "flag":
-            return pl.Series(values, nan_to_null=True).cast(pl.Boolean)
-        if feature.kind == "number":
-            return pl.Series(values)
-        return as_text(cells).set(pl.Series(missing), None)
+        if kind == "flag":
+            return values.fill_nan(None).cast(pl.Boolean)
+        return values if kind == "number" else as_text(cells).set(values.is_nan(), None)
 
     def check(self) -> None:
-        """Refuse a column of numbers that holds mostly something else here."""
-        for feature in self.schema.features:
-            odd, missing = self.tally.odd[feature.name], self.tally.missing[feature.name]
-            if feature.kind in _WANTED and odd > max(self.tally.rows - missing, 2):
-                line, value = self.tally.examples[feature.name][0]
-                raise InputError(
-                    f"{self.table.place(line, self.names[feature.name])}: {value!r} is not "
-                    f"{_WANTED[feature.kind]}, nor is most of this column, unlike in the source. "
-                    "Write it as the source does, or adapt with --drop."
-                )
+        for tally in self._tallies:
+            tally.check()
 
     def finish(self) -> dict[str, int]:
-        """Warn of odd cells, start the tally afresh, and return each column's missing cells."""
-        self.check()
-        tally, self.tally = self.tally, Tally()
-        for feature in self.schema.features:
-            column = self.names.get(feature.name)
-            if odd := tally.odd[feature.name]:
-                self._warn(feature, column, odd, tally.examples[feature.name])
-            elif tally.missing[feature.name] == tally.rows > 1:
+        """Warn of odd cells, start the tallies afresh, and return each column's missing cells."""
+        tallies, self._tallies = self._tallies, [Tally(f) for f in self.schema.features]
+        for tally in tallies:
+            tally.report()
+            if tally.missing == tally.rows > 1 and not tally.odd:
+                column = self.names[tally.feature.name]
                 caution(f"{self.table.name}: column {column!r} is empty, so it counts as missing.")
-        return dict(+tally.missing)
-
-    def _warn(
-        self, feature: Feature, column: str | None, count: int, examples: list[tuple[int, str]]
-    ) -> None:
-        (line, value), *others = examples
-        place = self.table.place(line, column)
-        if feature.kind == "category":
-            caution(
-                f"{place}: {value!r} is not among the categories in use. "
-                f"{counted(count, 'such cell')} counted as none of them."
-            )
-            return
-        more = ", ".join(f"{text!r} in {self.table.unit} {number}" for number, text in others)
-        rest = f" The same goes for {count - 1:,} more, such as {more}." if others else ""
-        caution(
-            f"{place}: {value!r} is not {_WANTED[feature.kind]}, so it counts as missing.{rest}"
-        )
-
-
-_WANTED = {"number": "a finite number", "flag": "true or false"}
+        return {tally.feature.name: tally.missing for tally in tallies if tally.missing}

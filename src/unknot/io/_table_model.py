@@ -15,7 +15,7 @@ from unknot._threads import side_by_side
 from unknot._typing import Array, Floats
 from unknot.data._columns import Columns
 from unknot.data._feature import Feature
-from unknot.io._schema import Encoder, Schema
+from unknot.io._schema import Schema, TableEncoder
 from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import open_table
 from unknot.io.tables._table import Rows
@@ -57,7 +57,7 @@ class TableModel:
     def predict_proba(self, X: Any) -> Floats:
         is_path = isinstance(X, str | os.PathLike)
         table = open_table(X, expected=self.schema.expected) if is_path else in_memory(X)
-        encoder = Encoder(self.schema, table)
+        encoder = TableEncoder(self.schema, table)
         proba = np.concatenate([proba for _, _, proba in self.stream(encoder)])
         encoder.finish()
         return proba
@@ -65,7 +65,7 @@ class TableModel:
     def predict(self, X: Any) -> Array:
         return self.estimator.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def stream(self, encoder: Encoder) -> Iterator[tuple[Rows, pl.DataFrame, Floats]]:
+    def stream(self, encoder: TableEncoder) -> Iterator[tuple[Rows, pl.DataFrame, Floats]]:
         """Each chunk of the encoder's table, with its features and its class probabilities."""
         for rows in encoder.table.chunks([*encoder.columns, *encoder.ids]):
             frame = encoder.encode(rows)

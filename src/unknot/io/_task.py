@@ -14,12 +14,13 @@ from unknot._typing import Array, Floats, Ints
 from unknot.data._arguments import Declared
 from unknot.data._cells import as_text
 from unknot.data._feature import Feature
-from unknot.data._roles import ROW_ID, is_id_name
+from unknot.data._role_steps import ROW_ID, Role, explain
+from unknot.data._roles import is_id_name
 from unknot.data._sampling import sample_rows
 from unknot.io import _classes
 from unknot.io._classes import Labels, Spellings
 from unknot.io._roles import find_role
-from unknot.io._schema import Encoder, Schema, match_columns
+from unknot.io._schema import Schema, TableEncoder, match_columns
 from unknot.io.tables._open import open_table
 from unknot.io.tables._table import Dialect, Rows, Table, caution
 
@@ -71,7 +72,7 @@ class Sources:
 
 @dataclass(frozen=True)
 class Target:
-    encoder: Encoder
+    encoder: TableEncoder
     count: int
     X: pl.DataFrame
     positions: Ints
@@ -156,7 +157,7 @@ def read_sources(
 
     blocks, missing = [], dict[str, int]()
     for rows in samples:
-        encoder = Encoder(schema, rows.table)
+        encoder = TableEncoder(schema, rows.table)
         blocks.append(encoder.encode(rows))
         for name, count in encoder.finish().items():
             missing[name] = missing.get(name, 0) + count
@@ -180,7 +181,7 @@ def read_target(
     path: str | os.PathLike[str], schema: Schema, reading: Reading, seed: int
 ) -> Target:
     table = open_table(path, reading.dialect, schema.expected)
-    encoder = Encoder(schema, table)
+    encoder = TableEncoder(schema, table)
     for name in schema.ids:
         if name not in schema.columns:
             table.require(name, "--id")
@@ -189,7 +190,7 @@ def read_target(
     positions = sample_rows(count, size, seed).rows
     rows = table.take(positions, encoder.columns)
     # The tally is for the pass over every row; this one only has to fail early.
-    trial = Encoder(schema, table)
+    trial = TableEncoder(schema, table)
     X = trial.encode(rows)
     trial.check()
     return Target(encoder, count, X, positions, rows.lines)
@@ -250,35 +251,27 @@ def _choose_features(
                 f"{both[0]!r} is in {option} and in --drop, --id or --domain. Pick one."
             )
 
-    features, set_aside = [], {}
-    for name in outline.columns:
-        if name == outline.label:
-            continue
-        parts = [(rows, own[name]) for rows, own in zip(samples, names, strict=True) if name in own]
-        verdict: Feature | str
-        if name in told:
-            verdict = told[name]
-        elif name in texts:
-            verdict = Feature(name, "text")
-        elif first.sparse:
-            verdict = (
-                "not in --features" if forced and name not in forced else Feature(name, "number")
-            )
-        else:
+    def role_of(name: str) -> Role:
+        if name in texts:
+            return Feature(name, "text")
+        role: Role = Feature(name, "number")
+        if not first.sparse:
+            parts = [
+                (rows, own[name]) for rows, own in zip(samples, names, strict=True) if name in own
+            ]
             seen = _first_cells(target, name) if target and target.named and first.named else None
-            verdict = find_role(name, parts, sampled_share, seen, forced=name in forced)
-            if forced and name not in forced and isinstance(verdict, Feature):
-                verdict = "not in --features"
-        if isinstance(verdict, Feature):
-            features.append(verdict)
-        elif name in forced:
-            raise InputError(f"{first.name}: {name!r} cannot be a feature, as it holds {verdict}.")
-        else:
-            set_aside[name] = verdict
-    if not features:
-        reasons = "".join(f" {name!r}: {why}." for name, why in list(set_aside.items())[:8])
+            role = find_role(name, parts, sampled_share, seen, forced=name in forced)
+        if name in forced and isinstance(role, str):
+            raise InputError(f"{first.name}: {name!r} cannot be a feature, as it holds {role}.")
+        is_left_out = forced and name not in forced and isinstance(role, Feature)
+        return "not in --features" if is_left_out else role
+
+    roles = {n: told.get(n) or role_of(n) for n in outline.columns if n != outline.label}
+    set_aside = {name: role for name, role in roles.items() if isinstance(role, str)}
+    if not (features := [role for role in roles.values() if isinstance(role, Feature)]):
         raise InputError(
-            f"{first.name} has no column to learn from.{reasons} Name some with --features."
+            f"{first.name} has no column to learn from.{explain(set_aside)} "
+            "Name some with --features."
         )
     ids += [
         name

@@ -16,11 +16,10 @@ from unknot._errors import InputError, UnknotWarning
 from unknot._labels import describe
 from unknot._typing import Array, Floats, Ints
 from unknot.data import _cells
+from unknot.data._feature import read_numbers
 from unknot.io import _limits
 
 CHUNK_VALUES = 2_000_000
-# Larger values are fill values or overflows, and their squares would not be finite for long.
-LARGEST_NUMBER = 1e30
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,6 @@ class Table(ABC):
         self.columns = [_cells.tidy(c) or f"column_{i}" for i, c in enumerate(columns, 1)]
         self.unnamed = {f"column_{i}" for i, c in enumerate(columns, 1) if not _cells.tidy(c)}
         self.notes: list[str] = []
-        self.limits: dict[str, str] = {}
-        """For each column seen to hold a cell like ``<5.5``, the first of them."""
         self._decimal = decimal
         self._by_key: dict[str, list[str]] = {}
         self._repeated: set[str] = set()
@@ -155,14 +152,6 @@ class Table(ABC):
 
 
 @dataclass(frozen=True)
-class Numbers:
-    values: Floats
-    """NaN where the cell is missing or stray."""
-    stray: Array
-    """True where the cell holds something, but no usable number."""
-
-
-@dataclass(frozen=True)
 class Rows:
     """Some rows of a table, each with its place in the file."""
 
@@ -184,43 +173,24 @@ class Rows:
     def place(self, position: int, column: str) -> str:
         return self.table.place(self.lines[position], column)
 
-    def numbers(self, column: str) -> Numbers:
+    def numbers(self, column: str) -> Floats:
+        """With NaN for a cell that holds no usable number."""
+        return read_numbers(self.cells[column], self.decimal_mark(column))[0]
+
+    def decimal_mark(self, column: str) -> str:
+        """Where the file shows none, either will do, unless it changes a number in these rows."""
         cells = self.cells[column]
-        if cells.dtype == pl.Duration:
-            cells = cells.dt.total_seconds(fractional=True)
-        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
-            values, stray = _cells.as_floats(cells), np.zeros(len(self), bool)
-        else:
-            values, stray = self._parse(_cells.as_text(cells), column)
-        stray |= np.abs(values) > LARGEST_NUMBER
-        values[stray] = np.nan
-        return Numbers(values, stray)
-
-    def _parse(self, text: pl.Series, column: str) -> tuple[Floats, Array]:
-        mark = self.table.decimal_marks.get(column)
-        values = _cells.as_floats(text)
-        unread = np.isnan(values) & (text != "").to_numpy()
-        if mark != ".":
-            unread |= text.str.contains(r"\.\d{3}$").to_numpy()
-        stray = np.zeros(len(self), bool)
-        if not unread.any():
-            return values, stray
-
-        at = np.flatnonzero(unread)
-        point, comma = _cells.both_readings(text.gather(at))
-        if mark is None and (differ := np.abs(point - comma) > 0).any():
-            first = int(differ.argmax())
+        if cells.dtype != pl.String:
+            return "."
+        if mark := self.table.decimal_marks.get(column):
+            return mark
+        point, comma = (read_numbers(cells, mark)[0] for mark in ".,")
+        for at in np.flatnonzero(np.abs(point - comma) > 0)[:1].tolist():
             raise InputError(
-                f"{self.place(at[first], column)}: {text[int(at[first])]!r} could mean "
-                f"{point[first]:g} or {comma[first]:g}. Say which: --decimal . or --decimal ,"
+                f"{self.place(at, column)}: {cells[at]!r} could mean {point[at]:g} or "
+                f"{comma[at]:g}. Say which: --decimal . or --decimal ,"
             )
-        likely, other = (comma, point) if mark == "," else (point, comma)
-        values[at] = np.where(np.isnan(likely), other, likely)
-        if len(limits := at[_cells.are_limits(text.gather(at)) & ~np.isnan(values[at])]):
-            self.table.limits.setdefault(column, text[int(limits[0])])
-        at = at[np.isnan(values[at])]
-        stray[at] = ~_cells.as_keys(text.gather(at)).is_in(list(_cells.NO_NUMBER)).to_numpy()
-        return values, stray
+        return "."
 
 
 def caution(message: str) -> None:

@@ -162,7 +162,7 @@ def _including(target: io.Target, rows: Ints) -> io.Target:
     if len(positions := np.union1d(target.positions, rows)) == len(target.positions):
         return target
     taken = target.table.take(positions, target.encoder.columns)
-    X = io.Encoder(target.encoder.schema, target.table).encode(taken)
+    X = io.TableEncoder(target.encoder.schema, target.table).encode(taken)
     return replace(target, X=X, positions=positions, lines=taken.lines)
 
 
@@ -175,18 +175,18 @@ def table_pool(model: Any, name: str, path: str, dialect: io.Dialect) -> Pool:
         target = _including(target, rows)
         return target.positions, picker(model.estimator, model.as_fitted(target.X), seed)
 
-    label = io.Encoder(model.schema, table).label or model.schema.label
+    label = io.TableEncoder(model.schema, table).label or model.schema.label
     return Pool(table, label, [str(name) for name in model.classes_], sample)
 
 
 def predict_table(model: Any, name: str, path: str, dialect: io.Dialect, emit: Emit) -> Summary:
     if released := format1.TableModel.of(model):
-        table = io.open_table(path, dialect, released.schema.expected)
+        table = io.open_table(path, dialect, released.schema.migrated().expected)
         missing = released.predict_table(table, lambda ids, proba: emit(Batch(ids, proba)))
     else:
         model = model if isinstance(model, io.TableModel) else io.TableModel.around(model, name)
         table = io.open_table(path, dialect, model.schema.expected)
-        encoder = io.Encoder(model.schema, table)
+        encoder = io.TableEncoder(model.schema, table)
         for rows, _, proba in track(model.stream(encoder), "Predicting"):
             emit(Batch({name: rows.cells[name] for name in encoder.ids}, proba))
         missing = encoder.finish()

@@ -13,7 +13,7 @@ from unknot._labels import MISSING, describe
 from unknot.bounds._output_columns import Logged
 from unknot.data._cells import fold
 from unknot.data._feature import Feature
-from unknot.data._roles import ROW_ID
+from unknot.data._role_steps import ROW_ID
 from unknot.estimate import Monitor
 from unknot.estimate.monitoring._logged import LogFormat
 from unknot.io import _outputs

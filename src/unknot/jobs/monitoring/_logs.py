@@ -178,6 +178,8 @@ def _bins(monitor: Monitor, table: io.Table, n_rows: int, hidden: Sequence[str])
     return np.concatenate(chunks)
 
 
-def feature_encoder(features: list[Feature], table: io.Table) -> io.Encoder:
+def feature_encoder(features: list[Feature], table: io.Table) -> io.TableEncoder:
     others = [name for name in table.columns if name not in {table.find(f.name) for f in features}]
-    return io.Encoder(io.Schema(tuple(features), (*(f.name for f in features), *others)), table)
+    return io.TableEncoder(
+        io.Schema(tuple(features), (*(f.name for f in features), *others)), table
+    )

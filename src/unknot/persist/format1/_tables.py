@@ -11,11 +11,12 @@ import polars as pl
 from unknot._storable import storable
 from unknot._typing import Array, Floats
 from unknot.data._cells import as_text
+from unknot.io import TableEncoder
 from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import open_table
 from unknot.io.tables._table import Table
 from unknot.persist.format1._adapters import Stored
-from unknot.persist.format1._columns import Encoder, Feature, Schema
+from unknot.persist.format1._columns import Feature, Schema
 
 
 @storable("persist.1.table_model", shapes={"units": "width"})
@@ -46,7 +47,7 @@ class TableModel:
 
     def predict_proba(self, X: Any) -> Floats:
         is_path = isinstance(X, str | os.PathLike)
-        table = open_table(X, expected=self.schema.expected) if is_path else in_memory(X)
+        table = open_table(X, expected=self.schema.migrated().expected) if is_path else in_memory(X)
         chunks: list[Floats] = []
         self.predict_table(table, lambda _, proba: chunks.append(proba))
         return np.concatenate(chunks)
@@ -58,13 +59,13 @@ class TableModel:
         self, table: Table, emit: Callable[[dict[str, pl.Series], Floats], None]
     ) -> dict[str, int]:
         """Emit each chunk's ids and probabilities, and return each column's missing cells."""
-        encoder = Encoder(self.schema, table)
+        encoder = TableEncoder(self.schema.migrated(), table)
         text = {
             name: encoder.names.get(name) or table.require(name, "the model")
             for name in self.text_columns
         }
         for rows in table.chunks([*encoder.columns, *encoder.ids, *text.values()]):
-            matrix = encoder.encode(rows)
+            matrix = self.schema.as_matrix(encoder.encode(rows), len(rows))
             X: Any = matrix if self.units is None else matrix / self.units
             if hasattr(self.estimator, "feature_names_in_"):
                 names = [feature.name for feature in self.schema.features]
