@@ -1,10 +1,9 @@
-"""Independent pieces of work, run by joblib: on the caller's Dask cluster if one is active."""
+"""Independent pieces of work, on the caller's Dask cluster if one is active, else by joblib."""
 
 import os
 import platform
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
@@ -33,23 +32,47 @@ def map_tasks(
     if in_threads and not active_client() and effective_n_jobs(None) == 1:
         with threadpool_limits(1):
             return list(track(side_by_side(work, items), description, len(items)))
-    # joblib would scatter large arguments, and those die with their worker. Bound to its task,
-    # the data stays with the scheduler, which can then run the task again elsewhere.
-    tasks = (delayed(partial(_run, work, item, _process()))() for item in items)
-    with parallel_config("dask", n_jobs=-1) if active_client() else nullcontext() as config:
-        if config:  # joblib would run here, not on the cluster, if that had a single thread.
-            count = config["backend"].effective_n_jobs
-            config["backend"].effective_n_jobs = lambda n_jobs: max(count(n_jobs), 2)
-        run = Parallel(batch_size=1, return_as="generator")
-    results = []
-    for result, caught in track(run(tasks), description, len(items)):
-        for message in caught:
+    finished = as_finished(partial(_run, work, _process()), items)
+    results = dict(track(finished, description, len(items)))
+    for index in range(len(items)):
+        for message in results[index][1]:
             warnings.warn(message, stacklevel=2)
-        results.append(result)
-    return results
+    return [results[index][0] for index in range(len(items))]
 
 
-def _run(work: Callable[[Any], T], item: Any, caller: object) -> tuple[T, list[Warning | str]]:
+def as_finished(
+    work: Callable[[Any], T], items: Sequence[Any], n_jobs: int | None = None, lost: T | None = None
+) -> Iterator[tuple[int, T]]:
+    """Each item's position and result, as it comes.
+
+    ``lost`` stands for the result of an item on which every worker of a cluster that tried it died.
+    """
+    # Bound to its task, the data stays with the scheduler, which can run the task again elsewhere.
+    tasks = [partial(_numbered, work, index, item) for index, item in enumerate(items)]
+    if (client := active_client()) is None:
+        run = Parallel(n_jobs, batch_size=1, return_as="generator_unordered")
+        yield from run(delayed(task)() for task in tasks)
+        return
+    from distributed import KilledWorker, as_completed
+
+    futures = {client.submit(task, pure=False): index for index, task in enumerate(tasks)}
+    try:
+        for future in as_completed(futures):
+            try:
+                yield future.result()
+            except KilledWorker:
+                if lost is None:
+                    raise
+                yield futures[future], lost
+    finally:
+        client.cancel(list(futures))
+
+
+def _numbered(work: Callable[[Any], T], index: int, item: Any) -> tuple[int, T]:
+    return index, work(item)
+
+
+def _run(work: Callable[[Any], T], caller: object, item: Any) -> tuple[T, list[Warning | str]]:
     if caller != _process():
         # catch_warnings would lose warnings when a worker runs tasks on several threads.
         warnings.showwarning = _keep

@@ -50,6 +50,13 @@ def test_candidates_and_replicates_run_on_the_workers(cluster, blobs):
     assert_allclose([remote.low, remote.high], [local.low, local.high], atol=1e-4)
 
 
+def test_a_cluster_of_one_thread_still_does_the_work():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(n_workers=1, threads_per_worker=1, **options) as client:
+        places = map_tasks(lambda _: distributed.get_worker().address, range(3), "Working")
+        assert set(places) == set(client.nthreads())
+
+
 def test_work_outlives_a_worker_and_its_warnings_come_back(cluster, tmp_path):
     data = np.arange(10_000)
 

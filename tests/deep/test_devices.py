@@ -14,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils.data import Dataset
 
 import unknot
-from unknot.deep import DeepAdapter, Method
+from unknot.deep import DeepAdapter, Method, wasserstein_loss
 from unknot.deep.data._augment import make_augmentation
 from unknot.deep.data._inputs import Domain, Inputs
 from unknot.deep.methods import make_method
@@ -106,6 +106,19 @@ def test_mps_gets_no_channels_last_weights(monkeypatch):
     monkeypatch.setattr(Network, "to", lambda self, *device, **layout: move(self, "cpu", **layout))
     network.place(torch.device("mps"))
     assert weights.is_contiguous()
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_on_mps_a_loss_has_its_gradient_without_cdist(p, monkeypatch):
+    x = torch.randn(9, 3, generator=torch.Generator().manual_seed(0), requires_grad=True)
+
+    def gradient():
+        return torch.autograd.grad(wasserstein_loss(x[:5], x[4:], p, 0.5, annealed=True), x)
+
+    expected = gradient()
+    monkeypatch.setattr(torch.Tensor, "is_mps", True)
+    monkeypatch.delattr(torch, "cdist")
+    torch.testing.assert_close(gradient(), expected)
 
 
 def test_mixed_precision_is_bfloat16_only_inside_the_network(drift):

@@ -1,8 +1,12 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from unknot.learners._trees import Trees, _grow
+import unknot
+from unknot.learners._trees import Trees, _grow, lightgbm_threads
 
 CARDINALITIES = np.array([0, 0, 9])
 
@@ -44,3 +48,24 @@ def test_trees_that_find_no_split_give_the_class_mix():
     y = np.repeat([0, 1], [30, 10])
     trees = Trees.fit(np.zeros((40, 2)), y, np.ones(40), 2, np.zeros(2, int), seed=0)
     assert_allclose(trees.proba(np.array([[1.0, np.nan]])), [[0.75, 0.25]])
+
+
+@pytest.mark.parametrize("fit", [unknot.AutoAdapter().fit, unknot.estimate_proportions])
+def test_without_openmp_the_error_says_what_to_install(fit, monkeypatch):
+    def find_spec(name, path=None, target=None):
+        if name == "lightgbm":
+            raise OSError("libgomp.so.1: cannot open shared object file")
+
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+    monkeypatch.setattr(sys, "meta_path", [SimpleNamespace(find_spec=find_spec), *sys.meta_path])
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    with pytest.raises(unknot.InputError, match="install libgomp1"):
+        fit(X, X[:, 0] * X[:, 1] > 0, X + 0.1)
+
+
+@pytest.mark.parametrize(("platform", "threads"), [("darwin", 1), ("linux", 8)])
+def test_on_macos_trees_grow_on_one_thread_beside_torch(platform, threads, monkeypatch):
+    monkeypatch.setattr("unknot._threads._thread_count", lambda: 8)
+    monkeypatch.setitem(sys.modules, "torch", sys.modules.get("torch"))
+    monkeypatch.setattr(sys, "platform", platform)
+    assert lightgbm_threads(10**8) == threads

@@ -1,7 +1,9 @@
 """Domain adaptation with neural networks. Needs PyTorch: ``pip install 'unknot[deep]'``."""
 
+import sys
+
 try:
-    import torch  # noqa: F401
+    import torch
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "Images, encoders and neural networks need PyTorch: pip install 'unknot[deep]'.",
@@ -24,3 +26,8 @@ __all__ = [
     "TrainingError",
     "wasserstein_loss",
 ]
+
+# On macOS each of the two has its own OpenMP, and the threads of the one loaded second crash.
+_first = next(name for name in list(sys.modules) if name in ("lightgbm", "torch"))
+if sys.platform == "darwin" and _first == "lightgbm":
+    torch.set_num_threads(1)

@@ -1,12 +1,14 @@
 """Gradient-boosted trees, grown by LightGBM and kept as plain arrays."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 
+from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._threads import over_rows, threads_for
 from unknot._typing import Floats, Ints
@@ -55,9 +57,26 @@ class Trees:
         return softmax(np.vstack(over_rows(scores, len(X), 25 * len(self.groups))), axis=1)
 
 
-def _grow(X: Floats, y: Ints, weights: Floats, cardinalities: Ints, seed: int) -> Any:
-    import lightgbm
+def import_lightgbm() -> Any:
+    """Its wheels, unlike those of our other dependencies, bring no OpenMP of their own."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise InputError(
+            "LightGBM could not be loaded. It needs OpenMP: `apt-get install libgomp1` on Debian "
+            "or Ubuntu, `dnf install libgomp` on Fedora, `brew install libomp` on macOS. "
+            f"The cause: {error}"
+        ) from error
+    return lightgbm
 
+
+def lightgbm_threads(n_cells: int) -> int:
+    """On macOS, PyTorch has a second OpenMP, and LightGBM's threads crash beside it."""
+    return 1 if sys.platform == "darwin" and "torch" in sys.modules else threads_for(n_cells)
+
+
+def _grow(X: Floats, y: Ints, weights: Floats, cardinalities: Ints, seed: int) -> Any:
+    lightgbm = import_lightgbm()
     (n_rows, n_columns), n_classes = X.shape, int(y.max()) + 1
     rounds, task = 100, {"objective": "binary", "learning_rate": 0.1}
     if n_classes > 2:  # Each round then grows a tree per class.
@@ -75,7 +94,7 @@ def _grow(X: Floats, y: Ints, weights: Floats, cardinalities: Ints, seed: int) -
         "max_cat_threshold": 255,
         "feature_fraction": min(1, _SEARCHED_COLUMNS / n_columns),
         "max_bin": 255 if n_columns <= _SEARCHED_COLUMNS else 63,
-        "num_threads": threads_for(X.size),
+        "num_threads": lightgbm_threads(X.size),
         "force_col_wise": True,
         "deterministic": True,
         "seed": seed,

@@ -27,8 +27,10 @@ def divergence(
 
 
 def ground_cost(x: Tensor, y: Tensor, p: int) -> Tensor:
-    # The matrix-product form would put equal points a small distance apart.
-    distances = torch.cdist(x, y, compute_mode="donot_use_mm_for_euclid_dist")
+    if x.is_mps:  # There, cdist has no gradient in PyTorch 2.6.
+        distances = torch.linalg.vector_norm(x.unsqueeze(-2) - y.unsqueeze(-3), dim=-1)
+    else:  # The matrix-product form would put equal points a small distance apart.
+        distances = torch.cdist(x, y, compute_mode="donot_use_mm_for_euclid_dist")
     return distances if p == 1 else distances.square() / 2
 
 

@@ -8,22 +8,19 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
+# Compiled kernels hold the width, so it may depend only on what Numba keys its cache by.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Six of these, and the one being read, must fit in the registers.
-WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+WIDTH = 32 if "+avx512f" in _FEATURES else 16
 
 ONE, EXP2_ERROR = 2**23, 4e-6
-_SERIES = (
-    0.013520672,
-    -0.002044811,
-    0.16643715,
-    0.312184361,
-    0.509905119,
-)  # 2 ** (x - 1), from 1 to 2
+# 2 ** (x - 1), from 1 to 2.
+_SERIES = (0.013520672, -0.002044811, 0.16643715, 0.312184361, 0.509905119)
 
 _FLOATS, _INTS = (ir.VectorType(item, WIDTH) for item in (ir.FloatType(), ir.IntType(32)))
 
