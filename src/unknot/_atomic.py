@@ -11,7 +11,8 @@ from filelock import FileLock
 
 from unknot._errors import InputError
 
-_SCRATCH = ".unfinished-"
+_SCRATCH, _TURN = ".unfinished-", ".unknot.lock"
+_OLD, _NEW, _SHOWN = "old-files", "new-files", "shown"
 # On Windows the files made in a private folder stay private after they have left it.
 _SCRATCH_MODE = 0o777 if os.name == "nt" else 0o700
 
@@ -37,9 +38,27 @@ def _lock(scratch: Path) -> FileLock:
 
 
 def _remove(scratch: Path) -> None:
+    for file in list(scratch.glob(f"{_NEW}/*")):
+        link = scratch.parent / file.name
+        if link.is_symlink() and link.readlink() == Path(scratch.name, _SHOWN, file.name):
+            link.resolve().replace(link) if link.exists() else link.unlink()
     shutil.rmtree(scratch, ignore_errors=True)
     with suppress(OSError):
         Path(f"{scratch}.lock").unlink()
+
+
+@contextmanager
+def taking_turns(path: Path) -> Iterator[None]:
+    """Wait for any other run that reads ``path`` in order to replace it."""
+    lock = FileLock(path.with_name(_TURN))
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # Some network drives have no locks.
+            stack.enter_context(lock)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
 
 
 def replace_together(moves: Mapping[Path, Path]) -> None:
@@ -62,6 +81,10 @@ def replace_together(moves: Mapping[Path, Path]) -> None:
                 with suppress(OSError):  # Some file systems have no modes.
                     shutil.copymode(final, new)
             ready.append((new, old, final))
+        if os.name != "nt" and len(ready) > 1 and len({final.parent for *_, final in ready}) == 1:
+            with suppress(OSError):  # Not every system has links.
+                _switch({final: new for new, _, final in ready})
+                return
         for new, old, final in ready:
             try:
                 if final.exists() and final != ready[-1][2]:
@@ -74,6 +97,30 @@ def replace_together(moves: Mapping[Path, Path]) -> None:
                 ) from None
             undo.callback(*((old.replace, final) if old.exists() else (Path.unlink, final)))
         undo.pop_all()
+
+
+def _switch(files: Mapping[Path, Path]) -> None:
+    """Replace files of one folder by a single rename, so that a kill leaves all old or all new.
+
+    For a moment each is a link through one shared link. `_remove` makes them files again.
+    """
+    with scratch_folder(next(iter(files)).parent) as scratch:
+
+        def point(link: Path, target: Path) -> None:
+            (scratch / "link").symlink_to(target)
+            (scratch / "link").replace(link)
+
+        scratch.chmod(0o755)  # Others who may read the files must get through.
+        for side in (_OLD, _NEW):
+            (scratch / side).mkdir()
+        for final, new in files.items():
+            (scratch / _NEW / final.name).hardlink_to(new)
+            if final.exists():
+                (scratch / _OLD / final.name).hardlink_to(final)
+        point(scratch / _SHOWN, Path(_OLD))
+        for final in files:
+            point(final, Path(scratch.name, _SHOWN, final.name))
+        point(scratch / _SHOWN, Path(_NEW))
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -69,3 +71,71 @@ def test_the_next_run_clears_what_a_killed_one_left_but_spares_a_live_one(tmp_pa
     assert contents(tmp_path)
     write_results(tmp_path, ["a"], then=lambda: write_text(tmp_path / "b", "meanwhile"))
     assert contents(tmp_path) == {"a": "new a", "b": "meanwhile"}
+
+
+KILLED = """
+import os, pathlib, sys, unknot._atomic as atomic
+folder, renames, replace = pathlib.Path(sys.argv[1]), int(sys.argv[2]), pathlib.Path.replace
+def counting(*paths):
+    global renames
+    if (renames := renames - 1) < 0:
+        os._exit(9)
+    return replace(*paths)
+pathlib.Path.replace = counting
+with atomic.scratch_folder(folder) as scratch:
+    for name in "abc":
+        (scratch / name).write_text("new")
+    atomic.replace_together({scratch / name: folder / name for name in "abc"})
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links")
+def test_a_kill_at_any_rename_leaves_all_the_old_files_or_all_the_new(tmp_path):
+    old, new, seen = dict.fromkeys("ab", "old"), dict.fromkeys("abc", "new"), []
+    for renames in range(20):
+        (folder := tmp_path / str(renames)).mkdir()
+        for name, text in old.items():
+            (folder / name).write_text(text)
+        run = subprocess.run([sys.executable, "-c", KILLED, folder, str(renames)], check=False)
+        seen.append({n: (folder / n).read_text() for n in "abc" if (folder / n).exists()})
+        assert seen[-1] in (old, new)
+        write_results(folder, [])
+        assert contents(folder) == seen[-1]
+        assert not any(path.is_symlink() for path in folder.iterdir())
+        if run.returncode == 0:
+            break
+    assert (seen[0], seen[-1], run.returncode) == (old, new, 0)
+
+
+def test_without_links_the_files_are_still_replaced(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    (tmp_path / "a").write_text("old")
+    write_results(tmp_path, ["a", "b"])
+    assert contents(tmp_path) == {"a": "new a", "b": "new b"}
+
+
+def test_overlapping_updates_of_one_file_all_count(tmp_path):
+    def add(letter):
+        start.wait()
+        with io.staged(tmp_path, updates="tally") as scratch:
+            (scratch / "tally").write_text((tmp_path / "tally").read_text() + letter)
+
+    (tmp_path / "tally").write_text("")
+    start = threading.Barrier(3)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(add, "abc"))
+    assert {name: sorted(text) for name, text in contents(tmp_path).items()} == {"tally": [*"abc"]}
+
+
+def test_an_update_does_not_overwrite_what_another_program_wrote_meanwhile(tmp_path):
+    def update():
+        with io.staged(tmp_path, updates="tally") as scratch:
+            (scratch / "tally").write_text("mine")
+            write_text(tmp_path / "tally", "theirs")
+
+    with pytest.raises(InputError, match="Another program changed"):
+        update()
+    assert contents(tmp_path) == {"tally": "theirs"}

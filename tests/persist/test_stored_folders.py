@@ -43,6 +43,17 @@ def test_a_monitor_from_the_shell_keeps_its_reference_features_and_late_labels(w
         assert now["segments"][0]["name"] == then["segments"][0]["name"]
 
 
+def test_a_stored_monitors_late_labels_reach_no_earlier_month_and_survive_one(work_in):
+    work_in("shell_monitor")
+    pl.read_csv("reference.csv")[:200].with_columns(month=pl.lit("2025-12")).write_csv("old.csv")
+    options = ["--target", "old.csv", "--by", "month", "--late-labels", "--out", "."]
+    assert run(["diagnose", "monitor.unknot", *options]) == 0
+    assert read("summary.json")["estimated_accuracy"]["value"] > 0.68
+    assert run(["diagnose", "monitor.unknot", "--target", "next.csv", "--out", "."]) == 0
+    then = read("next.json")["estimated_accuracy"]["value"]
+    assert read("summary.json")["estimated_accuracy"]["value"] == pytest.approx(then, abs=0.05)
+
+
 @pytest.mark.parametrize("name", ["plain", "sentences", "images"])
 def test_a_model_with_an_encoder_predicts_as_it_did(name, work_in):
     work_in("encoders")

@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from unknot._errors import InputError
 from unknot._version import __version__
@@ -16,6 +17,7 @@ from unknot.cli import _adapt, _demo, _diagnose, _pick, _predict, _proportions, 
 from unknot.cli._terminal import complain
 
 BAD_INPUT = 2
+_ONCE = ("by", "period", "target", "domain", "score", "decision")
 
 app = typer.Typer(
     name="unknot",
@@ -26,6 +28,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A second file or column must not silently take the place of the first."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if option.name in _ONCE and not option.multiple and given.count(option) > 1:
+                raise InputError(f"{option.opts[0]} is given more than once. Give only one.")
+        return super().parse_args(ctx, args)
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,14 +58,14 @@ def _root(
     """
 
 
-app.command()(_demo.demo)
-app.command()(_adapt.adapt)
-app.command()(_predict.predict)
-app.command()(_diagnose.diagnose)
-app.command()(_pick.pick)
-app.command()(_proportions.proportions)
-app.command()(_run.run)
-app.command()(_reproduce.reproduce)
+app.command(cls=_Command)(_demo.demo)
+app.command(cls=_Command)(_adapt.adapt)
+app.command(cls=_Command)(_predict.predict)
+app.command(cls=_Command)(_diagnose.diagnose)
+app.command(cls=_Command)(_pick.pick)
+app.command(cls=_Command)(_proportions.proportions)
+app.command(cls=_Command)(_run.run)
+app.command(cls=_Command)(_reproduce.reproduce)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from unknot._atomic import replace_together, scratch_folder
+from unknot._atomic import replace_together, scratch_folder, taking_turns
 from unknot._errors import InputError
 
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
@@ -17,25 +17,40 @@ _PLAIN_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 @contextmanager
-def staged(folder: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch folder whose files move into ``folder`` if the block ends without error."""
+def staged(folder: str | os.PathLike[str], updates: str | None = None) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into ``folder`` if the block ends without error.
+
+    ``updates`` names a file there that the block may read first. Such runs take turns.
+    """
     folder = Path(folder)
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         with ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
+                if updates:
+                    stack.enter_context(taking_turns(folder / updates))
                 scratch = stack.enter_context(scratch_folder(folder))
             except OSError as error:
                 cause = "it is a file" if folder.is_file() else error.strerror
                 message = f"Cannot write into {folder}: {cause}. Choose another --out."
                 raise InputError(message) from None
+            read = updates and _version(folder / updates)
             yield scratch
+            if updates and _version(folder / updates) != read:
+                raise InputError(
+                    f"Another program changed {folder / updates} during this run, so nothing was "
+                    "written. Run the command again."
+                )
             replace_together({file: folder / file.name for file in scratch.iterdir()})
     finally:
         with suppress(OSError):  # Only a folder that stayed empty goes.
             for path in created:
                 path.rmdir()
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
 
 
 def refuse_overwriting(inputs: Iterable[str | os.PathLike[str]], outputs: Iterable[Path]) -> None:

@@ -60,7 +60,7 @@ def diagnose(
         raise InputError("--labels names rows of one file, so give only that --target.")
     results = [out / "report.html", out / "summary.json"]
     io.refuse_overwriting([source_path, *target_paths, *labels], results)
-    with io.staged(out) as folder, _record.collecting_warnings() as cautions:
+    with io.staged(out, MONITOR) as folder, _record.collecting_warnings() as cautions:
         with stage("Reading the files"):
             tables = [io.open_table(path, options.dialect) for path in target_paths]
             source, set_aside, hidden = None, dict[str, str](), []
@@ -161,7 +161,9 @@ def _joined(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple[T
 def _groups(monitor: Monitor, logs: list[Log], periods: Periods) -> Groups | None:
     tables = [log.table for log in logs]
     if periods.by:
-        groups = read_groups(tables, periods.by, periods.period, periods.date_order)
+        groups = read_groups(
+            tables, periods.by, periods.period, periods.date_order, periods.late_labels
+        )
         groups = groups.continuing(monitor.learnt_periods_)
         if periods.late_labels and not groups.ordered:
             tables[0].note(f"for --late-labels, each {groups.column} follows those above it.")

@@ -14,6 +14,7 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._typing import Ints
 from unknot.data._cells import fold
+from unknot.data._dates import are_dates
 from unknot.estimate.monitoring._learnt import Time
 
 MOST_GROUPS, _MOST_DAYS = 1_000, 50_000
@@ -69,7 +70,11 @@ class Groups:
 
 
 def read_groups(
-    tables: Sequence[io.Table], by: str, period: str | None, date_order: str | None
+    tables: Sequence[io.Table],
+    by: str,
+    period: str | None,
+    date_order: str | None,
+    needs_order: bool,
 ) -> Groups:
     places: dict[str, str] = {}
     codes = []
@@ -85,10 +90,15 @@ def read_groups(
 
     filled = [cell for cell in places if cell]
     dates: dict[str, datetime.date] = {}
-    # Without --period the cells need not be dates, but are sorted as such if they are.
-    with suppress(*([] if period or date_order else [InputError])):
-        read = io.read_dates(filled, date_order, lambda index: places[filled[index]])
-        dates = dict(zip(filled, read, strict=True))
+    # Without --period the cells need not be dates. A short number is more often a store or a code.
+    if period or date_order or not all(re.fullmatch(r"[\d.]{1,6}", cell) for cell in filled):
+        cells = pl.Series(filled, dtype=pl.String)
+        is_needed = needs_order and len(filled) > 1 and are_dates(cells).all()
+        is_needed = is_needed and not all(map(_NUMBERED.match, filled))
+        with suppress(*([] if period or date_order or is_needed else [InputError])):
+            days_alone = io.without_time(cells).to_list() if is_needed else filled
+            read = io.read_dates(days_alone, date_order, lambda index: places[filled[index]])
+            dates = dict(zip(filled, read, strict=True))
     spelt, days = [], {}
     for cell in places:
         name, day = io.canonical(cell) or BLANK, dates.get(cell)
