@@ -1,31 +1,20 @@
-"""Adaptation tasks on real data, in four sets.
+"""Adaptation tasks on real data."""
 
-The everyday, resplit and research sets shaped `AutoAdapter`. The held-out set shares no family of
-data with them, and shaped nothing.
-"""
-
-import importlib.util
 import os
 import sys
+import zlib
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 SHARED = Path(os.environ.get("UNKNOT_SHARED", Path(__file__).parents[2] / "shared"))
+if not SHARED.is_dir():
+    sys.exit(f"{SHARED} is missing: set UNKNOT_SHARED to the folder of real data.")
+sys.path.append(str(SHARED))
 
-
-def _imported(name):
-    path = SHARED / f"{name}.py"
-    if not path.is_file():
-        sys.exit(f"{path} is missing: set UNKNOT_SHARED to the folder of real data.")
-    spec = importlib.util.spec_from_file_location(name, path)
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-real, field = _imported("real_tasks"), _imported("field_tasks")
+real, field, families = map(import_module, ("real_tasks", "field_tasks", "families"))
 baseline, skew = real.baseline, real.skew
 
 
@@ -61,30 +50,28 @@ def tables():
     return list({task.family: task for task in reversed(list(field.tasks()))}.values())[::-1]
 
 
-def resplit():
-    """Each everyday table, split six ways by a random column. Three get another column as label."""
-    rng = np.random.default_rng(1)
-    for task in tables():
-        table = pd.concat([task.X, task.X_target], ignore_index=True)
-        made = 0
-        for _ in range(60):
-            X, y, label = table, np.r_[task.y, task.y_target], "y"
-            if made >= 3:
-                label = rng.choice(list(table))
-                if (y := _as_label(table[label])) is None:
-                    continue
-                X = table.drop(columns=label)
-            by = rng.choice(list(X))
-            source = _one_side(X[by], rng)
-            too_few = min(source.sum(), (~source).sum()) < min(600, 0.3 * len(source))
-            if too_few or _commonest_share(y[source]) > 0.95:
+def other_splits(task):
+    """A task's table, split twice by a random column. The second gets another column as label."""
+    rng, made = np.random.default_rng(zlib.crc32(task.family.encode())), 0
+    table = pd.concat([task.X, task.X_target], ignore_index=True)
+    for _ in range(40):
+        X, y, label = table, np.r_[task.y, task.y_target], "y"
+        if made:
+            label = rng.choice(list(table))
+            if (y := _as_label(table[label])) is None:
                 continue
-            name, dropped = f"{label} by {by}, {made}", [by] if rng.random() < 0.75 else []
-            whole = field.split(task.family, name, X, y, source, ~source, dropped)
-            sides = whole.X[:2500], whole.y[:2500], whole.X_target[:2000], whole.y_target[:2000]
-            yield field.Task(task.family, name, *sides)
-            if (made := made + 1) == 6:
-                break
+            X = table.drop(columns=label)
+        by = rng.choice(list(X))
+        source = _one_side(X[by], rng)
+        too_few = min(source.sum(), (~source).sum()) < min(600, 0.3 * len(source))
+        if too_few or _commonest_share(y[source]) > 0.95:
+            continue
+        name, dropped = f"{label} by {by}", [by] if rng.random() < 0.75 else []
+        whole = field.split(task.family, name, X, y, source, ~source, dropped)
+        sides = whole.X[:2500], whole.y[:2500], whole.X_target[:2000], whole.y_target[:2000]
+        yield field.Task(task.family, name, *sides)
+        if (made := made + 1) == 2:
+            return
 
 
 def _is_measured(column):
@@ -110,4 +97,9 @@ def _one_side(column, rng):
     return side.fillna(False).to_numpy(bool) != (rng.random() < 0.5)
 
 
-SETS = {"everyday": field.tasks, "resplit": resplit, "research": research, "held-out": held_out}
+SETS = {
+    "everyday": lambda: families.tasks("everyday"),
+    "instruments": lambda: families.tasks("instruments"),
+    "field": field.tasks,
+    "research": research,
+}

@@ -1,0 +1,199 @@
+"""The shifts that the policy is fitted on: natural ones, other splits of them, and planted ones.
+
+A family is one data set. Whatever is made from its rows stays in its family, so that leaving a
+family out leaves out all of them.
+"""
+
+import zlib
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+from _tasks import families, field, held_out, other_splits, research
+from scipy.special import softmax
+from scipy.stats import rankdata
+
+SCORED = ("everyday", "instruments", "field", "research")
+"""The sets that the manual reports. Their tasks keep their full size."""
+_SOURCE_ROWS, _TARGET_ROWS, _FEWEST_ROWS = 2_500, 2_000, 50
+_SAME_DATA = {"mnist": "digits", "usps": "digits", "amazon": "office"}
+
+
+@dataclass(frozen=True)
+class Shifted:
+    kind: str
+    family: str
+    name: str
+    X: pd.DataFrame
+    y: np.ndarray
+    X_target: pd.DataFrame
+    y_target: np.ndarray
+    cause: str = ""
+    """Where it is known."""
+    sample_domain: np.ndarray | None = None
+
+    @property
+    def rng(self):
+        return np.random.default_rng(zlib.crc32(f"{self.family} {self.name}".encode()))
+
+    def take(self, kind, name, source, target, **changes):
+        """A smaller task from these positions among the source's rows, then the target's."""
+        X, y = pd.concat([self.X, self.X_target]), np.r_[self.y, self.y_target]
+        source = self.rng.permutation(source)[:_SOURCE_ROWS]
+        target = self.rng.permutation(target[np.isin(y[target], y[source])])[:_TARGET_ROWS]
+        sides = [(X.iloc[rows].reset_index(drop=True), y[rows]) for rows in (source, target)]
+        task = Shifted(kind, self.family, f"{self.name}, {name}", *sides[0], *sides[1], self.cause)
+        return replace(task, **changes)
+
+    @property
+    def sides(self):
+        return np.split(np.arange(len(self.y) + len(self.y_target)), [len(self.y)])
+
+
+def natural():
+    sets = {
+        "everyday": families.tasks("everyday"),
+        "instruments": families.tasks("instruments"),
+        "field": field.tasks(),
+        "research": research(),
+    }
+    for kind, tasks in sets.items():
+        for task in tasks:
+            yield _shifted(kind, task, _cause(kind, task))
+
+
+def _shifted(kind, task, cause):
+    family = _SAME_DATA.get(task.name, task.name) if task.family == "label-shift" else task.family
+    rows = task.X, np.asarray(task.y), task.X_target, np.asarray(task.y_target)
+    return Shifted(kind, family, task.name, *rows, cause, getattr(task, "sample_domain", None))
+
+
+def _cause(kind, task):
+    if task.family == "label-shift":
+        return "class_mix"
+    if kind == "instruments" or task.family in ("gas", "digits", "office"):
+        return "measurement"
+    return "" if task.family in ("cytometry", "occupancy", "vowels", "room") else "population"
+
+
+def _converted():
+    """Tasks of other kinds: numbers cut into classes, and new classes taken out."""
+    for name in ("everyday_regression", "instrument_regression"):
+        for task in families.tasks(name):
+            cuts = np.quantile(task.y, [0.5] if len(task.name) % 2 else [1 / 3, 2 / 3])
+            y, y_target = (np.searchsorted(cuts, side) for side in (task.y, task.y_target))
+            cause = "measurement" if name.startswith("instrument") else "population"
+            yield replace(_shifted("converted", task, cause), y=y, y_target=y_target)
+    yield from (_shifted("converted", task, "") for task in families.tasks("new_classes"))
+    yield from (_shifted("converted", task, "") for task in held_out())
+
+
+def _resplit(task):
+    source, target = task.sides
+    rng = task.rng
+    if task.cause != "class_mix":
+        yield task.take("reversed", "reversed", target, source)
+    if task.cause == "measurement" or rng.random() < 0.3:
+        yield task.take("skewed", "skewed", source, target[_thinned(task.y_target, rng)])
+    if task.sample_domain is not None and task.cause == "measurement":
+        domains = rng.permutation(np.unique(task.sample_domain))[:4]
+        for old, new in zip(domains, np.roll(domains, 1), strict=True):
+            sides = (source[task.sample_domain == each] for each in (old, new))
+            yield task.take("domains", f"{old} to {new}", *sides)
+
+
+def _thinned(y, rng):
+    classes = rng.permutation(np.unique(y))
+    rare = np.isin(y, classes[: max(len(classes) // 2, 1)])
+    return ~rare | (rng.random(len(y)) < rng.uniform(0.1, 0.5))
+
+
+def _planted(task):
+    """The source in two halves, with one known change in the second."""
+    rng = task.rng
+    same = task.take("planted", "none", *np.array_split(rng.permutation(len(task.y)), 2))
+    X, y = same.X_target, same.y_target
+
+    def changed(name, cause, rows=slice(None), X=X):
+        rows = {"X_target": X[rows].reset_index(drop=True), "y_target": y[rows]}
+        return replace(same, name=f"{task.name}, {name}", cause=cause, **rows)
+
+    yield replace(same, cause="none")
+    yield changed("class mix", "class_mix", _thinned(y, rng))
+    readings = [c for c in X if pd.api.types.is_numeric_dtype(X[c]) and X[c].nunique() > 10]
+    if not readings:
+        return
+    for strength in (rng.uniform(0.5, 2), rng.uniform(3, 12)):
+        columns = rng.choice(readings, rng.integers(1, 4))
+        index = X[columns].rank(pct=True).fillna(0.5).to_numpy() @ rng.normal(size=len(columns))
+        chances = np.minimum((1.3 * rankdata(index) / len(index)) ** strength, 1)
+        yield changed(f"selected {strength:.1f}", "population", rng.random(len(y)) < chances)
+    some = list(rng.permutation(readings)[: max(1, int(len(readings) * rng.choice([0.3, 1, 1])))])
+    values, size = X[some].astype(float), rng.uniform(0.3, 1.5)
+    gains, offsets = size * rng.normal(rng.normal(0, 0.5, (2, 1)), size=(2, len(some)))
+    drifted = (values - values.mean()) * np.exp(gains / 3) + values.mean() + offsets * values.std()
+    rows = _thinned(y, rng) if rng.random() < 0.3 else slice(None)
+    yield changed("recalibrated", "measurement", rows, X.assign(**drifted))
+    if rng.random() < 0.4:
+        noisy = values + size * rng.normal(size=values.shape) * values.std().to_numpy()
+        yield changed("noisy", "measurement", X=X.assign(**noisy))
+
+
+def _simulated(seed):
+    """Smooth rules whose rows really move, which can look like a fault; and clusters that drift."""
+    rng = np.random.default_rng(seed)
+    n, width = int(rng.choice([300, 800, 1500])), int(rng.choice([2, 3, 4, 6, 12, 25, 60]))
+    n_classes = int(rng.choice([2, 2, 2, 3, 5]))
+    mixing = np.eye(width) + rng.choice([0, 0, 0.5]) * rng.normal(size=(width, width)) / width**0.5
+    moved = rng.permutation(width) < rng.choice([1, max(width // 2, 1), width, width])
+    offsets = moved * rng.uniform(0.4, 2.5) * rng.normal(rng.choice([0, 1]), 0.6, width)
+    gains = np.exp(moved * rng.choice([0, 0.4]) * rng.normal(size=width))
+    X, cause = rng.normal(size=(2 * n, width)) @ mixing, "population"
+    story = ("rule", "rule", "skewed rule", "clusters", "clusters", "new cluster")[seed % 6]
+    if story.endswith("rule"):
+        slopes = rng.normal(rng.choice([0, 1]), 1, (width, n_classes)) * (np.arange(n_classes) > 0)
+        slopes *= np.where(moved, rng.choice([1, 3]), 1)[:, None]
+        slopes *= rng.uniform(1.5, 6) / (X @ slopes).std(axis=0).max()
+        X[n:] = X[n:] * gains + offsets
+        chances = softmax(X @ slopes + rng.normal(0, 1, n_classes), axis=1)
+        y = (chances.cumsum(axis=1) > rng.random((2 * n, 1))).argmax(axis=1)
+        X = np.where(moved, np.exp(X / 2), X) if story == "skewed rule" else X
+    else:
+        centres = rng.normal(size=(n_classes + 1, width)) * rng.uniform(2, 6) / (2 * width) ** 0.5
+        mix = rng.dirichlet(np.full(n_classes, 8))
+        later = rng.dirichlet(np.full(n_classes, 3)) if rng.random() < 0.4 else mix
+        y = np.r_[rng.choice(n_classes, n, p=mix), rng.choice(n_classes, n, p=later)]
+        if story == "new cluster":
+            y[n:][rng.random(n) < rng.uniform(0.1, 0.35)], cause = n_classes, ""
+        X += centres[y]
+        if story == "clusters":
+            X[n:], cause = X[n:] * gains + offsets, "measurement"
+    source, target = (pd.DataFrame(side).add_prefix("x") for side in (X[:n], X[n:]))
+    family = f"simulated {seed // 6 % 10}"
+    return Shifted("simulated", family, f"{story} {seed}", source, y[:n], target, y[n:], cause)
+
+
+def _every_shift():
+    for _, tasks in groupby(natural(), lambda task: task.family):
+        tasks = list(tasks)
+        for task in tasks:
+            yield task
+            yield from _resplit(task)
+        yield from _planted(largest := max(tasks, key=lambda task: len(task.y)))
+        if largest.cause == "population":
+            yield from (_shifted("resplit", task, "population") for task in other_splits(largest))
+    for task in _converted():
+        yield task.take("converted", "converted", *task.sides)
+    yield from map(_simulated, range(180))
+
+
+def every_shift():
+    for task in _every_shift():
+        if min(len(task.y), len(task.y_target)) >= _FEWEST_ROWS and len(set(task.y)) > 1:
+            yield task
+
+
+def streams():
+    yield from (("streams", stream) for stream in families.streams())
+    yield from (("field streams", stream) for stream in field.streams())
