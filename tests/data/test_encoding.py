@@ -58,7 +58,8 @@ def test_a_columns_role(name, values, role):
 
 
 def test_categories_are_codes_whatever_their_spelling_and_container():
-    columns = Columns.learn(pd.DataFrame({"branch": pd.Categorical([1, 2, 2]), "c": list("aba")}))
+    source = {"branch": pd.Categorical([1, 2, 2] * 10), "c": list("aba") * 10}
+    columns = Columns.learn(pd.DataFrame(source))
     later = {"c": [" B", None, "z"], "branch": [2.0, np.nan, 1.0]}
     for container in (pd.DataFrame, pl.DataFrame):
         matrix = columns.encode(container(later))
@@ -130,7 +131,7 @@ CODES = [10**18 + 1, 10**18 + 2, 10**18 + 3]
     ],
 )
 def test_long_codes_stay_apart_beside_a_gap(gappy):
-    assert_array_equal(encoded(CODES * 9, gappy), [2, np.nan, 0])
+    assert_array_equal(encoded(CODES * 10, gappy), [2, np.nan, 0])
 
 
 def test_codes_that_floats_have_rounded_are_refused():

@@ -9,17 +9,19 @@ import unknot
 from unknot.data._columns import Columns
 
 SOURCE = ["the pan is good", "the pot is bad bad", "good pan", "unique words here"]
-TARGET = ["the plot is good", "bad plot"]
 
 
 def test_weights_are_scikit_learns_on_both_domains_words():
-    columns = Columns.learn(SOURCE, TARGET)
-    peer = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit(SOURCE + TARGET)
-    terms = columns.texts[0].terms
-    assert "plot" in terms
-    assert sorted(terms) == sorted(peer.vocabulary_)
-    expected = peer.transform(SOURCE).toarray()[:, [peer.vocabulary_[term] for term in terms]]
-    assert_allclose(columns.encode(SOURCE).sparse.toarray(), expected)
+    rng = np.random.default_rng(0)
+    source, target = (
+        [" ".join(rng.choice(["the", "good", "bad", thing], 5)) for _ in range(40)]
+        for thing in ("pan", "plot")
+    )
+    columns = Columns.learn(source, target)
+    peer = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit(source + target)
+    found, expected = columns.encode(source + target).sparse, peer.transform(source + target)
+    assert found.shape == expected.shape
+    assert_allclose((found @ found.T).toarray(), (expected @ expected.T).toarray())
 
 
 @pytest.mark.parametrize("container", [list, np.array, pd.Series, pl.Series])
@@ -30,7 +32,8 @@ def test_a_missing_text_has_no_words_and_spelling_does_not_matter(container):
 
 
 def test_scripts_without_spaces_or_with_vowel_signs_have_words():
-    assert {"很 好", "किताब"} <= set(Columns.learn(["很好 किताब", "这个很好 किताब"]).texts[0].terms)
+    texts = [f"{'这' * i}很好 किताब" for i in range(20)]
+    assert {"很 好", "किताब"} <= set(Columns.learn(texts).texts[0].terms)
     X = pd.DataFrame({"remark": [f"这个产品非常好用{i}" for i in range(30)]})
     assert [text.name for text in Columns.learn(X).texts] == ["remark"]
 
@@ -41,3 +44,20 @@ def test_words_go_beside_the_other_columns_and_into_the_file(tmp_path):
     X = pd.DataFrame({"remark": remarks, "x": np.random.default_rng(0).normal(size=60)})
     unknot.save(unknot.BetaEM().fit(X[:40], y[:40], X[40:]), tmp_path / "model.unknot")
     assert unknot.load(tmp_path / "model.unknot").score(X[40:], y[40:]) == 1
+
+
+@pytest.mark.parametrize("code", [0xD83D, 0xDCFF])
+def test_half_a_surrogate_pair_is_passed_over(code):
+    half = chr(code)
+
+    def rows(mark):
+        remarks = [f"visit {i} went well {mark}" for i in range(30)]
+        return pd.DataFrame(
+            {"remark": remarks, "mood": [f"a{mark}"] * 5 + ["b"] * 25}, dtype=object
+        )
+
+    columns = Columns.learn(rows(half))
+    cut, replaced = columns.encode(rows(half)), columns.encode(rows(""))
+    assert_allclose(cut.dense.ravel(), [0] * 5 + [1] * 25)
+    assert_allclose(cut.dense, replaced.dense)
+    assert_allclose(cut.sparse.toarray(), replaced.sparse.toarray())

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import average_precision_score
 
 import unknot
 from unknot import InputError, Monitor, UnknotWarning
@@ -144,3 +145,17 @@ def test_a_whole_draw_is_believed_even_if_it_has_one_class(scored):
     picked = monitor.pick(scores)
     accuracy = monitor.check(scores, y=only(0 * y, picked.rows), picked=picked).metrics["accuracy"]
     assert accuracy.low < np.mean(scores < 0.5) < accuracy.high
+
+
+@pytest.mark.parametrize("hidden", [0.6, 0.8])
+def test_average_precision_allows_for_rare_positives_that_no_label_found(scored, hidden):
+    monitor = Monitor(0.3).fit(*scored(4000, share=0.02, gap=2.5))
+    (scores, y), rng = scored(4000, share=0.02, gap=2.5, seed=1), np.random.default_rng(0)
+    is_hidden = (y == 1) & (rng.random(4000) < hidden)
+    scores[is_hidden] = rng.choice(scores[y == 0], is_hidden.sum())
+    truth, misses = average_precision_score(y, scores), 0
+    for seed in range(40):
+        picked = monitor.pick(scores, random_state=seed)
+        found = monitor.check(scores, y=only(y, picked.rows), picked=picked).metrics
+        misses += not found["average_precision"].low <= truth <= found["average_precision"].high
+    assert misses <= 3

@@ -27,7 +27,7 @@ _NUMBER_LIKE = re.compile(rf"[(+\-−$€£¥ ]*[.,]?\d[\d.,'’\s]*{_EXPONENT}[
 
 def tidy(text: str) -> str:
     """One spelling for text that looks the same."""
-    return re.sub(_INVISIBLE, "", unicodedata.normalize("NFC", text)).strip()
+    return re.sub(_INVISIBLE + r"|[\ud800-\udfff]", "", unicodedata.normalize("NFC", text)).strip()
 
 
 def fold(text: str) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,7 @@ from unknot.data._cells import (
     fold,
     tidy,
 )
+from unknot.data._rare_strings import are_rare, count_buckets, digests, is_digest
 
 Kind = Literal["number", "flag", "category", "text"]
 FLAGS = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
@@ -36,13 +38,24 @@ class Feature:
     name: str
     kind: Kind
     categories: tuple[str, ...] = ()
-    """In sorted order, each as `key_of` spells it."""
+    """In sorted order, each as `key_of` spells it, or as its digest if it is rare."""
     decimal: str = "."
     """The mark that decides a number written as text, such as 1,234."""
     keeps_case: bool = False
     """Whether categories that differ only in case are different, as the genotypes Aa and AA are."""
     is_binary: bool = False
     """Whether the source's numbers were all 0 or 1, so that false and true stand for those."""
+    n_buckets: int = 0
+    """The number of possible digests."""
+
+    @classmethod
+    def of_categories(cls, name: str, counts: Counter[str], keeps_case: bool) -> Self:
+        keys = np.array([*counts], object)
+        is_rare = are_rare(np.array([*counts.values()]), counts.total())
+        is_rare &= np.array([key not in FLAGS for key in keys], bool)
+        n_buckets = count_buckets(keys[is_rare])
+        known = {*keys[~is_rare], *digests(keys[is_rare], n_buckets)}
+        return cls(name, "category", tuple(sorted(known)), ".", keeps_case, n_buckets=n_buckets)
 
     def read(self, cells: Array | pl.Series, decimal: str | None = None) -> tuple[Floats, Array]:
         """Each cell's number, code or length of text, and whether it is unlike the source's.
@@ -73,8 +86,8 @@ class Feature:
             return False
         exact = 2.0 ** (np.finfo(cells.dtype).nmant + 1)
         codes = (int(key) for key in self.categories if key.lstrip("-").isdecimal())
-        return bool((np.abs(cells) >= exact).any()) and any(
-            code != float(cells.dtype.type(code)) for code in codes
+        return bool((np.abs(cells) >= exact).any()) and (
+            self.n_buckets > 0 or any(code != float(cells.dtype.type(code)) for code in codes)
         )
 
     def _code(self, key: str) -> int:
@@ -86,6 +99,8 @@ class Feature:
             1,
         ]:
             return flags.index(FLAGS[key])
+        if self.n_buckets and not is_digest(key):
+            return self._code(*digests([key], self.n_buckets))
         return len(self.categories)
 
 

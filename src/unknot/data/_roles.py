@@ -68,9 +68,7 @@ class SourceColumn:
             len(key) <= 3 and count >= 5 and 0.1 <= count / self.counts[key_of(key)] <= 0.5
             for key, count in cased.items()
         )
-        return Feature(
-            self.name, kind, tuple(sorted(cased if keeps_case else self.counts)), ".", keeps_case
-        )
+        return Feature.of_categories(self.name, cased if keeps_case else self.counts, keeps_case)
 
     @property
     def unit(self) -> str | None:

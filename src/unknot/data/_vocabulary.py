@@ -2,6 +2,7 @@
 
 The weights are those of scikit-learn's ``TfidfVectorizer(ngram_range=(1, 2), min_df=2,
 sublinear_tf=True)``. Polars splits the texts, since in Python that took most of a fit.
+Rare terms are known by their digests.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from unknot._storable import storable
 from unknot._typing import Array, Floats
 from unknot.data._cells import NO_VALUE
 from unknot.data._feature import as_strings
+from unknot.data._rare_strings import are_rare, count_buckets, digests
 from unknot.data._sampling import sample_rows
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -34,6 +36,8 @@ class Vocabulary:
     """The most common first."""
     idf: Floats
     pattern: str = _WORD
+    n_buckets: int = 0
+    """The number of possible digests."""
 
     @classmethod
     def learn(cls, name: str, source: Array, target: Array | None) -> Self:
@@ -42,12 +46,21 @@ class Vocabulary:
         texts = pl.concat(
             as_texts(side[sample_rows(len(side), _LEARNT_ROWS, seed=0).rows]) for side in sides
         )
-        counts = _terms(texts, _WORD).unique().group_by("term").len()
+        # Copies of a text do not make its words common.
+        is_first = texts.is_first_distinct()
+        found = _terms(texts, _WORD).unique()
+        found = found.with_columns(distinct=is_first.gather(found["row"]))
+        counts = found.group_by("term").agg(pl.len(), pl.sum("distinct"))
         # A term of one text alone says nothing about any other.
         kept = counts.filter(pl.col("len") > 1).sort("len", "term", descending=[True, False])
         kept = kept.head(_MOST_TERMS)
+        is_long_number = kept["term"].str.contains(r"(\d ?){5}").to_numpy()
+        rare = np.flatnonzero(are_rare(kept["distinct"].to_numpy(), len(texts)) | is_long_number)
+        n_buckets = count_buckets(hidden := kept["term"].gather(rare).to_list())
+        terms = kept["term"].scatter(rare, pl.Series(digests(hidden, n_buckets), dtype=pl.String))
+        kept = kept.with_columns(terms).unique("term", keep="first", maintain_order=True)
         idf = 1 + np.log((1 + len(texts)) / (1 + kept["len"].to_numpy()))
-        return cls(name, kept["term"].to_list(), idf)
+        return cls(name, kept["term"].to_list(), idf, _WORD, n_buckets)
 
     def encode(self, cells: Array) -> sparse.csr_array:
         """A row of unit length for each text, and of zeros for a missing one."""
@@ -59,8 +72,13 @@ class Vocabulary:
         return sparse.csr_array(normalize(weights, copy=False))
 
     def _counts(self, texts: pl.Series) -> sparse.csr_array:
-        position = pl.col("term").cast(self._positions, strict=False).to_physical()
-        known = _terms(texts, self.pattern).with_columns(position).drop_nulls()
+        found, term = _terms(texts, self.pattern), pl.col("term")
+        position = term.cast(self._positions, strict=False).to_physical()
+        if self.n_buckets:
+            others = found.filter(position.is_null())["term"].unique()
+            hidden = pl.Series(digests(others.to_list(), self.n_buckets), dtype=pl.String)
+            found = found.with_columns(term.replace(others, hidden))
+        known = found.with_columns(position).drop_nulls()
         places = tuple(column.to_numpy().astype(np.int32) for column in known)
         return sparse.csr_array((np.ones(len(known)), places), (len(texts), len(self.terms)))
 

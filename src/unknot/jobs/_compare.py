@@ -11,6 +11,7 @@ import unknot
 from unknot._threads import side_by_side
 from unknot._typing import Floats, Ints
 from unknot.data._feature import Feature
+from unknot.data._rare_strings import is_digest
 from unknot.report import Column, DomainMap, Summary
 
 _BINS, _MOST_MOVED = 24, 8
@@ -77,11 +78,11 @@ def _compare_shares(
     codes = (np.nan_to_num(side, nan=other).astype(int) for side in (source, target))
     shares = np.array([np.bincount(side, minlength=other + 1) / len(side) for side in codes])
     change = np.abs(shares[0] - shares[1])
-    top = int(change[:-1].argmax())
+    top = int(np.argmax(np.where([*map(is_digest, categories)], -1, change[:-1])))
     return Column(
         name=name,
         distance=float(change.sum() / 2),
-        category=categories[top],
+        category="a rare value" if is_digest(categories[top]) else categories[top],
         source=float(shares[0, top]),
         target=float(shares[1, top]),
         histograms=shares[:, np.sort(np.argsort(-shares.sum(axis=0))[:_BINS])].round(4).tolist(),

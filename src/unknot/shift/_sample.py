@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
+from sklearn.utils.extmath import randomized_svd
 
 from unknot._typing import Array, Floats
 from unknot.data._matrix import Matrix
@@ -82,8 +83,10 @@ class Sample:
             # Every row helps to find the axes, or those that did would look more spread out.
             stacked = sparse.vstack(sides)
             size = min(_TESTED_COMPONENTS, min(stacked.shape) - 1)
-            axes = PCA(size, svd_solver="arpack", random_state=self.seed).fit(stacked)
-            return axes.transform(sides[0]), axes.transform(sides[1])
+            # ARPACK fails where many axes tie, as they do for texts made from one template.
+            axes = randomized_svd(stacked, size, random_state=self.seed)[2].T
+            centre = stacked.mean(axis=0) @ axes
+            return sides[0] @ axes - centre, sides[1] @ axes - centre
         centre, axes = principal_axes(sides[0], sides[1], self.seed)
         return (sides[0] - centre) @ axes, (sides[1] - centre) @ axes
 

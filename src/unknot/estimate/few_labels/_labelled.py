@@ -63,7 +63,8 @@ class Labelled:
         """``label_free`` steadies the values, and speaks for kinds of row that have no label."""
         metrics: Metrics = dict.fromkeys(METRICS)
         for name, metric in predictions.linearised(self.guesses).items():
-            metrics[name] = self._corrected(*metric, (label_free or {}).get(name))
+            free = (label_free or {}).get(name)
+            metrics[name] = self._corrected(*metric, free, is_diluted=name == "average_precision")
         return metrics
 
     def proportions(self, label_free: list[Metric] | None = None) -> list[Metric]:
@@ -77,7 +78,10 @@ class Labelled:
         gradient = np.broadcast_to(table / len(self.guesses), self.guesses.shape)
         return self._corrected(np.einsum("ic,ic->", self.guesses, gradient), gradient, label_free)
 
-    def _corrected(self, guessed: float, gradient: Floats, label_free: Metric | None) -> Metric:
+    def _corrected(
+        self, guessed: float, gradient: Floats, label_free: Metric | None, is_diluted: bool = False
+    ) -> Metric:
+        """``is_diluted`` if positives that no label found would lower the value, however low."""
         rows, weights = self.sample.rows, self.sample.weights
         own, guesses = gradient[rows], self.guesses[rows]
         found = own[np.arange(len(rows)), self.y]
@@ -91,6 +95,8 @@ class Labelled:
         seen, whole = weights @ swings[rows], swings[self.sample.covered].sum()
         step = exposure @ swings[rows] ** 2 / seen if seen > 1e-3 * whole else float(whole > 0)
         below, above = _wilson(value, variance, step)
+        if is_diluted and value > 0:  # What is left of the value is a share, estimated at 1.
+            below = max(below, value * _wilson(1, variance / value**2, step / value)[0])
         # Labels that all fall one way cannot rule out that every row does, whatever was guessed.
         if swings[rows].all():
             below = value if (found == own.min(axis=1)).all() else below

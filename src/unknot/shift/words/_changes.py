@@ -11,6 +11,7 @@ from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
+from unknot.data._rare_strings import is_digest
 from unknot.learners._blend import Blend
 from unknot.shift._adapted import unwrapped
 
@@ -68,6 +69,7 @@ def changed_words(problem: Problem, unadapted: Blend, adapted: Any, old: Ints, n
     sides = (problem.X, problem.weights), (problem.X_target, problem.target_weights)
     source, target = (_shares(X.sparse, weights)[: len(terms)] for X, weights in sides)
     is_common = target * len(problem.X_target) >= _FEWEST_TEXTS
+    is_common &= np.array([not is_digest(term) for term, _ in terms], bool)
 
     def listed(scores: Floats, favoured: Array | None = None) -> tuple[Word, ...]:
         best = np.argsort(-scores * is_common, kind="stable")[:_LISTED]
