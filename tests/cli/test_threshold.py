@@ -2,6 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 
 import unknot
 
@@ -66,3 +68,16 @@ def test_a_bad_rule_is_refused(options, message, adapt):
 def test_a_threshold_needs_two_classes(unknot_cli, adapted):
     files = adapted / "out/model.unknot", adapted / "target.csv"
     assert "needs two classes" in unknot_cli("predict", *files, "--threshold", 0.3).stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--unadapted"]])
+def test_a_model_from_python_keeps_its_own_threshold(unknot_cli, files, options):
+    source, target = (pl.read_csv(files / f"{name}.csv") for name in ("source", "target"))
+    strict = FixedThresholdClassifier(LogisticRegression(), threshold=0.9)
+    model = unknot.AutoAdapter(strict).fit(source.drop("y"), source["y"], target.drop("y"))
+    unknot.save(model, files / "own.unknot")
+    result = unknot_cli("predict", files / "own.unknot", files / "target.csv", *options)
+    written = pl.read_csv(result.stdout.encode())
+    expected = model.predict_source_only(target) if options else model.predict(target)
+    assert written["prediction"].to_list() == expected.tolist()
+    assert ((written["proba_good"] > 0.5) & (written["prediction"] == "bad")).any()

@@ -210,11 +210,25 @@ def test_a_class_that_the_labelled_rows_lack_is_neither_lost_nor_called_wrong(n_
     estimate, truth = model.estimated_accuracy_, fitted.score(X_target, y_target)
     assert estimate.low < truth < estimate.high
     assert estimate.value == pytest.approx(truth, abs=0.08)
+    for method in ("atc", "doc", "cot", "cbpe"):
+        with pytest.warns(UnknotWarning, match="too few such rows"):
+            estimate = estimate_accuracy(
+                FrozenEstimator(fitted), X[kept], y[kept], X_target, method=method
+            )
+        assert estimate.low < truth < estimate.high
 
 
 def named(n, seed):
     X, y = blobs(n, seed)
     return pd.DataFrame(X, columns=["dose mg", "age", "noise"]), y
+
+
+class Codes(BaseEstimator):
+    def fit(self, X, y):
+        return self
+
+    def transform(self, X):
+        return X.assign(carrier=X.carrier.cat.codes)
 
 
 BY_POSITION = LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)
@@ -243,6 +257,19 @@ def test_a_model_without_names_gets_the_sources_order(container):
     model = AutoAdapter(FrozenEstimator(fitted)).fit(container(X.to_dict("list")), y)
     backwards = container(X_target.iloc[:, ::-1].to_dict("list"))
     assert_array_equal(model.predict(backwards), fitted.predict(X_target.to_numpy()))
+
+
+def test_categories_keep_the_codes_that_the_model_was_fitted_on(tmp_path):
+    X, y = orders(300, 0)
+    X = X[["carrier", "grams"]].astype({"carrier": pd.CategoricalDtype(["road", "air"])})
+    own = clone(BY_POSITION).fit(X, y)
+    model = AutoAdapter(FrozenEstimator(own)).fit(X, y)
+    assert_allclose(model.predict_proba(X.astype({"carrier": str})), own.predict_proba(X))
+
+    save(AutoAdapter(make_pipeline(Codes(), RidgeClassifier())).fit(X, y), tmp_path / "m.unknot")
+    model = load(tmp_path / "m.unknot", trusted=[f"{__name__}.Codes"])
+    recoded = X.assign(carrier=X.carrier.cat.reorder_categories(["air", "road"]))
+    assert_array_equal(model.predict_proba(recoded), model.predict_proba(X))
 
 
 def test_names_that_a_classifier_refuses_are_kept_from_it():

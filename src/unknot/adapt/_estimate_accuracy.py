@@ -22,7 +22,7 @@ from unknot.estimate._output_estimates import from_outputs
 from unknot.estimate._published import NAMED_METHODS
 from unknot.learners._classifiers import Wrapped, seeded_clone
 from unknot.learners._reference import Reference
-from unknot.learners._user_model import UserModel, with_classes_of
+from unknot.learners._user_model import UserModel, unchecked_share, with_classes_of
 from unknot.shift._analysis import analyse
 
 
@@ -60,9 +60,10 @@ def estimate_accuracy(
     if method != "auto":
         source, decided = _held_out(estimator, problem, seed)
         target, decisions = _outputs(estimator, problem, seed)
-        return from_outputs(
+        estimate = from_outputs(
             source, problem.y, target, problem.classes, method, (decided, decisions)
         )
+        return _allowing_for_unlabelled(estimate, problem, decided, decisions)
 
     member = None if _adapts(estimator) else seeded_clone(estimator, seed)
     with suited_to(problem.X.dense.size):
@@ -74,6 +75,16 @@ def estimate_accuracy(
     else:
         decisions = reference.model.yours.decide(X, target)
     return Judge.of(guesses, X, target).accuracy(decisions, problem.classes)
+
+
+def _allowing_for_unlabelled(
+    estimate: AccuracyEstimate, problem: Problem, in_source: Ints, in_target: Ints
+) -> AccuracyEstimate:
+    """The predictions of a class that ``y`` lacks may all be right, or all be wrong."""
+    share = unchecked_share(problem, in_source, in_target)
+    return replace(
+        estimate, low=max(estimate.low - share, 0.0), high=min(estimate.high + share, 1.0)
+    )
 
 
 def _adapts(estimator: Any) -> bool:

@@ -17,6 +17,8 @@ from unknot._typing import Array, Floats, Ints
 from unknot.data._cells import match_names
 from unknot.data._feature import as_strings
 
+_FEWEST_ROWS_OF_A_LEVEL = 10
+
 
 def as_frame(X: Any) -> Any:
     """A Narwhals frame, or None for any other container."""
@@ -71,6 +73,33 @@ def with_names(X: Any, names: Sequence[Any]) -> Any:
     found, positions = match_names(names, given, "X"), {name: j for j, name in enumerate(given)}
     frame = frame[:, [positions[own] for own in found.values()]]
     return frame.rename({own: name for name, own in found.items() if own != name}).to_native()
+
+
+def declared_levels(X: Any) -> dict[str, tuple[list[Any], bool]]:
+    """The levels of each categorical column of a pandas frame, and whether they are ordered.
+
+    They are saved with a model, so they are left out if one is rare enough to name a person.
+    """
+    levels = {}
+    for name, cells in X.items() if nw.dependencies.is_pandas_dataframe(X) else ():
+        if cells.dtype == "category":
+            is_plain = cells.cat.categories.inferred_type in ("string", "integer", "floating")
+            is_kept = is_plain and cells.value_counts().min() >= _FEWEST_ROWS_OF_A_LEVEL
+            levels[str(name)] = cells.cat.categories.tolist() if is_kept else [], cells.cat.ordered
+    return levels
+
+
+def with_categories(X: Any, levels: Mapping[str, tuple[list[Any], bool]]) -> Any:
+    """A pandas frame with the categorical columns, and the codes, that `declared_levels` found."""
+    if not (levels and nw.dependencies.is_pandas_dataframe(X)):
+        return X
+    X = X.copy(deep=False)
+    for name, own in match_names([*levels], X.columns, "X").items():
+        (known, ordered), cells = levels[name], X[own].astype("category")
+        X[own] = cells.cat.set_categories(
+            [*dict.fromkeys([*known, *cells.cat.categories])], ordered
+        )
+    return X
 
 
 def without_mask(X: Any) -> Any:

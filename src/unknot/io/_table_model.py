@@ -10,9 +10,10 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from unknot._errors import InputError
+from unknot._labels import encode
 from unknot._storable import storable
 from unknot._threads import side_by_side
-from unknot._typing import Array, Floats
+from unknot._typing import Array, Floats, Ints
 from unknot.data._columns import Columns
 from unknot.data._feature import Feature
 from unknot.io._schema import Schema, TableEncoder
@@ -74,6 +75,13 @@ class TableModel:
                 frame,
                 predict_in_threads(self.estimator.predict_proba, self.as_fitted(frame)),
             )
+
+    def own_decisions(self, frame: pl.DataFrame) -> Ints | None:
+        """Each row's class by the estimator's ``predict``, if it holds a user's own classifier."""
+        estimator = self.estimator
+        if hasattr(estimator, "_columns") and isinstance(estimator.estimator, str | None):
+            return None
+        return encode(estimator.predict(self.as_fitted(frame)), estimator.classes_, "predict")
 
     def as_fitted(self, frame: pl.DataFrame) -> Any:
         """An array, for an estimator that was fitted on one."""

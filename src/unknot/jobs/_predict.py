@@ -28,8 +28,10 @@ class PredictionWriter:
         self.rows = 0
 
     def write(self, batch: Batch) -> None:
-        ids, proba, _ = batch
-        results = {"prediction": self._classes.gather(self._decision.of(proba))}
+        ids, proba, decided = batch.ids, batch.proba, batch.decided
+        if decided is None or self._decision.threshold is not None:
+            decided = self._decision.of(proba)
+        results = {"prediction": self._classes.gather(decided)}
         for name, column in zip(self._classes, proba.T, strict=True):
             # Ten decimals hide the rounding that varies with the number of rows in a chunk.
             results[f"proba_{name}"] = pl.Series(column.astype(float).round(10))
@@ -73,6 +75,7 @@ def _undo_adapting(adapter: Any, path: Path) -> None:
             "adapt with --method erm."
         )
     vars(adapter)["predict_proba"] = adapter.predict_proba_source_only
+    vars(adapter)["predict"] = adapter.predict_source_only
 
 
 def relocate(model: Any, folder: Path | None, device: str) -> None:

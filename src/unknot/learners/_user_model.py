@@ -2,24 +2,27 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import fisher_exact
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from unknot._errors import DataWarning, InputError
+from unknot._errors import DataWarning, InputError, RareClassWarning
 from unknot._labels import as_labels, describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data._cells import match_names
 from unknot.data._columns import Columns
-from unknot.data._containers import as_frame, with_names
+from unknot.data._containers import as_frame, declared_levels, with_categories, with_names
 from unknot.data._matrix import Matrix
-from unknot.data._problem import Problem
+from unknot.data._problem import RARE, Problem
 from unknot.learners._classifiers import Wrapped, decide_at, fit_clone, innermost, threshold_of
+
+_LEVEL = 0.01
 
 
 @storable("learners.user_model", indices={"positions": "n_classes"})
@@ -35,6 +38,8 @@ class UserModel:
     """Whether its own ``predict`` is asked. In files of format 2, the highest score decided."""
     threshold: float | None = None
     """Of two classes, the second's score from which it predicts that, if not a half."""
+    levels: dict[str, tuple[list[Any], bool]] = field(default_factory=dict)
+    """Those of the source's categorical columns, whose codes some libraries read."""
 
     @classmethod
     def fit(
@@ -44,10 +49,10 @@ class UserModel:
 
         def fit_on(X: Any, own: bool) -> "UserModel":
             fit = partial(fit_clone, estimator, X, problem.weights, seed)
-            return cls.of(Wrapped.fit(fit, problem.y, problem.classes), problem.columns, own)
+            return cls.of(Wrapped.fit(fit, problem.y, problem.classes), problem, own)
 
         if isinstance(estimator, FrozenEstimator):
-            return cls.of(Wrapped.of(estimator, problem.classes), problem.columns, True)
+            return cls.of(Wrapped.of(estimator, problem.classes), problem, True)
         if not (like.takes_own_columns if like else _wants_own_columns(estimator, problem)):
             return fit_on(problem.columns.finite(problem.X), own=False)
         try:
@@ -61,9 +66,16 @@ class UserModel:
                 raise refusal from None
 
     @classmethod
-    def of(cls, fitted: Wrapped, columns: Columns, takes_own_columns: bool) -> Self:
-        positions = np.asarray(fitted.positions)
-        return cls(fitted.estimator, positions, fitted.n_classes, columns, takes_own_columns, True)
+    def of(cls, fitted: Wrapped, problem: Problem, takes_own_columns: bool) -> Self:
+        return cls(
+            fitted.estimator,
+            np.asarray(fitted.positions),
+            fitted.n_classes,
+            problem.columns,
+            takes_own_columns,
+            decides=True,
+            levels=declared_levels(problem.rows) if takes_own_columns else {},
+        )
 
     def proba(self, X: Matrix, rows: Any) -> Floats:
         return self._ask(Wrapped.proba, X, rows)
@@ -87,7 +99,7 @@ class UserModel:
             return question(model, self.columns.finite(X))
         # Many libraries read a frame by position, whatever its names.
         names = self._names
-        given = with_names(rows, names) if names else rows
+        given = with_categories(with_names(rows, names), self.levels) if names else rows
         try:
             return question(model, given)
         except Exception as error:
@@ -143,6 +155,26 @@ def with_classes_of(estimator: Any, problem: Problem) -> Problem:
             stacklevel=3,
         )
     return replace(problem, classes=as_labels(known + extra, "classes")) if extra else problem
+
+
+def unchecked_share(problem: Problem, in_source: Ints, in_target: Ints) -> float:
+    """The share of a model's decisions in the target that are for classes that ``y`` lacks.
+
+    It is 0 if the model is as often mistaken about those classes in the source.
+    """
+    unlabelled = np.bincount(problem.y, minlength=problem.n_classes) < RARE
+    found, expected = unlabelled[in_target], unlabelled[in_source]
+    counts = [[side.sum(), (~side).sum()] for side in (found, expected)]
+    if not found.any() or fisher_exact(counts, alternative="greater").pvalue > _LEVEL:
+        return 0.0
+    warnings.warn(
+        f"The model predicts {describe(problem.classes[unlabelled].tolist())} for "
+        f"{found.mean():.0%} of the target, and y has too few such rows to check that. It is left "
+        "as it is, and the ranges are wide. Add labelled rows of every class.",
+        RareClassWarning,
+        stacklevel=4,
+    )
+    return float(found.mean())
 
 
 def _wants_own_columns(estimator: Any, problem: Problem) -> bool:

@@ -1,18 +1,13 @@
 """Classes that a frozen model predicts, and that no labelled row has."""
 
-import warnings
-
 import numpy as np
-from scipy.stats import fisher_exact
 
-from unknot._errors import RareClassWarning
-from unknot._labels import describe
 from unknot.data._problem import RARE, Problem
 from unknot.learners._calibration import Calibration
 from unknot.learners._reference import Reference
+from unknot.learners._user_model import unchecked_share
 from unknot.shift._adapted import Adapted, Guesses
 from unknot.shift._finding import Finding
-from unknot.shift._shift import LEVEL
 
 _ROWS = 10_000
 _LEAST_ALLOWANCE = 0.06
@@ -30,20 +25,11 @@ def for_unlabelled_classes(reference: Reference, problem: Problem, seed: int) ->
         return None
     target = problem.at_most(len(problem.y), _ROWS, seed)
     X, rows = target.X_target, target.target_rows
-    found, expected = unlabelled[yours.decide(X, rows)], unlabelled[reference.decisions]
-    counts = [[side.sum(), (~side).sum()] for side in (found, expected)]
-    if fisher_exact(counts, alternative="greater").pvalue > LEVEL:
+    if not (share := unchecked_share(problem, reference.decisions, yours.decide(X, rows))):
         return None
-    warnings.warn(
-        f"The model predicts {describe(problem.classes[unlabelled].tolist())} for "
-        f"{found.mean():.0%} of the target, and y has too few such rows to check that. It is left "
-        "as it is, and the ranges are wide. Add labelled rows of every class.",
-        RareClassWarning,
-        stacklevel=6,
-    )
     calibration = Calibration.fit([reference.outputs], reference.y, reference.weights, biased=False)
     own = Adapted(reference.model, calibration=calibration)
-    allowance = max(float(found.mean()), _LEAST_ALLOWANCE)
+    allowance = max(share, _LEAST_ALLOWANCE)
     guesses = Guesses(
         {"own scores": own}, {"own scores": 1.0}, len(reference.y), allowance=allowance
     )

@@ -187,7 +187,8 @@ def predict_table(model: Any, name: str, path: str, dialect: io.Dialect, emit: E
         model = model if isinstance(model, io.TableModel) else io.TableModel.around(model, name)
         table = io.open_table(path, dialect, model.schema.expected)
         encoder = io.TableEncoder(model.schema, table)
-        for rows, _, proba in track(model.stream(encoder), "Predicting"):
-            emit(Batch({name: rows.cells[name] for name in encoder.ids}, proba))
+        for rows, X, proba in track(model.stream(encoder), "Predicting"):
+            ids = {name: rows.cells[name] for name in encoder.ids}
+            emit(Batch(ids, proba, decided=model.own_decisions(X)))
         missing = encoder.finish()
     return Summary(command="predict", missing_cells={"target": missing}, notes=table.notes)

@@ -39,6 +39,8 @@ class Batch(NamedTuple):
     ids: Mapping[str, pl.Series]
     proba: Floats
     unadapted: Floats | None = None
+    decided: Ints | None = None
+    """What a user's own classifier predicts, which need not be its likeliest class."""
 
 
 Emit = Callable[[Batch], None]
