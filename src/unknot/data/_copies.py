@@ -10,8 +10,6 @@ from unknot.data._folds import copies
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
 
-_SORTED_COLUMNS = 8
-
 
 class Distinct(NamedTuple):
     rows: Ints
@@ -51,8 +49,14 @@ def with_distinct_target(problem: Problem) -> Problem:
 
 
 def sorted_by_value(distinct: Distinct, X: Matrix) -> Distinct:
-    """In an order that does not depend on the file's, so that the folds do not either."""
-    order = np.lexsort([distinct.rows, *X.dense[distinct.rows, :_SORTED_COLUMNS].T])
+    """In an order that depends on neither the rows' nor the columns', so the folds do not."""
+    key = np.zeros(len(distinct.rows))
+    for column in X.dense.T:
+        cells = column[distinct.rows]
+        if len(known := cells[~np.isnan(cells)]) and np.ptp(known):
+            key += np.nan_to_num((cells - known.mean()) / known.std())
+    # Rounded, since a sum's last digits depend on the order of its terms.
+    order = np.lexsort([distinct.rows, key.round(9)])
     return Distinct(
         distinct.rows[order], distinct.weights[order], np.argsort(order)[distinct.places]
     )

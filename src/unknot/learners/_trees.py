@@ -2,7 +2,7 @@
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from unknot.learners._leaf_tables import FEWEST_IN_CATEGORY, MOST_LEAVES, LeafTa
 
 _SEARCHED_COLUMNS = 50
 _TREES_TOGETHER = 250
+_SHAPE_ROWS = 5_000
 
 
 @storable("learners.trees")
@@ -33,6 +34,8 @@ class Trees:
         cls, X: Floats, y: Ints, weights: Floats, n_classes: int, cardinalities: Ints, seed: int
     ) -> Self:
         present, y = np.unique(y, return_inverse=True)
+        columns = _in_own_order(X)
+        X, cardinalities = X[:, columns], cardinalities[columns]
         booster = _grow(X, y, weights, cardinalities, seed)
         # The text format is far quicker to read than the JSON.
         texts = booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]
@@ -43,8 +46,9 @@ class Trees:
             LeafTables.of([texts[tree] for tree in trees], scored[trees], seen)
             for trees in np.array_split(order, math.ceil(len(order) / _TREES_TOGETHER))
         ]
+        groups = [replace(group, columns=columns[group.columns]) for group in groups]
         baseline = np.where(np.isin(np.arange(n_classes), present), 0, -1e3)
-        return cls(X.shape[1], groups, baseline, booster.feature_importance())
+        return cls(X.shape[1], groups, baseline, booster.feature_importance()[np.argsort(columns)])
 
     def proba(self, X: Floats) -> Floats:
         if X.shape[1] != self.n_columns:
@@ -68,6 +72,15 @@ def import_lightgbm() -> Any:
             f"The cause: {error}"
         ) from error
     return lightgbm
+
+
+def _in_own_order(X: Floats) -> Ints:
+    """The columns by their shape. Of equal splits the first wins, whose place must not matter."""
+    shapes = np.zeros(X.shape[1])
+    for j, column in enumerate(X[:: 1 + len(X) // _SHAPE_ROWS].T):
+        if len(known := column[~np.isnan(column)]) and np.ptp(known):
+            shapes[j] = np.abs(known - known.mean()).mean() / known.std()
+    return np.argsort(shapes.round(9), kind="stable")
 
 
 def lightgbm_threads(n_cells: int) -> int:
