@@ -11,7 +11,6 @@ import numpy as np
 from scipy import stats
 
 from unknot.experiments._records import read_record
-from unknot.experiments._run import RELEASED_PROTOCOL
 
 
 def report(title, outcomes):
@@ -29,7 +28,7 @@ def report(title, outcomes):
 
 def main(folder):
     records = [read_record(path) for path in sorted(folder.glob("*.json"))]
-    records = [(r, o) for r, o in records if o.error is None and r.protocol != RELEASED_PROTOCOL]
+    records = [(r, o) for r, o in records if o.error is None]
     print("| Runs | Number | Entanglement, Pearson | Entanglement, Spearman | WRR, Spearman |")
     print("| --- " * 5 + "|")
     report("All", [outcome for _, outcome in records])

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-import unknot.bounds._coupling
 from unknot import ConvergenceWarning, InputError, UnknotWarning, diagnose
 from unknot.bounds import (
     Loss,
@@ -96,7 +95,7 @@ def test_two_classes_use_the_monotone_plan(domain):
 
 def test_zero_one_risk_is_the_error_rate(sample):
     P, y, Q, z = sample
-    d = diagnose(*sample, loss="0-1")
+    d = diagnose(*sample, loss="zero_one")
     assert d.source_risk == pytest.approx(np.mean(P.argmax(axis=1) != y))
     assert 1 - d.target_risk == pytest.approx(d.target_accuracy) == np.mean(Q.argmax(axis=1) == z)
 
@@ -119,7 +118,9 @@ def test_a_loss_that_is_no_metric_is_refused_until_its_kappa_is_given(sample):
     with pytest.raises(InputError, match="zero between equal"):
         diagnose(*sample, loss=lambda u, v: -np.log(u + 1e-9) @ v.T)
     ours = diagnose(*sample, loss=Loss(squared, kappa=2))
-    assert ours.oracle_bound == pytest.approx(diagnose(*sample, loss="sqeuclidean").oracle_bound)
+    assert ours.oracle_bound == pytest.approx(
+        diagnose(*sample, loss="squared_euclidean").oracle_bound
+    )
 
 
 def test_without_target_labels_terms_are_none_with_a_reason(sample):
@@ -246,6 +247,6 @@ def test_gaussian_closed_forms():
 def test_of_equally_entangled_pairs_the_closest_comes_first():
     source = [[0.99, 0.01], [0.6, 0.4], [0.3, 0.7]]
     target = [[0.8, 0.2], [0.59, 0.41], [0.2, 0.8]]
-    pairs = unknot.diagnose(source, [0, 0, 1], target, [1, 1, 0]).entangled_pairs
+    pairs = diagnose(source, [0, 0, 1], target, [1, 1, 0]).entangled_pairs
     assert [pair.source_row for pair in pairs] == [1, 2, 0]
     assert [pair.distance for pair in pairs] == pytest.approx(2**0.5 * np.array([0.01, 0.1, 0.19]))

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -207,7 +208,7 @@ def test_cc_takes_the_worst_class_with_over_five_rows_in_both_batches():
     labels = [0] * 6 + [1] * 6 + [2] * 5
     moves = np.array([[0, 1], [0, 3], [0, 90]])[labels]
     step = step_of(np.zeros((17, 2)), labels, moves)
-    penalty = make_method("cc").oracle_penalty(step, step.labels)
+    penalty = make_method("cc").penalty(replace(step, target_labels=step.labels))
     assert penalty.item() == pytest.approx(3**2 / 2, rel=1e-4)
 
 

@@ -1,4 +1,4 @@
-"""The authors' protocol, and the meaning of what release 0.1 stored."""
+"""The authors' protocol, and the meaning of what releases stored."""
 
 import shutil
 from pathlib import Path
@@ -9,10 +9,11 @@ import torch
 
 import unknot
 from unknot.deep import DeepAdapter, Method
-from unknot.deep.methods import METHODS
 from unknot.deep.networks._architectures import build
+from unknot.deep.training._checkpoint import Checkpoint
 
 RELEASED = Path(__file__).with_name("release-0.1")
+SETTINGS = Path(__file__).with_name("removed-settings")
 
 
 def rows_seen(n_source, n_target, **settings):
@@ -49,9 +50,9 @@ def test_a_target_too_small_for_the_default_length_is_pointed_out(drift):
         DeepAdapter("mlp", "erm", batch_size=4, record_every=99).fit(drift.X, drift.y, drift.Xt[:5])
 
 
-def test_only_the_default_method_keeps_its_own_protocol():
-    own = [name for name, method in METHODS.items() if method.recipe.protocol != "paper"]
-    assert own == ["untangled"]
+@pytest.mark.parametrize(("method", "protocol"), [("wrr", "paper"), ("untangled", "standardised")])
+def test_a_method_has_its_own_protocol_by_default(method, protocol, drift):
+    assert DeepAdapter("mlp", method, 1).fit(drift.X, drift.y).protocol_ == protocol
 
 
 def test_pixels_stay_raw_but_rows_of_features_do_not():
@@ -74,37 +75,38 @@ def test_reverse_kl_doubles_the_last_hidden_layer(network, width, bars):
     assert not list(model.network_.bottleneck.parameters())
 
 
-def released_run(method, checkpoint):
-    """The run of which release 0.1 wrote the first half, and then predicted ``expected.npz``."""
+@pytest.mark.parametrize("method", ["wrr", "jdot", "dann", "mmd", "reverse_kl", "cc"])
+def test_a_released_checkpoint_resumes_under_todays_protocol_and_says_so(method, tmp_path):
+    """Release 0.1 wrote the first half of this run."""
     rng = np.random.default_rng(0)
     X, Xt, y = rng.random((22, 3)), rng.random((9, 3)) + 0.5, np.arange(22) % 2
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        layers = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Tanh(), torch.nn.Linear(4, 2))
+    layers = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Tanh(), torch.nn.Linear(4, 2))
+    torch.nn.init.constant_(layers[0].weight, 9.0)
     options = {"dann": {"width": 3}, "jdot": {"feature_weight": 1.0}}.get(method)
+    path = Path(shutil.copy(RELEASED / f"{method}.safetensors", tmp_path))
+    stored = Checkpoint.read(path)
     model = DeepAdapter(layers, method, None, 8, epochs=4, record_every=6, learning_rate=0.05)
-    model.set_params(feature_layer="1", method_options=options, checkpoint=checkpoint)
-    return model.fit(X, y, Xt, y_target=y[:9] if method == "cc" else None).predict_proba(Xt)
+    model.set_params(feature_layer="1", method_options=options, checkpoint=path)
+    with pytest.warns(unknot.UnknotWarning, match="earlier unknot"):
+        model.fit(X, y, Xt, y_target=y[:9] if method == "cc" else None)
+    assert (model.protocol_, model.history_[:-1]) == ("standardised", stored.history)
+    # Each of the six steps of Adam moves a weight by about the learning rate at most.
+    moved = model.network_.module[0].weight - stored.tensors["network.module.0.weight"]
+    assert 0 < moved.abs().max() < 0.4
 
 
-@pytest.mark.parametrize("method", ["wrr", "jdot", "dann", "mmd", "reverse_kl", "cc"])
-def test_a_released_checkpoint_ends_where_the_release_did(method, tmp_path):
-    expected = np.load(RELEASED / "expected.npz")[method]
-    checkpoint = shutil.copy(RELEASED / f"{method}.safetensors", tmp_path)
-    np.testing.assert_allclose(released_run(method, checkpoint), expected, atol=1e-4)
-
-
-def test_a_checkpoint_is_refused_under_another_protocol(drift, tmp_path):
-    model = DeepAdapter("mlp", "erm", 2, checkpoint=tmp_path / "run", protocol="0.1")
+def test_a_checkpoint_keeps_its_protocol_and_is_refused_under_another(drift, tmp_path):
+    model = DeepAdapter("mlp", "erm", 2, checkpoint=tmp_path / "run", protocol="standardised")
     model.fit(drift.X, drift.y)
-    assert model.set_params(protocol=None).fit(drift.X, drift.y).protocol_ == "0.1"
+    assert model.set_params(protocol=None).fit(drift.X, drift.y).protocol_ == "standardised"
     with pytest.raises(unknot.InputError, match="another protocol"):
         model.set_params(protocol="paper").fit(drift.X, drift.y)
 
 
-@pytest.mark.parametrize(("network", "method"), [("small_cnn", "erm"), ("mlp", "reverse_kl")])
-def test_a_stored_network_that_names_no_protocol_is_the_releases(network, method, bars):
-    model = DeepAdapter(network, method, 1, 4, protocol="0.1").fit(bars.X, bars.y, bars.Xt)
-    state = {k: v for k, v in model.__getstate__().items() if not k.startswith("protocol")}
-    (restored := DeepAdapter()).__setstate__(state)
-    np.testing.assert_allclose(restored.predict_proba(bars.Xt), model.predict_proba(bars.Xt))
+@pytest.mark.parametrize("name", ["implied", "undoubled", "joint"])
+def test_a_stored_network_with_a_removed_setting_predicts_as_it_did(name, tmp_path):
+    data, model = np.load(SETTINGS / "expected.npz"), unknot.load(SETTINGS / f"{name}.unknot")
+    unknot.save(model, tmp_path / "again.unknot")
+    for loaded in (model, unknot.load(tmp_path / "again.unknot")):
+        np.testing.assert_allclose(loaded.predict_proba(data["X"]), data[name], atol=1e-5)
+    assert len(model.fit(data["X"], np.arange(8) % 2, data["X"]).history_) == 1

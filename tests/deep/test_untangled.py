@@ -22,35 +22,36 @@ def blobs(counts, offset, seed):
 
 @pytest.mark.filterwarnings("ignore:Adaptation was stopped")
 @pytest.mark.parametrize(
-    ("augment", "protocol", "gain"),
-    [(True, "0.1", 0.05), (False, "0.1", 0.05), (False, "standardised", 0.03)],
+    ("augment", "teacher", "gain"),
+    [(True, "transport", 0.05), (False, "transport", 0.05), (False, "neighbours", 0.03)],
 )
-def test_it_gains_under_a_label_shift_where_fixed_marginals_lose(augment, protocol, gain):
+def test_it_gains_under_a_label_shift_where_fixed_marginals_lose(augment, teacher, gain):
     (X, y), (Xt, yt) = blobs([200] * 3, 0, seed=0), blobs([450, 100, 50], 1.1, seed=1)
+    model = DeepAdapter(
+        "mlp", steps=300, augment=augment, record_every=300, protocol="standardised"
+    )
     accuracy = {
-        method: DeepAdapter(
-            "mlp", method, 300, augment=augment, record_every=300, protocol=protocol
-        )
-        .fit(X, y, Xt)
-        .score(Xt, yt)
-        for method in ("erm", "wrr", "untangled")
+        method: model.set_params(method=method, method_options=options).fit(X, y, Xt).score(Xt, yt)
+        for method, options in {"erm": {}, "wrr": {}, "untangled": {"teacher": teacher}}.items()
     }
     assert accuracy["wrr"] < accuracy["erm"] < accuracy["untangled"] - gain
 
 
 @pytest.mark.parametrize(
-    ("shape", "settings", "teacher"),
-    [
-        ((4, 4), {}, "transport"),
-        ((4, 4), {"augment": False}, "neighbours"),
-        ((16,), {}, "neighbours"),
-        ((16,), {"protocol": "0.1"}, "transport"),
-    ],
+    ("shape", "augment", "teacher"),
+    [((4, 4), True, "transport"), ((4, 4), False, "neighbours"), ((16,), True, "neighbours")],
 )
-def test_transport_teaches_only_where_there_is_a_second_view(shape, settings, teacher):
+def test_transport_teaches_only_where_there_is_a_second_view(shape, augment, teacher):
     X = np.random.default_rng(0).random((6, *shape))
-    model = DeepAdapter("mlp", steps=4, method_options={"least_accuracy": 0}, **settings)
-    assert model.fit(X, np.arange(6) % 2, X[:3])._method.teacher == teacher
+
+    def predictions(name):
+        options = {"least_accuracy": 0, "teacher": name}
+        model = DeepAdapter("mlp", steps=8, augment=augment, method_options=options)
+        return model.fit(X, np.arange(6) % 2, X[:3]).predict_proba(X).tolist()
+
+    assert [n for n in ("transport", "neighbours") if predictions(n) == predictions("auto")] == [
+        teacher
+    ]
 
 
 def clusters(counts):

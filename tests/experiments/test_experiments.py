@@ -129,18 +129,12 @@ def test_table1_is_the_papers_protocol():
         _papers.paper_experiments("table1", "paper", ["vgg"])
 
 
-def test_the_first_record_format_still_reads():
+def test_a_record_of_the_first_format_reads_but_stands_for_no_run_of_today(tmp_path):
     run, outcome = read_record(SAMPLE)
-    assert run.name == "mnist-usps_mlp_wrr_0_cc38ce9e58"
-    assert outcome.figures["target_accuracy"] == outcome.history[-1]["target_accuracy"]
-
-
-def test_a_released_record_counts_only_for_the_released_protocol(tmp_path):
-    released, _ = read_record(SAMPLE)
-    shutil.copy(SAMPLE, tmp_path / f"{released.name}.json")
-    assert Records(tmp_path).is_finished(released)
+    assert (run.method, run.options, outcome.figures["target_accuracy"]) == ("wrr", {"p": 1}, 0.65)
+    shutil.copy(SAMPLE, tmp_path / "mnist-usps_mlp_wrr_0_cc38ce9e58.json")
     for protocol in (None, "paper", "standardised"):
-        assert not Records(tmp_path).is_finished(replace(released, protocol=protocol))
+        assert not Records(tmp_path).is_finished(replace(run, protocol=protocol))
 
 
 def test_a_record_from_a_newer_version_is_refused(tmp_path):

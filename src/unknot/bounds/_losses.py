@@ -104,19 +104,16 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
     "zero_one": {"metric": "cityblock", "scale": 0.5, "hardens": True},
     "squared_euclidean": {"metric": "sqeuclidean", "kappa": 2.0},
 }
-_ALIASES = {"tv": "total_variation", "0_1": "zero_one", "sqeuclidean": "squared_euclidean"}
 
 
 def geometry_of(loss: str | Loss | Callable[..., Any], n_classes: int) -> Geometry:
     if isinstance(loss, str):
-        name = loss.lower().replace("-", "_").replace(" ", "_")
-        name = _ALIASES.get(name, name)
-        if name not in _BUILT_IN:
+        if loss not in _BUILT_IN:
             raise InputError(
                 f"loss must be a function, a Loss or one of {describe(_BUILT_IN)}, not {loss!r}. "
                 "Cross-entropy is no metric, so it gives no bound."
             )
-        return Geometry(name, n_classes=n_classes, **_BUILT_IN[name])
+        return Geometry(loss, n_classes=n_classes, **_BUILT_IN[loss])
     if not isinstance(loss, Loss):
         loss = Loss(loss)
     metric = _as_pairwise(loss.function, n_classes)

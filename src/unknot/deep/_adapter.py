@@ -5,6 +5,7 @@ import math
 import os
 import warnings
 import zlib
+from dataclasses import asdict
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -22,17 +23,16 @@ from unknot._errors import InputError, ScaleWarning, UnknotWarning
 from unknot._storable import storable
 from unknot._typing import Array, Floats
 from unknot.deep._probe import Probe, probabilities
-from unknot.deep._protocol import RELEASED, Protocol, find_protocol
 from unknot.deep.data._augment import make_augmentation
 from unknot.deep.data._domains import Source, unstack
 from unknot.deep.data._inputs import Domain, Inputs
-from unknot.deep.methods import find_method, make_method
+from unknot.deep.methods import make_method
 from unknot.deep.methods._base import Method, Oracle, Recipe
 from unknot.deep.methods._erm import ERM
 from unknot.deep.networks import _architectures
 from unknot.deep.networks._network import Network
 from unknot.deep.training._checkpoint import Checkpoint
-from unknot.deep.training._plan import SCHEDULES, Plan
+from unknot.deep.training._plan import PROTOCOLS, SCHEDULES, Plan
 from unknot.deep.training._randomness import seeded
 from unknot.deep.training._trainer import Trainer
 from unknot.deep.training._workers import CPU, Workers, find_device
@@ -84,11 +84,11 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         A file to write with each row of the history, and to resume from.
     record_every : int, optional
         Steps between rows of the history. By default an epoch, or as many as keep it to 50 rows.
-    protocol : {"paper", "standardised", "0.1"}, optional
+    protocol : {"paper", "standardised"}, optional
         "paper" follows the code of Koç et al.: pixels from 0 to 1, their networks, and an epoch
         that ends with the smaller domain. "standardised", the default of ``untangled`` and of your
-        own methods, standardises pixels, and ends an epoch with the larger domain. "0.1" is that
-        with the losses of release 0.1. A resumed run keeps the protocol that it began with.
+        own methods, standardises pixels, and ends an epoch with the larger domain. A resumed run
+        keeps the protocol that it began with.
     shuffle : bool
         Whether each pass takes the rows in a new order.
     mixed_precision : bool
@@ -208,9 +208,14 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         if target is not None:
             _warn_if_other_units(sample, target.inputs.sample())
 
-        protocol = self._protocol()
-        method = make_method(self.method, self.method_options, released=protocol.released_losses)
+        path = None if self.checkpoint is None else Path(self.checkpoint)
+        saved = Checkpoint.read(path) if path and path.exists() else None
+        method = make_method(self.method, self.method_options)
         _check_target_labels(method, target)
+        protocol = self.protocol or (
+            saved.identity["protocol"] if saved else method.recipe.protocol
+        )
+        check_choice("protocol", protocol, PROTOCOLS)
         workers = Workers.join(self.device)
         sizes = [len(domain.inputs) for domain in (source.domain, target) if domain is not None]
         plan = self._plan(method.recipe, protocol, sizes, workers)
@@ -219,8 +224,9 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         if target is None:
             method = ERM(method.loss, method.on)
         method.augments_images = augmented and sample.ndim == 4
+        stored = saved.part("network") if saved else None
         with seeded(CPU, plan.seed):
-            network = self._build(method, protocol, sample, len(source.classes), download=True)
+            network = self._build(method, protocol, sample, len(source.classes), stored)
 
         probe = Probe(network, method, shown_source, shown_target)
         trainer = Trainer(network, method, augment, source.domain, target, plan, workers)
@@ -229,12 +235,16 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             "method": type(method).__name__,
             "method_options": repr(sorted((self.method_options or {}).items())),
             "augment": augmented,
-            "protocol": protocol.name,
+            "protocol": protocol,
             "data": [_fingerprint(domain) for domain in (source.domain, trainer.target) if domain],
+            **asdict(plan),
+            "processes": workers.size,
         }
-        checkpoint = None if self.checkpoint is None else Path(self.checkpoint)
+        if path and saved:
+            saved.require_identity(identity, path)
+            trainer.restore(saved)
         n_jobs = effective_n_jobs(self.n_jobs) if self.n_jobs else 0
-        trainer.run(probe.history_row, checkpoint, identity, n_jobs)
+        trainer.run(probe.history_row, path, identity, n_jobs)
         if probe.only_guesses is None:  # The checkpoint had finished already.
             with seeded(CPU, plan.seed):
                 probe.history_row()
@@ -245,7 +255,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = math.prod(self.input_shape_)
         self.network_, self._method, self._adapted = network, method, target is not None
         self.history_, self.notes_, self.n_steps_ = trainer.history, trainer.notes, plan.steps
-        self.protocol_ = protocol.name
+        self.protocol_ = protocol
         self.__dict__.pop("proportions_", None)
         if target is not None:
             self.proportions_ = probabilities(network, method, target.inputs).mean(0)
@@ -286,14 +296,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             self.network_.place(device)
         return self.network_
 
-    def _protocol(self) -> Protocol:
-        if self.protocol is not None:
-            return find_protocol(self.protocol)
-        if self.checkpoint is not None and (path := Path(self.checkpoint)).exists():
-            return find_protocol(Checkpoint.read(path).identity["protocol"])
-        return find_protocol(find_method(self.method).recipe.protocol)
-
-    def _plan(self, recipe: Recipe, protocol: Protocol, sizes: list[int], workers: Workers) -> Plan:
+    def _plan(self, recipe: Recipe, protocol: str, sizes: list[int], workers: Workers) -> Plan:
         for name, least in (("steps", 1), ("epochs", 1), ("batch_size", 2), ("record_every", 1)):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and int(value) >= least):
@@ -309,10 +312,13 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         check_choice("schedule", schedule, tuple(SCHEDULES))
 
         counts_epochs = self.steps is None and (self.epochs is not None or recipe.steps is None)
-        epoch = protocol.steps_per_epoch(sizes, self.batch_size * workers.size, counts_epochs)
+        rows = self.batch_size * workers.size
+        if protocol == "paper":  # A run of so many steps cycles through the smaller domain.
+            epoch = max(1, (min(sizes) if counts_epochs else max(sizes)) // rows)
+        else:
+            epoch = math.ceil(max(sizes) / rows)
         steps = self.steps or epoch * (self.epochs or 0) or recipe.steps or epoch * recipe.epochs
-        seen = steps * self.batch_size * workers.size
-        if counts_epochs and self.epochs is None and seen < sizes[0]:
+        if counts_epochs and self.epochs is None and (seen := steps * rows) < sizes[0]:
             warnings.warn(
                 f"An epoch ends with the smaller domain, so training takes {steps} steps and sees "
                 f"at most {seen:,} of the {sizes[0]:,} source rows. Pass steps for more.",
@@ -329,7 +335,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             schedule=schedule,
             seed=self._seed(workers),
             shuffle=bool(self.shuffle),
-            restarts_each_epoch=protocol.authors and counts_epochs,
+            restarts_each_epoch=protocol == "paper" and counts_epochs,
             mixed_precision=bool(self.mixed_precision),
         )
 
@@ -341,8 +347,14 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         return int(self.random_state)
 
     def _build(
-        self, method: Method, protocol: Protocol, sample: Tensor, n_classes: int, *, download: bool
+        self,
+        method: Method,
+        protocol: str,
+        sample: Tensor,
+        n_classes: int,
+        stored: dict[str, Tensor] | None,
     ) -> Network:
+        """An untrained network, with the layers that any ``stored`` weights are for."""
         if isinstance(self.network, nn.Module):
             if method.uses_features and self.feature_layer is None:
                 raise InputError(
@@ -354,8 +366,9 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             # The default should take any input, and convolutions need images.
             name = "mlp" if self.network == "small_cnn" and sample.ndim == 2 else self.network
             network = _architectures.build(
-                name, sample, n_classes, authors=protocol.authors, download=download
+                name, sample, n_classes, authors=protocol == "paper", download=stored is None
             )
+            network.is_resizable &= "bottleneck.linear.weight" not in (stored or {})
         example = network.infer(sample[:2])
         if example.logits.shape[1:] != (n_classes,):
             raise InputError(
@@ -381,17 +394,16 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        DeepAdapter.__init__(self)  # Arguments that the state predates take their defaults.
         self.__dict__.update(state)
         if (weights := self.__dict__.pop("weights", None)) is None:
             return
-        protocol = find_protocol(self.__dict__.setdefault("protocol_", RELEASED))
-        method = make_method(self.method, self.method_options, released=protocol.released_losses)
+        stored = {name: torch.tensor(array) for name, array in weights.items()}
+        method = make_method(self.method, self.method_options)
         self._method = method if self._adapted else ERM(method.loss, method.on)
         sample, n_classes = torch.zeros(2, *self.input_shape_), len(self.classes_)
         with seeded(CPU, 0):
-            self.network_ = self._build(self._method, protocol, sample, n_classes, download=False)
-        self.network_.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+            self.network_ = self._build(self._method, self.protocol_, sample, n_classes, stored)
+        self.network_.load_state_dict(stored)
         self.network_.eval().place(CPU)
 
 

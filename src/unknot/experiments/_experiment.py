@@ -165,15 +165,15 @@ def _distinct(entries: list[Entry]) -> tuple[Entry, ...]:
 
 def _check_run(run: Run) -> None:
     try:
-        from unknot.deep._protocol import find_protocol
         from unknot.deep.methods import make_method
         from unknot.deep.networks._architectures import NETWORKS
+        from unknot.deep.training._plan import PROTOCOLS
     except ModuleNotFoundError as error:
         raise InputError(str(error)) from None
     _check_names([run.network], NETWORKS, "network")
     make_method(run.method, run.options)
     if run.protocol is not None:
-        find_protocol(run.protocol)
+        _check_names([run.protocol], PROTOCOLS, "protocol")
     if run.rows is not None and run.rows < 2:
         raise InputError(f"rows must be at least 2, not {run.rows}.")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from unknot._atomic import write_text
 from unknot._errors import InputError
 from unknot._version import __version__
-from unknot.experiments._run import RELEASED_PROTOCOL, Outcome, Run
+from unknot.experiments._run import Outcome, Run
 
 FORMAT_VERSION = 2
 
@@ -39,9 +39,8 @@ def read_record(path: Path) -> tuple[Run, Outcome]:
     try:
         record = json.loads(path.read_text(encoding="utf-8"))
         if record["format_version"] <= FORMAT_VERSION:
-            return Run(**{"protocol": RELEASED_PROTOCOL} | record["run"]), Outcome(
-                **record["outcome"]
-            )
+            # Format 1 names no protocol. Its losses were others, so it stands for no run of today.
+            return Run(**{"protocol": "0.1"} | record["run"]), Outcome(**record["outcome"])
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not a run record. Delete it to repeat the run.") from None
     raise InputError(f"{path} was written by a newer unknot. Upgrade to read it.")

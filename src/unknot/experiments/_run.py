@@ -17,7 +17,6 @@ from unknot._typing import Floats, Ints
 from unknot.experiments import _scenarios
 from unknot.experiments._downloads import MissingDataError
 
-RELEASED_PROTOCOL = "0.1"
 _PAIRED_ROWS = 500
 _POINTS_ON_A_CURVE = 10
 # A run records its process's warnings and CPU time, and a Dask worker may have many threads.
@@ -50,9 +49,7 @@ class Run:
     def name(self) -> str:
         """A file name that differs whenever a setting does."""
         given = {key: value for key, value in asdict(self).items() if value is not None}
-        # Release 0.1 named no protocol, so only a run under its own may take its names.
-        if given.setdefault("protocol", "the method's") == RELEASED_PROTOCOL:
-            del given["protocol"]
+        given.setdefault("protocol", "the method's")  # Stored records are named so.
         digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:10]
         return f"{self.scenario}_{self.network}_{self.method}_{self.seed}_{digest}"
 

@@ -42,9 +42,7 @@ def find_method(method: str | type[Method]) -> type[Method]:
     return METHODS[method]
 
 
-def make_method(
-    method: str | type[Method], options: Mapping[str, Any] | None = None, *, released: bool = False
-) -> Method:
+def make_method(method: str | type[Method], options: Mapping[str, Any] | None = None) -> Method:
     """A fresh instance of the method with that name, or of that class."""
     method = find_method(method)
     known = inspect.signature(method).parameters
@@ -52,7 +50,7 @@ def make_method(
         raise InputError(
             f"{method.__name__} has no option {describe(unknown)}. It takes {describe(known, 12)}."
         )
-    return method(**{**(method.released_options if released else {}), **(options or {})})
+    return method(**(options or {}))
 
 
 def is_oracle(name: str) -> bool:

@@ -1,7 +1,7 @@
 """What a method is: a source loss and a penalty. The trainer does everything else."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 import torch
 from torch import Tensor, nn
@@ -62,6 +62,8 @@ class Step:
         From 0 at the first step toward 1.
     epoch_start : float
         The progress at which this epoch began.
+    target_labels : Tensor or None
+        Only the oracles get them.
     """
 
     source: Outputs
@@ -69,6 +71,7 @@ class Step:
     target: Outputs
     progress: float
     epoch_start: float = 0.0
+    target_labels: Tensor | None = None
 
 
 class Method(nn.Module):
@@ -86,8 +89,6 @@ class Method(nn.Module):
     """
 
     recipe: ClassVar[Recipe] = Recipe()
-    released_options: ClassVar[dict[str, Any]] = {}
-    """The options that give the method as release 0.1 had it."""
     uses_target: ClassVar[bool] = True
     uses_features: ClassVar[bool] = False
     augments_images: bool = False
@@ -110,7 +111,9 @@ class Method(nn.Module):
     def objective(self, network: Network, batch: Batch, augment: nn.Module) -> Tensor:
         """The whole loss. Override it only to choose what passes through the network."""
         source, target = network.both(augment(batch.source), augment(batch.target))
-        step = Step(source, batch.labels, target, batch.progress, batch.epoch_start)
+        step = Step(
+            source, batch.labels, target, batch.progress, batch.epoch_start, batch.target_labels
+        )
         return self.risk(source, batch.labels) + self.penalty(step)
 
     def review(
@@ -148,15 +151,6 @@ class Oracle(Method):
 
     The trainer holds target labels only for subclasses of this class.
     """
-
-    def oracle_penalty(self, step: Step, target_labels: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def objective(self, network: Network, batch: Batch, augment: nn.Module) -> Tensor:
-        assert batch.target_labels is not None
-        source, target = network.both(augment(batch.source), augment(batch.target))
-        step = Step(source, batch.labels, target, batch.progress, batch.epoch_start)
-        return self.risk(source, batch.labels) + self.oracle_penalty(step, batch.target_labels)
 
 
 def _nearest_on_simplex(points: Tensor) -> Tensor:

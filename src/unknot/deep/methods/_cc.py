@@ -1,7 +1,5 @@
 """The close-conditionals oracle."""
 
-from typing import Any, ClassVar
-
 import torch
 from torch import Tensor
 
@@ -21,7 +19,6 @@ class CC(Oracle):
     """
 
     recipe = PAPER
-    released_options: ClassVar[dict[str, Any]] = {"p": 1, "blur": None, "least_rows": 1}
 
     def __init__(
         self,
@@ -38,9 +35,10 @@ class CC(Oracle):
         self.annealed = annealed
         self.least_rows = least_rows
 
-    def oracle_penalty(self, step: Step, target_labels: Tensor) -> Tensor:
+    def penalty(self, step: Step) -> Tensor:
+        assert step.target_labels is not None
         source, target = self.points(step.source), self.points(step.target)
-        labels, target_labels = step.labels.cpu(), target_labels.cpu()
+        labels, target_labels = step.labels.cpu(), step.target_labels.cpu()
         pairs = ((source[labels == c], target[target_labels == c]) for c in labels.unique())
         distances = [
             wasserstein_loss(u, v, self.p, self.blur, annealed=self.annealed)

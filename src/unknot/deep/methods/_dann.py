@@ -1,9 +1,8 @@
 """Domain-adversarial training (Ganin et al. 2016)."""
 
 import math
-from typing import Any, ClassVar, Literal, get_args
+from typing import Literal, get_args
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -12,7 +11,7 @@ from unknot._errors import InputError
 from unknot.deep.methods._base import PAPER, Loss, Method, Space, Step
 from unknot.deep.networks._network import Network, Outputs
 
-Discriminator = Literal["dense", "convolutional", "joint"]
+Discriminator = Literal["dense", "convolutional"]
 
 
 class DANN(Method):
@@ -24,15 +23,15 @@ class DANN(Method):
         The final strength of the reversed gradient.
     width : int
         The discriminator's hidden units or channels.
-    discriminator : {"dense", "convolutional", "joint"}
+    discriminator : {"dense", "convolutional"}
         The authors' code has one dense layer, and Appendix F two convolutions. Both take a domain
-        at a time, so that batch norm centres each. "joint" takes both domains in one batch.
+        at a time, so that batch norm centres each.
     fast_ramp : bool
         Whether finished epochs count twice in the ramp of the strength, as in the authors' code.
+        Otherwise the ramp is that of Ganin et al.
     """
 
     recipe = PAPER
-    released_options: ClassVar[dict[str, Any]] = {"discriminator": "joint", "fast_ramp": False}
     uses_features = True
 
     def __init__(
@@ -57,17 +56,12 @@ class DANN(Method):
         else:
             dense = nn.Linear(example.trunk.shape[1], self.width)
             hidden = [dense, nn.BatchNorm1d(self.width), nn.ReLU()]
-        head = nn.Linear(self.width, 1 if self.kind == "joint" else 2)
-        self.discriminator = nn.Sequential(*hidden, head)
+        self.discriminator = nn.Sequential(*hidden, nn.Linear(self.width, 2))
 
     def penalty(self, step: Step) -> Tensor:
         strength = self.weight * ramp(step.progress + self.fast_ramp * step.epoch_start)
         features = [reverse_gradient(side.trunk, strength) for side in (step.source, step.target)]
-        if self.kind == "joint":
-            source, target = self.discriminator(torch.cat(features)).split(len(features[0]))
-        else:
-            source, target = (self.discriminator(side).diff(dim=1) for side in features)
-        return domain_loss(source, target)
+        return domain_loss(*(self.discriminator(side).diff(dim=1) for side in features))
 
 
 def ramp(progress: float) -> float:

@@ -1,7 +1,5 @@
 """Joint distribution optimal transport (Courty et al. 2017; Damodaran et al. 2018)."""
 
-from typing import Any, ClassVar
-
 from torch import Tensor
 
 from unknot._errors import InputError
@@ -25,7 +23,6 @@ class JDOT(Method):
     """
 
     recipe = PAPER
-    released_options: ClassVar[dict[str, Any]] = {"squared": True}
     uses_features = True
 
     def __init__(

@@ -10,5 +10,6 @@ class LJE(Oracle):
 
     recipe = PAPER
 
-    def oracle_penalty(self, step: Step, target_labels: Tensor) -> Tensor:
-        return self.risk(step.target, target_labels)
+    def penalty(self, step: Step) -> Tensor:
+        assert step.target_labels is not None
+        return self.risk(step.target, step.target_labels)

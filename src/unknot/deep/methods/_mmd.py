@@ -1,7 +1,6 @@
 """Maximum mean discrepancy between outputs."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -19,7 +18,6 @@ class MMD(Method):
     """
 
     recipe = PAPER
-    released_options: ClassVar[dict[str, Any]] = {"squared": True}
     gammas: Tensor
 
     def __init__(

@@ -1,7 +1,6 @@
 """KL-guided adaptation with a probabilistic feature layer (Nguyen et al. 2022)."""
 
 import math
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -38,13 +37,12 @@ class GaussianLayer(nn.Module):
 class ReverseKL(Method):
     """``weight`` × KL(q‖p) + ``forward_weight`` × KL(p‖q), each domain a mixture over its batch.
 
-    With ``doubled``, as in the authors' code, the last hidden layer gives the mean and the scale,
-    and one draw serves the classifier and the divergences. Otherwise, and for ``resnet18`` and
-    the user's own modules, a layer is added and the divergences draw anew.
+    As in the authors' code, the last hidden layer is doubled to give the mean and the scale, and
+    one draw serves the classifier and the divergences. Where that layer cannot be resized, as in
+    ``resnet18`` and the user's own modules, one is added and the divergences draw anew.
     """
 
     recipe = PAPER
-    released_options: ClassVar[dict[str, Any]] = {"doubled": False}
     uses_features = True
 
     def __init__(
@@ -53,15 +51,13 @@ class ReverseKL(Method):
         forward_weight: float = 0.1,
         loss: Loss = "cross_entropy",
         on: Space = "logits",
-        doubled: bool = True,
     ) -> None:
         super().__init__(loss, on)
         self.weight = weight
         self.forward_weight = forward_weight
-        self.doubled = doubled
 
     def prepare(self, network: Network, example: Outputs) -> None:
-        self.doubled = self.doubled and double_last_hidden(network)
+        self.doubled = double_last_hidden(network)
         network.bottleneck = layer = GaussianLayer(example.features.shape[1], self.doubled)
         self.moments = layer.moments
 

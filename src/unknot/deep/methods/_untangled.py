@@ -1,7 +1,7 @@
 """The default method: self-training that assumes nothing about the target's class mix."""
 
 import math
-from typing import Any, ClassVar, Literal, get_args
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
@@ -60,7 +60,6 @@ class Untangled(Method):
     """
 
     recipe = Recipe(steps=2400, learning_rate=5e-3, schedule="cosine", augment=True)
-    released_options: ClassVar[dict[str, Any]] = {"teacher": "transport"}
     mix: Tensor
     """The estimate of the target's class proportions. Zero until adaptation begins."""
     started: Tensor

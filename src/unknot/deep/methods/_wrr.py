@@ -1,7 +1,7 @@
 """Wasserstein-regularised risk (Koç et al. 2025, Def. 4.1 and Eqs. 16 and 19)."""
 
 import math
-from typing import Any, ClassVar, Literal, get_args
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
@@ -33,7 +33,6 @@ class WRR(Method):
     """
 
     recipe = PAPER
-    released_options: ClassVar[dict[str, Any]] = {"annealed": False}
 
     def __init__(
         self,

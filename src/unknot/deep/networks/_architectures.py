@@ -138,13 +138,13 @@ def build(
     if trunk:
         with torch.no_grad():
             network.feature_maps = tuple(nn.Sequential(*trunk).eval()(sample[:2]).shape[1:])
-    network.is_from_scratch = True
+    network.is_from_scratch = network.is_resizable = True
     return network.train()
 
 
 def double_last_hidden(network: Network) -> bool:
     """Make the last hidden layer of one of our architectures twice as wide. The head stays."""
-    if not network.is_from_scratch:
+    if not network.is_resizable:
         return False
     hidden = network.module.get_submodule("hidden")
     assert isinstance(hidden, nn.Sequential)

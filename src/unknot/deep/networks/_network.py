@@ -55,7 +55,9 @@ class Network(nn.Module):
         self.feature_maps: tuple[int, ...] | None = None
         """The shape of one input's trunk before it is flattened, where that is known."""
         self.is_from_scratch = False
-        """Whether the module is one of our architectures, whose layers a method may resize."""
+        """Whether the module is one of our architectures."""
+        self.is_resizable = False
+        """Whether a method may widen the last hidden layer."""
         self.mixed_precision = False
         """Whether the module runs in bfloat16 in training. Its outputs are float32 anyway."""
         self._mixes_rows = any(

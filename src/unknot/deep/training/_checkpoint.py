@@ -1,6 +1,7 @@
 """Training state on disk: one safetensors file, with a JSON header. Reading runs no code."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,13 @@ from torch import Tensor
 
 from unknot._atomic import replacing
 from unknot._errors import InputError
-from unknot.deep._protocol import RELEASED
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER_KEY = "unknot"
-_ONCE_IMPLIED = {"protocol": RELEASED, "shuffle": True, "mixed_precision": False}
+_FORMAT_1_NOTE = (
+    "The checkpoint is from an earlier unknot. From step {step}, training follows today's methods "
+    "and the protocol {protocol!r}, so it may not end where that version would have."
+)
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,12 @@ class Checkpoint:
             ) from None
         if version > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer unknot. Upgrade to resume from it.")
-        header["identity"] = _ONCE_IMPLIED | header["identity"]
-        return cls(**header, tensors=tensors)
+        return cls(**(_from_format_1(header) if version == 1 else header), tensors=tensors)
+
+    def part(self, prefix: str) -> dict[str, Tensor]:
+        """The state of the "network", the "method" or "adam"."""
+        named = ((key.partition("."), tensor) for key, tensor in self.tensors.items())
+        return {name: tensor for (owner, _, name), tensor in named if owner == prefix}
 
     def require_identity(self, identity: dict[str, Any], path: Path) -> None:
         ours = json.loads(json.dumps(identity))
@@ -60,3 +67,13 @@ class Checkpoint:
                 f"{path} belongs to a run with another {', '.join(changed)}. "
                 "Restore that to resume, or delete the file to start again."
             )
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    identity = header["identity"]
+    if identity.get("protocol") != "paper":
+        identity["protocol"] = "standardised"
+    if re.search("'doubled'|'joint'", identity["method_options"]):  # They can no longer be given.
+        del identity["method_options"]
+    note = _FORMAT_1_NOTE.format(step=header["step"], protocol=identity["protocol"])
+    return header | {"notes": [*header["notes"], note]}

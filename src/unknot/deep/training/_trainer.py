@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -64,17 +63,11 @@ class Trainer:
         identity: dict[str, Any],
         n_jobs: int = 0,
     ) -> None:
-        """Train to the last step, from ``checkpoint`` if it exists and is of this ``identity``.
+        """Train to the last step, and write ``checkpoint`` with each row of the history.
 
-        ``measure`` gives a row of the history. Nothing that it returns affects training.
-        ``n_jobs`` processes load batches ahead.
+        ``measure`` gives that row. Nothing that it returns affects training. ``n_jobs`` processes
+        load batches ahead.
         """
-        identity = {**identity, **asdict(self.plan), "processes": self.workers.size}
-        if checkpoint is not None and checkpoint.exists():
-            saved = Checkpoint.read(checkpoint)
-            saved.require_identity(identity, checkpoint)
-            self._restore(saved)
-
         self._modules.train()
         losses: list[Tensor] = []
         batches = self.batches.starting_at(self.step, n_jobs)
@@ -139,19 +132,22 @@ class Trainer:
             tensors |= {f"adam.{index}.{name}": value for name, value in state.items()}
         return Checkpoint(self.step, identity, self.history, self.notes, tensors)
 
-    def _restore(self, saved: Checkpoint) -> None:
+    def restore(self, saved: Checkpoint) -> None:
+        """Go on from a checkpoint. A method whose layers have changed since then starts afresh."""
         self.step, self.history, self.notes = saved.step, saved.history, saved.notes
-        weights, adam = {}, self._optimiser.state_dict()
-        for key, value in saved.tensors.items():
-            if not key.startswith("adam."):
-                weights[key] = value
-                continue
-            _, index, name = key.split(".")
-            if name != "step":
-                # Fused Adam walks raw memory, so its state must be laid out like the parameter.
-                value = torch.empty_like(self._parameters[int(index)].data).copy_(value)
-            adam["state"].setdefault(int(index), {})[name] = value
-        self._modules.load_state_dict(weights)
+        self.network.load_state_dict(saved.part("network"))
+        n_restored = sum(p.requires_grad for p in self.network.parameters())
+        if _shapes(own := saved.part("method")) == _shapes(self.method.state_dict()):
+            self.method.load_state_dict(own)
+            n_restored = len(self._parameters)
+        adam = self._optimiser.state_dict()
+        for key, value in saved.part("adam").items():
+            index, name = key.split(".")
+            if int(index) < n_restored:
+                if name != "step":
+                    # Fused Adam walks raw memory, so its state must be laid out like the parameter.
+                    value = torch.empty_like(self._parameters[int(index)].data).copy_(value)
+                adam["state"].setdefault(int(index), {})[name] = value
         self._optimiser.load_state_dict(adam)
 
     def _diverged(self, checkpoint: Path | None) -> TrainingError:
@@ -163,6 +159,10 @@ class Trainer:
             f"is not finite. Lower learning_rate (now {self.plan.learning_rate:g}) or the method's "
             f"weight.{kept}"
         )
+
+
+def _shapes(state: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in state.items()}
 
 
 def _as_allowed(target: Domain | None, method: Method) -> Domain | None:

@@ -17,6 +17,7 @@ from unknot.persist import _schema
 from unknot.persist.format1._classifiers import Calibrated, Model
 from unknot.persist.format1._committee import FeatureShiftModel
 from unknot.persist.format1._features import Features
+from unknot.persist.format2 import _network
 
 _CHUNK = 20_000
 _SIGNALS = ("as is", "realigned", "as is, smoothed", "realigned, smoothed")
@@ -46,9 +47,9 @@ class AdaptationPipeline:
         _become(self, _schema.declared_class("adapt.pipeline"), state)
 
 
-class Network:
+class StoredNetwork:
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _become(self, import_module("unknot.deep").DeepAdapter, state)
+        _become(self, import_module("unknot.deep").DeepAdapter, _network.adapter(state))
 
 
 class Stored:

@@ -38,7 +38,7 @@ _CLASSES: dict[str, tuple[str, type]] = {
     "adapt.trees": ("adapt._trees.Trees", _classifiers.Trees),
     "adapt.view": ("adapt._views.View", _committee.View),
     "adapt.wrapped": ("adapt._classifiers.Wrapped", _classifiers.Wrapped),
-    "deep.adapter": ("deep._adapter.DeepAdapter", _adapters.Network),
+    "deep.adapter": ("deep._adapter.DeepAdapter", _adapters.StoredNetwork),
     "io.feature": ("io._roles.Feature", _columns.Feature),
     "io.schema": ("io._schema.Schema", _columns.Schema),
     "io.table_model": ("io._table_model.TableModel", _tables.TableModel),

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from unknot.persist._codec import Unpacker
-from unknot.persist.format2 import _monitor
+from unknot.persist.format2 import _monitor, _network
 
 Fields = dict[str, Any]
 # Each takes a class's unpacked fields, and its node for what its parts' migrations dropped.
 _MIGRATIONS: dict[str, Callable[[Fields, Fields], Fields]] = {
+    "deep.adapter": _network.adapter,
     "estimate.monitor": _monitor.monitor,
     "jobs.log_columns": _monitor.log_columns,
 }
