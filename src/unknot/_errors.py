@@ -9,6 +9,17 @@ class ModelUnavailableError(InputError):
     """A pretrained model cannot be fetched or loaded. The message says what to do."""
 
 
+class QuotingMessage(str):
+    """A warning that quotes a user's cells. Files that may be passed on get ``discreet``."""
+
+    discreet: str
+
+    def __new__(cls, text: str, discreet: str = "") -> "QuotingMessage":
+        message = super().__new__(cls, text)
+        message.discreet = discreet
+        return message
+
+
 class UnknotWarning(UserWarning):
     """A result was computed, but there is a reason to trust it less."""
 

@@ -23,7 +23,9 @@ def test_text_beside_numbers_is_adapted_reported_and_predicted_again(tmp_path):
     source = write_reviews(tmp_path / "books.csv", "book", 0)
     target = write_reviews(tmp_path / "pans.csv", "pan", 1)
     out = tmp_path / "out"
-    summary = jobs.adapt([source], target, io.Reading(label="label"), jobs.Fitting(), out)
+    summary = jobs.adapt(
+        [source], target, io.Reading(label="label"), jobs.Fitting(examples=True), out
+    )
     assert summary.features == ["review", "price"]
     assert summary.missing_cells["target"] == {"review": 1}
     assert summary.target_accuracy > 0.95 > 0.85 > summary.source_only.target_accuracy

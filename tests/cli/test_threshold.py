@@ -44,7 +44,14 @@ def test_a_threshold_decides_the_predictions_and_every_figure(adapt, unknot_cli,
         assert summary["metrics"][name]["value"] == pytest.approx(value, abs=0.12)
 
     predict = "predict", files / "out/model.unknot", files / "target.csv"
-    assert unknot_cli(*predict, *options).stdout == (files / "out/predictions.csv").read_text()
+    for again in ([], options, options[:2], options[2:]):
+        assert unknot_cli(*predict, *again).stdout == (files / "out/predictions.csv").read_text()
+    in_python = unknot.load(files / "out/model.unknot").predict(files / "target.csv")
+    assert in_python.tolist() == written["prediction"].to_list()
+    stricter = pl.read_csv(unknot_cli(*predict, "--threshold", 0.7).stdout.encode())
+    assert (stricter["prediction"] == "bad").equals(written["proba_bad"] >= 0.7)
+    assert unknot_cli(*predict, "--positive", "good").code == 2
+    assert unknot_cli("pick", *predict[1:], "--out", files / "picked.csv").code == 0
     unadapted = pl.read_csv(unknot_cli(*predict, "--unadapted").stdout.encode())["proba_bad"]
     adapter = unknot.load(files / "out/model.unknot").estimator
     expected = adapter.predict_proba_source_only(pl.read_csv(files / "target.csv").drop("y"))

@@ -28,7 +28,8 @@ def test_folders_give_predictions_a_report_and_a_model_that_repeats_them(bars, t
     source = write_folder(tmp_path / "source", bars.X, bars.y)
     mislabelled = np.where(np.arange(80) < 8, 1 - bars.yt, bars.yt)
     target, out = write_folder(tmp_path / "target", bars.Xt, mislabelled), tmp_path / "out"
-    assert cli(["adapt", source, "--target", target, *QUICK, "--out", str(out), "--json"]) == 0
+    options = *QUICK, "--examples", "--out", str(out), "--json"
+    assert cli(["adapt", source, "--target", target, *options]) == 0
 
     summary = json.loads(capsys.readouterr().out)
     assert summary == json.loads((out / "summary.json").read_text(encoding="utf-8"))
@@ -56,7 +57,9 @@ def default_encoder(image_model, tmp_path, monkeypatch):
 def test_photographs_go_through_the_encoder(bars, default_encoder, tmp_path, capsys):
     source = write_folder(tmp_path / "source", bars.X[:80], bars.y)
     target, out = write_folder(tmp_path / "target", bars.X[80:], bars.y[80:]), tmp_path / "out"
-    assert cli(["adapt", source, "--target", target, "--out", str(out), "--json"]) == 0
+    assert (
+        cli(["adapt", source, "--target", target, "--out", str(out), "--json", "--examples"]) == 0
+    )
     summary = json.loads(capsys.readouterr().out)
     assert (summary["encoder"], summary["network"]) == (str(default_encoder), None)
     assert summary["target_accuracy"] > 0.8
@@ -87,6 +90,8 @@ def test_photographs_are_picked_by_name_and_their_labels_train(bars, default_enc
     summary = json.loads((tmp_path / "summary.json").read_text(encoding="utf-8"))
     assert (summary["n_target_trained"], summary["diagnosis"]["n_labelled"]) == (20, 20)
     assert summary["estimated_accuracy"]["value"] > 0.7
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ("data:image" in page, ".png" in page + json.dumps(summary)) == (False, False)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,9 @@ def adapt(
     labels: options.Labels = None,
     threshold: options.Threshold = None,
     positive: options.Positive = None,
+    examples: Annotated[
+        bool, Option("--examples", help="Show some of your texts or images in the report.")
+    ] = False,
     domain: options.Domain = None,
     ids: options.Ids = None,
     drop: options.Drop = None,
@@ -86,6 +89,7 @@ def adapt(
         positive,
         expect and expect.value,
         labels or (),
+        examples,
     )
     with progress_bars():
         summary = jobs.adapt(sources, target, reading, fitting, out)

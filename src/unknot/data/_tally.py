@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unknot._errors import DataWarning, InputError
+from unknot._errors import DataWarning, InputError, QuotingMessage
 from unknot._labels import describe
 from unknot._typing import Array, Floats
 from unknot.data._feature import Feature
@@ -54,11 +54,12 @@ class Tally:
         if not self.odd:
             return
         (place, cell), *others = self.examples
-        if wanted := _WANTED.get(self.feature.kind):
-            message = f"{place}: {cell!r} is not {wanted}, so it counts as missing."
-        else:
-            message = f"{place}: {cell!r} is not among the source's categories."
-        if others:
-            more = describe(dict.fromkeys(other for _, other in others if other != cell))
-            message += f" The same goes for {self.odd - 1:,} more{more and ', such as '}{more}."
+        wanted = _WANTED.get(self.feature.kind)
+        fault = f"{wanted}, so it counts as missing" if wanted else "among the source's categories"
+        same = f". The same goes for {self.odd - 1:,} more" * bool(others)
+        more = describe(dict.fromkeys(other for _, other in others if other != cell))
+        message = QuotingMessage(
+            f"{place}: {cell!r} is not {fault}{same}{more and ', such as '}{more}.",
+            f"{place}: this cell is not {fault}{same}.",
+        )
         warnings.warn(message, DataWarning, stacklevel=6)

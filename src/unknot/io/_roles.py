@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from unknot._errors import QuotingMessage
 from unknot._typing import Array
 from unknot.data._feature import Feature
 from unknot.data._role_steps import WITH_UNIT, Role, decide_role
@@ -41,8 +42,10 @@ def find_role(
         if 0 < stray.sum() < np.sum(~np.isnan(values)):
             rows, own = parts[part := column.parts[stray.argmax()]]
             at = stray[column.parts == part].argmax()
-            caution(
-                f"{rows.place(at, own)}: {cells[part][int(at)]!r} and {stray.sum() - 1:,} more "
-                "cells are words among numbers, so the column was read as categories."
+            start, cell = rows.place(at, own), cells[part][int(at)]
+            end = (
+                f"{stray.sum() - 1:,} more cells are words among numbers, so the column was read "
+                "as categories."
             )
+            caution(QuotingMessage(f"{start}: {cell!r} and {end}", f"{start}: this and {end}"))
     return role

@@ -10,11 +10,12 @@ import numpy as np
 from unknot import io, persist, report
 from unknot._labels import MISSING
 from unknot._typing import Array
+from unknot.adapt import JCPOT, OTDA
 from unknot.jobs import _record, _scores
-from unknot.jobs._decision import Decision, with_metrics
+from unknot.jobs._decision import Decision, ThresholdedModel, with_metrics
 from unknot.jobs._predict import PredictionWriter
 from unknot.jobs._stage import stage
-from unknot.jobs.inputs import Fit, Fitting, read_task
+from unknot.jobs.inputs import Fit, Fitting, adapter_of, read_task
 from unknot.report import Summary
 
 RESULTS = ("predictions.csv", "report.html", "summary.json", "model.unknot")
@@ -37,7 +38,7 @@ def adapt(
 
         with io.staged(out) as folder:
             fit = task.fit()
-            persist.save(fit.model, folder / "model.unknot")
+            _save(fit.model, decision, folder / "model.unknot")
             # The model is final before the target's own labels are read.
             labels = task.read_labels()
             with (folder / "predictions.csv").open("wb") as file:
@@ -53,11 +54,22 @@ def adapt(
                 summary = with_metrics(*fit.estimate(summary), decision)
                 summary = _scores.compare(summary, labels, task.given, predicted)
                 summary, pictures = fit.explain(summary, predicted.decisions, labels)
+                if not fitting.examples:
+                    pictures = pictures.without_examples()
                 summary = replace(
                     summary, targets=[summary.target or target_path], warnings=cautions
                 )
                 _record.write_results(folder, summary, report.render(summary, pictures))
     return summary
+
+
+def _save(model: Any, decision: Decision, path: Path) -> None:
+    if isinstance(adapter := adapter_of(model), JCPOT | OTDA):
+        io.caution(
+            f"{path.name} holds rows of your data, which {type(adapter).__name__} needs to "
+            "predict. Guard it as you do the data, or use the default --method, which keeps none."
+        )
+    persist.save(model if decision.threshold is None else ThresholdedModel(model, decision), path)
 
 
 def _predict(

@@ -1,20 +1,23 @@
 """How probabilities become predictions, and the metrics that those are judged on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from unknot import io
+from unknot import io, persist
 from unknot._errors import InputError
 from unknot._labels import describe
-from unknot._typing import Floats, Ints
+from unknot._storable import storable
+from unknot._typing import Array, Floats, Ints
 from unknot.estimate._metrics import Metric, Predictions
 from unknot.estimate._ranges import metrics_from_posteriors
 from unknot.report import Accuracy, Interval, Scores, Summary
 
 
+@storable("jobs.decision")
 @dataclass(frozen=True)
 class Decision:
     """The most likely class, or of two the positive one from a threshold on."""
@@ -54,6 +57,35 @@ class Decision:
         return Predictions(self.of(proba), proba, self.positive)
 
 
+@storable("jobs.thresholded_model")
+@dataclass(frozen=True)
+class ThresholdedModel:
+    """What ``unknot adapt --threshold`` saves. All but ``predict`` is the model's own."""
+
+    model: Any
+    decision: Decision
+
+    def predict(self, X: Any) -> Array:
+        return self.model.classes_[self.decision.of(self.model.predict_proba(X))]
+
+    def score(self, X: Any, y: Any) -> float:
+        return float(np.mean(self.predict(X) == np.asarray(y)))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in ("model", "get_params"):
+            raise AttributeError(name)
+        return getattr(self.model, name)
+
+    def __getitem__(self, step: Any) -> Any:
+        return self.model[step]
+
+
+def load_model(path: Path, trusted: Collection[str]) -> tuple[Any, Decision | None]:
+    """A saved model, apart from any threshold that it was saved with."""
+    model = persist.load(path, trusted=trusted)
+    return (model.model, model.decision) if isinstance(model, ThresholdedModel) else (model, None)
+
+
 class Guesses(NamedTuple):
     """Both models' probabilities for some target rows, and the best guess of their labels."""
 
@@ -87,5 +119,4 @@ def with_metrics(summary: Summary, guesses: Guesses, decision: Decision) -> Summ
         estimated_accuracy=Accuracy.of(metrics["accuracy"]),
         source_only=Scores(estimated_accuracy=Accuracy.of(before["accuracy"])),
         estimated_gain=None if summary.adapted is not False else summary.estimated_gain,
-        notes=[*summary.notes, "The model file holds no threshold: give it to unknot predict too."],
     )

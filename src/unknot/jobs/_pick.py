@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from unknot import io, persist
+from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot.jobs import _to_label
+from unknot.jobs._decision import load_model
 from unknot.jobs._predict import opened
 from unknot.jobs._record import collecting_warnings
 from unknot.jobs._stage import stage
@@ -33,7 +34,7 @@ def pick(
     if out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"unknot pick writes CSV, so give --out a name like {out.stem}.csv.")
     with collecting_warnings() as cautions, stage("Picking"):
-        pool = open_pool(persist.load(model_path, trusted=trusted), str(model_path), data, dialect)
+        pool = open_pool(load_model(model_path, trusted)[0], str(model_path), data, dialect)
         target = pool.table, pool.label
         old = out.read_bytes() if out.is_file() else b""
         if is_started := bool(old) and not _to_label.is_untouched(old):

@@ -10,10 +10,10 @@ from typing import IO, Any
 import polars as pl
 from sklearn.pipeline import Pipeline
 
-from unknot import io, persist
+from unknot import io
 from unknot._atomic import replacing
 from unknot._errors import InputError
-from unknot.jobs._decision import Decision
+from unknot.jobs._decision import Decision, load_model
 from unknot.jobs._record import collecting_warnings
 from unknot.jobs.inputs import Batch, adapter_of, predict_file
 from unknot.report import Summary
@@ -56,16 +56,30 @@ def predict(
     """Write a prediction for every row of ``data`` to ``out``, or to stdout."""
     io.refuse_overwriting([model_path, data], [out] if out else [])
     with collecting_warnings() as cautions:
-        model = persist.load(model_path, trusted=trusted)
+        model, saved = load_model(model_path, trusted)
         relocate(model, encoder, device)
         if unadapted:
             _undo_adapting(adapter_of(model), model_path)
         classes = [str(name) for name in getattr(model, "classes_", ())]
-        decision = Decision.among(classes, threshold, positive)
+        decision = _overruled(saved, Decision.among(classes, threshold, positive), positive)
         with opened(out) as file:
             writer = PredictionWriter(file, classes, decision)
             summary = predict_file(model, str(model_path), data, dialect, writer.write)
     return replace(summary, n_target=writer.rows, warnings=cautions)
+
+
+def _overruled(saved: Decision | None, given: Decision, positive: str | None) -> Decision:
+    """The options take the place of what the model was saved with, one by one."""
+    if saved is None:
+        return given
+    if given.threshold is not None:
+        return replace(saved, threshold=given.threshold) if positive is None else given
+    if positive is not None and given.positive != saved.positive:
+        raise InputError(
+            f"The model's threshold of {saved.threshold:g} is for the other class, not for "
+            f"--positive {positive}. Give --threshold too, or leave out --positive."
+        )
+    return saved
 
 
 def _undo_adapting(adapter: Any, path: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from unknot import io
-from unknot._errors import UnknotWarning
+from unknot._errors import QuotingMessage, UnknotWarning
 from unknot.report import Summary
 
 _FOR_PROGRAMMERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
@@ -20,6 +20,8 @@ def collecting_warnings() -> Iterator[list[str]]:
 
     def collect(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         text = " ".join(str(message).split())
+        if isinstance(own := next(iter(getattr(message, "args", ())), None), QuotingMessage):
+            text = own
         if text not in messages and not issubclass(category, _FOR_PROGRAMMERS):
             messages.append(text)
 

@@ -34,6 +34,10 @@ class Pictures:
     texts: Sequence[tuple[str, str]] = ()
     """How a prediction changed, and its row's text."""
 
+    def without_examples(self) -> "Pictures":
+        """Only the map stays, unless its two axes hold so much that its points are the rows."""
+        return Pictures(self.map if self.map and self.map.variance_shown < 0.95 else None)
+
 
 def render(summary: Summary, pictures: Pictures | None = None) -> str:
     """The page of the summary's command."""

@@ -272,7 +272,13 @@ class Summary(Findings):
     notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        return dict.fromkeys(("format_version", "unknot_version", "command")) | plain(self)
+        first = dict.fromkeys(("format_version", "unknot_version", "command"))
+        return first | plain(self) | {"warnings": self.discreet_warnings}
+
+    @property
+    def discreet_warnings(self) -> list[str]:
+        """Without the cells that they quote in the terminal."""
+        return [getattr(message, "discreet", message) for message in self.warnings]
 
     @property
     def accuracy_rows(self) -> list[AccuracyRow]:

@@ -111,10 +111,9 @@ def _list_folder(folder: Path) -> Images:
             "subfolder per class. For a table, name the file itself."
         )
     notes = []
-    if stray := [path.name for path in visible if path.suffix.lower() not in SUFFIXES]:
-        notes.append(
-            f"{folder}: skipped {counted(len(stray), 'other file')}: {describe(stray, 3)}."
-        )
+    if others := len(visible) - len(paths):
+        endings = sorted({path.suffix.lower() for path in visible} - {*SUFFIXES})
+        notes.append(f"{folder}: skipped {counted(others, 'other file')}: {describe(endings, 3)}.")
 
     relative = [path.relative_to(folder) for path in paths]
     labels = [canonical(_readable(p.parts[0])) if len(p.parts) > 1 else None for p in relative]

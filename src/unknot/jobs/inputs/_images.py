@@ -34,7 +34,8 @@ class ImageTask:
 
         self.target, self.fitting = target, fitting
         self.classes, self.codes = _read_classes(sources)
-        self.names = [name for part in sources.values() for name in part.names]
+        self.names = [name for path, part in sources.items() for name in self._shown(path, part)]
+        self.target_names = self._shown(target_path, target)
         labelled = self.codes[self.codes != MISSING]
         notes = [note for part in (*sources.values(), target) for note in part.notes]
         sizes = {path: sum(map(bool, part.labels or [])) for path, part in sources.items()}
@@ -49,6 +50,11 @@ class ImageTask:
             seed=fitting.seed,
             notes=list(dict.fromkeys(notes)),
         )
+
+    def _shown(self, path: str, images: io.Images) -> list[str]:
+        """What the report calls each image. A file's name may be a person's."""
+        numbered = [f"{path}, image {number + 1}" for number in range(len(images.names))]
+        return images.names if self.fitting.examples else numbered
 
     def describe(self) -> Summary:
         return self._inputs

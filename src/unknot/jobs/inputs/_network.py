@@ -158,7 +158,7 @@ class NetworkFit:
             self.after.target,
             labels.codes if labels else None,
             summary.classes + (labels.unknown if labels else []),
-            (held.names.__getitem__, target.names.__getitem__),
+            (held.names.__getitem__, self.task.target_names.__getitem__),
             target_proportions=self.model.proportions_,
             max_outputs=_MOST_OUTPUTS,
             keep_rows=True,

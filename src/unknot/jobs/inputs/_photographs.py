@@ -122,7 +122,7 @@ class PhotographFit:
             before,
             labels.codes if labels else None,
             summary.classes + (labels.unknown if labels else []),
-            (task.names.__getitem__, task.target.names.__getitem__),
+            (task.names.__getitem__, task.target_names.__getitem__),
             target_posteriors=self.judged.guesses.posteriors,
             target_proportions=self.judged.judge.proportions_,
             max_outputs=_MOST_OUTPUTS,

@@ -19,7 +19,7 @@ from unknot.jobs._scores import by_class
 from unknot.jobs._stage import stage
 from unknot.jobs.inputs._judged import Judged, Problem, read_given
 from unknot.jobs.inputs._task import Batch, Emit, Fitting, Picker, Pool, picker
-from unknot.jobs.inputs._texts import text_encoder, with_words
+from unknot.jobs.inputs._texts import changed_texts, text_encoder, with_words
 from unknot.persist import format1
 from unknot.report import Pictures, Source, Summary
 
@@ -132,8 +132,8 @@ class TableFit:
             finite(X), sources.codes, finite(X_target), predicted[target.positions], seed
         )
         summary = replace(summary, diagnosis=self.judged.measure_bound(self._diagnose(labels)))
-        is_used = self.judged.adapter is self.judge
-        return with_words(summary, Pictures(map=view), self.judge, target.X, is_used=is_used)
+        summary = with_words(summary, self.judge, is_used=self.judged.adapter is self.judge)
+        return summary, Pictures(map=view, texts=changed_texts(summary, self.judge, target.X))
 
     def _diagnose(self, labels: io.Labels | None) -> dict[str, Any]:
         """The bound for the source-only model, whose outputs in both domains are comparable."""

@@ -31,6 +31,8 @@ class Fitting:
     expect: Any = None
     labels: Sequence[str] = ()
     """Files of target labels, which train."""
+    examples: bool = False
+    """Whether the report may show single texts and images."""
 
 
 class Batch(NamedTuple):

@@ -8,10 +8,9 @@ import polars as pl
 
 import unknot
 from unknot._errors import InputError
-from unknot.data._containers import take_rows
 from unknot.data._sampling import sample_rows
 from unknot.jobs.inputs._task import Fitting
-from unknot.report import Pictures, Summary, Words
+from unknot.report import Summary, Words
 
 _SEARCHED_ROWS, _EXAMPLES = 1_000, 5
 
@@ -24,28 +23,24 @@ def text_encoder(fitting: Fitting) -> Any:
     return unknot.deep.Encoder(fitting.encoder, device=fitting.device)
 
 
-def with_words(
-    summary: Summary, pictures: Pictures, judge: Any, X_target: pl.DataFrame, *, is_used: bool
-) -> tuple[Summary, Pictures]:
+def with_words(summary: Summary, judge: Any, *, is_used: bool) -> Summary:
     """``is_used`` is False where another method makes the predictions, which no word moved."""
     if not hasattr(judge, "words_"):
-        return summary, pictures
+        return summary
     words = Words.from_dict(judge.words_.to_dict())
     if (encoder := judge._columns.encoder) is not None:
         notes = [*summary.notes, f"The texts were also embedded by {encoder.name_}."]
         summary = replace(
             summary, encoder=encoder.name_, encoder_revision=encoder.revision_, notes=notes
         )
-    if not (is_used and words.moved):
-        return replace(summary, words=replace(words, moved=[])), pictures
-    examples = _changed_texts(judge, X_target, words.moved[0].column, summary.classes)
-    return replace(summary, words=words), replace(pictures, texts=examples)
+    return replace(summary, words=words if is_used else replace(words, moved=[]))
 
 
-def _changed_texts(
-    judge: Any, X: pl.DataFrame, column: str, classes: list[str]
-) -> list[tuple[str, str]]:
-    X = take_rows(X, sample_rows(len(X), _SEARCHED_ROWS, seed=0).rows)
+def changed_texts(summary: Summary, judge: Any, X: pl.DataFrame) -> list[tuple[str, str]]:
+    if not (summary.words and summary.words.moved):
+        return []
+    column, classes = summary.words.moved[0].column, summary.classes
+    X = X[sample_rows(len(X), _SEARCHED_ROWS, seed=0).rows]
     before = judge.predict_proba_source_only(X).argmax(axis=1)
     after = judge.predict_proba(X).argmax(axis=1)
     rows = np.flatnonzero((before != after) & X[column].is_not_null().to_numpy())[:_EXAMPLES]

@@ -18,7 +18,6 @@ from unknot.estimate import Monitor
 from unknot.estimate.monitoring._batch import UNSEEN, Batch
 from unknot.estimate.monitoring._logged import CellError, LogFormat
 from unknot.io import _outputs
-from unknot.shift.population._bins import OTHER
 
 
 @dataclass(frozen=True)
@@ -170,10 +169,6 @@ def _bins(monitor: Monitor, table: io.Table, n_rows: int, hidden: Sequence[str])
     chunks = [
         watched.read(encoder.encode(rows), len(rows)) for rows in table.chunks(encoder.columns)
     ]
-    # Where the monitor forgot rare categories, it cannot tell a new one, and must not quote it.
-    for bins, own in zip(watched.bins, monitor.reference_.batch.bins.T, strict=True):
-        if bins.feature.kind == "category" and OTHER in own:
-            encoder.tally.odd.pop(bins.feature.name, None)
     encoder.finish()
     return np.concatenate(chunks)
 
