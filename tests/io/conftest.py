@@ -10,8 +10,8 @@ from unknot.data._columns import Columns
 
 @dataclass
 class Read:
-    sources: io.Sources
-    target: io.Target
+    sources: io.SourceTables
+    target: io.TargetTable
     as_array: Callable
 
     @property

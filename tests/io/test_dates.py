@@ -3,12 +3,13 @@ import datetime
 import polars as pl
 import pytest
 
-from unknot import InputError, io
+from unknot import InputError
+from unknot.data import read_dates, without_time
 from unknot.data._dates import are_dates
 
 
 def read(cells, order=None):
-    return io.read_dates(io.without_time(pl.Series(cells)).to_list(), order, str)
+    return read_dates(without_time(pl.Series(cells)).to_list(), order, str)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from unknot import InputError, UnknotWarning, io
+from unknot.data import as_text
 
 X = np.array([[1.23456789012345e-7, 0], [2.5, -1], [0, 3.25], [4, 0]])
 Y = np.array([1, 2, 2, 1])
@@ -173,7 +174,7 @@ def test_a_folder_of_parquet_parts(tmp_path):
 def test_parquet_types_that_other_tools_write():
     # Written by pandas and PyArrow, with the values below.
     rows = io.open_table(Path(__file__).with_name("extension-types.parquet")).take()
-    assert {name: io.as_text(cells).to_list() for name, cells in rows.cells.items()} == {
+    assert {name: as_text(cells).to_list() for name, cells in rows.cells.items()} == {
         "month": ["2024-02-01", ""],
         "week": ["2024-02-05", ""],
         "local": ["2024-02-07 23:45:00.000000", ""],
@@ -198,7 +199,7 @@ def test_typed_parquet_columns(tmp_path, read):
         "tags": "not single values",
     }
     cells = sources.tables[0].take().cells
-    assert [io.as_text(cells[name])[0] for name in ("wait", "tags")] == ["1 day, 0:00:00", "[1]"]
+    assert [as_text(cells[name])[0] for name in ("wait", "tags")] == ["1 day, 0:00:00", "[1]"]
     assert_array_equal(sources.X, [[86_400, 1, 1, 0], [86_400, 0, 0, 1]])
 
 

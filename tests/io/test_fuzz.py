@@ -11,6 +11,7 @@ import pytest
 from scipy.io import savemat
 
 from unknot import InputError, io
+from unknot.data import as_text
 from unknot.io._outputs import read_outputs
 from unknot.io.tables import _delimited
 
@@ -44,7 +45,7 @@ def as_csv(rows, separator, quoting=csv.QUOTE_MINIMAL):
 
 def read_back(path, expected):
     rows = io.open_table(path, expected=expected).take()
-    cells = [io.as_text(column).to_list() for column in rows.cells.values()]
+    cells = [as_text(column).to_list() for column in rows.cells.values()]
     return [list(rows.cells), *map(list, zip(*cells, strict=True))]
 
 

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from unknot import io
 from unknot.cli._terminal import printable, say
-from unknot.report import METRIC_NAMES, Interval, Step, Summary, Verdict, percent, span
+from unknot.report import METRIC_NAMES, Interval, NextStep, Summary, Verdict, percent, span
 
 _MOST_CLASSES = 5
 _MOST_REMARKS = 8
@@ -26,7 +26,9 @@ def show(summary: Summary, *, as_json: bool, out: Path | None = None, brief: boo
         say_the_rest(summary, Verdict(summary).alerts, Verdict(summary).steps, out)
 
 
-def say_the_rest(summary: Summary, first: list[str], steps: list[Step], out: Path | None) -> None:
+def say_the_rest(
+    summary: Summary, first: list[str], steps: list[NextStep], out: Path | None
+) -> None:
     lines = [*first, *remarks(summary)]
     shown = lines[:_MOST_REMARKS] if out else lines
     for line in shown:

@@ -10,14 +10,14 @@ RARE_ROWS = 200
 Seed = int | np.random.Generator
 
 
-class Sample(NamedTuple):
+class RowSample(NamedTuple):
     rows: Ints
     """Ascending positions."""
     weights: Floats
     """They give each stratum its share of the whole, and their mean is 1."""
 
 
-def sample_rows(strata: Ints | int, size: int, seed: Seed) -> Sample:
+def sample_rows(strata: Ints | int, size: int, seed: Seed) -> RowSample:
     """About ``size`` random rows, given each row's stratum or only the number of rows.
 
     Strata keep their shares, except that a rare one keeps up to ``RARE_ROWS`` rows, which then
@@ -34,7 +34,7 @@ def sample_rows(strata: Ints | int, size: int, seed: Seed) -> Sample:
     quotas = _quotas(counts, size)
     drawn = rank_within(members, rng) < quotas[members]
     weights = (counts / quotas)[members[drawn]]
-    return Sample(usable[drawn], weights / weights.mean())
+    return RowSample(usable[drawn], weights / weights.mean())
 
 
 def rank_within(strata: Ints, rng: np.random.Generator) -> Ints:
@@ -55,8 +55,8 @@ def resample(weights: Floats, seed: Seed) -> Ints:
     return np.searchsorted(np.cumsum(weights)[:-1] / weights.sum(), marks)
 
 
-def _unweighted(rows: Ints) -> Sample:
-    return Sample(rows, np.ones(len(rows)))
+def _unweighted(rows: Ints) -> RowSample:
+    return RowSample(rows, np.ones(len(rows)))
 
 
 def _quotas(counts: Ints, size: int) -> Ints:

@@ -1,50 +1,70 @@
 """Files in and out: tables, images, and results. Nothing here is public."""
 
-from unknot.data._cells import as_text
-from unknot.data._dates import read_dates, without_time
 from unknot.io._classes import (
     Labels,
+    Spellings,
     canonical,
+    find_classes,
     in_order,
+    match_labels,
     read_labels,
     read_target_labels,
     typed,
     warn_of_unlabelled,
 )
-from unknot.io._outputs import Outputs
+from unknot.io._outputs import (
+    LoggedOutputs,
+    class_columns,
+    class_of,
+    no_outputs,
+    prefixed_columns,
+    read_decisions,
+    read_outputs,
+)
 from unknot.io._results import refuse_overwriting, staged, to_json, write_csv
+from unknot.io._roles import find_role
 from unknot.io._schema import Schema, TableEncoder
 from unknot.io._table_model import TableModel, predict_in_threads
-from unknot.io._task import Reading, Sources, Target, read_sources, read_target
+from unknot.io._task import Reading, SourceTables, TargetTable, read_sources, read_target
 from unknot.io.images._images import Images, holds_images, list_images, read_images
+from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import open_table
-from unknot.io.tables._table import Dialect, Rows, Table, caution, counted
+from unknot.io.tables._table import Dialect, Table, TableRows, caution, counted
 
 __all__ = [
     "Dialect",
     "Images",
     "Labels",
-    "Outputs",
+    "LoggedOutputs",
     "Reading",
-    "Rows",
     "Schema",
-    "Sources",
+    "SourceTables",
+    "Spellings",
     "Table",
     "TableEncoder",
     "TableModel",
-    "Target",
-    "as_text",
+    "TableRows",
+    "TargetTable",
     "canonical",
     "caution",
+    "class_columns",
+    "class_of",
     "counted",
+    "find_classes",
+    "find_role",
     "holds_images",
+    "in_memory",
     "in_order",
     "list_images",
+    "match_labels",
+    "no_outputs",
     "open_table",
     "predict_in_threads",
-    "read_dates",
+    "prefixed_columns",
+    "read_decisions",
     "read_images",
     "read_labels",
+    "read_outputs",
     "read_sources",
     "read_target",
     "read_target_labels",
@@ -53,6 +73,5 @@ __all__ = [
     "to_json",
     "typed",
     "warn_of_unlabelled",
-    "without_time",
     "write_csv",
 ]

@@ -24,7 +24,7 @@ _LIKELY_NAMES = ("score", "probability", "proba", "prediction", "predicted", "y_
 
 
 @dataclass(frozen=True)
-class Outputs:
+class LoggedOutputs:
     """The numbers of some columns, as they were written."""
 
     table: Table
@@ -84,7 +84,7 @@ def no_outputs(table: Table) -> InputError:
     )
 
 
-def read_outputs(table: Table, columns: list[str]) -> Outputs:
+def read_outputs(table: Table, columns: list[str]) -> LoggedOutputs:
     blocks, lines, count = [], [], 0
     for rows in table.chunks(columns):
         count += len(rows)
@@ -103,7 +103,7 @@ def read_outputs(table: Table, columns: list[str]) -> Outputs:
                 f"{rows.place(row, columns[index])}: {cell!r} is not a probability. {remedy}"
             )
     values = np.concatenate(blocks)
-    return Outputs(
+    return LoggedOutputs(
         table, columns, values if len(columns) > 1 else values[:, 0], np.concatenate(lines)
     )
 

@@ -10,7 +10,7 @@ from unknot._typing import Array
 from unknot.data._feature import Feature
 from unknot.data._role_steps import WITH_UNIT, Role, decide_role
 from unknot.data._roles import SourceColumn, declared_type
-from unknot.io.tables._table import Rows, caution
+from unknot.io.tables._table import TableRows, caution
 
 # Where the sources' formats declare different types, the first of these holds.
 _PRECEDENCE = ("nested", "date", "flag", "category", "string", "number")
@@ -18,7 +18,7 @@ _PRECEDENCE = ("nested", "date", "flag", "category", "string", "number")
 
 def find_role(
     name: str,
-    parts: Sequence[tuple[Rows, str]],
+    parts: Sequence[tuple[TableRows, str]],
     sampled_share: float,
     target_cells: Array | None,
     *,

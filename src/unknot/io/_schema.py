@@ -12,7 +12,7 @@ from unknot.data._cells import are_limits, as_text, is_scalar, match_names
 from unknot.data._feature import Feature
 from unknot.data._roles import is_id_name
 from unknot.data._tally import Tally
-from unknot.io.tables._table import Rows, Table, caution, counted
+from unknot.io.tables._table import Table, TableRows, caution, counted
 
 
 @storable("io.schema")
@@ -81,10 +81,10 @@ class TableEncoder:
         """The table's feature columns."""
         return [self.names[f.name] for f in self.schema.features if f.name in self.names]
 
-    def encode(self, rows: Rows) -> pl.DataFrame:
+    def encode(self, rows: TableRows) -> pl.DataFrame:
         return pl.DataFrame({t.feature.name: self._read(t, rows) for t in self._tallies})
 
-    def _read(self, tally: Tally, rows: Rows) -> pl.Series:
+    def _read(self, tally: Tally, rows: TableRows) -> pl.Series:
         if not (column := self.names.get(tally.feature.name)):  # A sparse file may never name it.
             return pl.Series(np.zeros(len(rows)))
         cells, kind = rows.cells[column], tally.feature.kind

@@ -19,7 +19,7 @@ from unknot.data._feature import Feature
 from unknot.io._schema import Schema, TableEncoder
 from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import open_table
-from unknot.io.tables._table import Rows
+from unknot.io.tables._table import TableRows
 
 _SLICE_ROWS = 5_000
 
@@ -66,7 +66,7 @@ class TableModel:
     def predict(self, X: Any) -> Array:
         return self.estimator.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def stream(self, encoder: TableEncoder) -> Iterator[tuple[Rows, pl.DataFrame, Floats]]:
+    def stream(self, encoder: TableEncoder) -> Iterator[tuple[TableRows, pl.DataFrame, Floats]]:
         """Each chunk of the encoder's table, with its features and its class probabilities."""
         for rows in encoder.table.chunks([*encoder.columns, *encoder.ids]):
             frame = encoder.encode(rows)

@@ -22,7 +22,7 @@ from unknot.io._classes import Labels, Spellings
 from unknot.io._roles import find_role
 from unknot.io._schema import Schema, TableEncoder, match_columns
 from unknot.io.tables._open import open_table
-from unknot.io.tables._table import Dialect, Rows, Table, caution
+from unknot.io.tables._table import Dialect, Table, TableRows, caution
 
 FIT_ROWS = 50_000
 _FIT_VALUES = 50_000_000
@@ -45,7 +45,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Sources:
+class SourceTables:
     tables: list[Table]
     schema: Schema
     classes: list[str]
@@ -71,7 +71,7 @@ class Sources:
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetTable:
     encoder: TableEncoder
     count: int
     X: pl.DataFrame
@@ -107,7 +107,7 @@ def read_sources(
     reading: Reading,
     seed: int,
     target_path: str | os.PathLike[str] | None = None,
-) -> Sources:
+) -> SourceTables:
     """The target, if given, only helps to tell ids from categories. Its labels are not read."""
     hints = [name for name in (reading.label, reading.domain) if name]
     first = open_table(paths[0], reading.dialect, hints)
@@ -161,7 +161,7 @@ def read_sources(
         blocks.append(encoder.encode(rows))
         for name, count in encoder.finish().items():
             missing[name] = missing.get(name, 0) + count
-    return Sources(
+    return SourceTables(
         tables=tables,
         schema=schema,
         classes=classes,
@@ -179,7 +179,7 @@ def read_sources(
 
 def read_target(
     path: str | os.PathLike[str], schema: Schema, reading: Reading, seed: int
-) -> Target:
+) -> TargetTable:
     table = open_table(path, reading.dialect, schema.expected)
     encoder = TableEncoder(schema, table)
     for name in schema.ids:
@@ -193,13 +193,7 @@ def read_target(
     trial = TableEncoder(schema, table)
     X = trial.encode(rows)
     trial.check()
-    return Target(encoder, count, X, positions, rows.lines)
-
-
-def listed(options: Sequence[str], table: Table) -> list[str]:
-    """Split ``a,b`` into two names, unless a column is called that."""
-    lists = ([option] if table.find(option) else option.split(",") for option in options)
-    return [name.strip() for names in lists for name in names if name.strip()]
+    return TargetTable(encoder, count, X, positions, rows.lines)
 
 
 def _fit_size(max_rows: int, width: int) -> int:
@@ -224,19 +218,19 @@ def _choose_features(
     outline: Schema,
     reading: Reading,
     domain: str | None,
-    samples: Sequence[Rows],
+    samples: Sequence[TableRows],
     names: Sequence[dict[str, str]],
     sampled_share: float,
     target: Table | None,
 ) -> tuple[Schema, dict[str, str]]:
     first = samples[0].table
     # An id column may be in the target alone.
-    ids = [first.locate(name) or name for name in listed(reading.ids, first)]
-    forced = [first.require(name, "--features") for name in listed(reading.features, first)]
-    texts = [first.require(name, "--text") for name in listed(reading.text, first)]
+    ids = [first.locate(name) or name for name in first.listed(reading.ids)]
+    forced = [first.require(name, "--features") for name in first.listed(reading.features)]
+    texts = [first.require(name, "--text") for name in first.listed(reading.text)]
     told = dict.fromkeys(ids, ROW_ID)
     told |= {
-        first.require(name, "--drop"): "dropped on request" for name in listed(reading.drop, first)
+        first.require(name, "--drop"): "dropped on request" for name in first.listed(reading.drop)
     }
     if domain:
         told[domain] = "domain"

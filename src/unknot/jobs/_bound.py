@@ -9,7 +9,6 @@ import unknot
 from unknot._labels import MISSING
 from unknot._plain import plain
 from unknot._typing import Floats, Ints
-from unknot.bounds._partial import Estimate
 from unknot.estimate.few_labels._entanglement import entanglement_from_labels, risk_from_labels
 from unknot.estimate.few_labels._labelled import Labelled
 
@@ -69,16 +68,16 @@ def with_few_labels(
     entanglement = entanglement_from_labels(source, source_codes, target, labelled, loss)
     risk, accuracy = risk_from_labels(target, labelled, loss)
     scale = record["kappa"] ** 2
-    terms = {
+    terms: dict[str, Any] = {
         "target_risk": risk,
         "target_accuracy": accuracy,
         "label_entanglement": entanglement,
-        "oracle_bound": Estimate(*(record["wrr"] + scale * end for end in entanglement)),
+        "oracle_bound": [record["wrr"] + scale * end for end in entanglement],
     }
     return (
         record
-        | {name: term.value for name, term in terms.items()}
-        | {"intervals": {name: [term.low, term.high] for name, term in terms.items()}}
+        | {name: value for name, (value, _, _) in terms.items()}
+        | {"intervals": {name: [low, high] for name, (_, low, high) in terms.items()}}
         | {"low_joint_error": record["source_risk"] + risk.value}
         | {"kl_oracle_bound": plain(float(record["kl_wrr"]) + scale * entanglement.value)}
     )

@@ -10,8 +10,7 @@ from sklearn.preprocessing import StandardScaler
 import unknot
 from unknot._threads import side_by_side
 from unknot._typing import Floats, Ints
-from unknot.data._feature import Feature
-from unknot.data._rare_strings import is_digest
+from unknot.data import Feature, is_digest
 from unknot.report import Column, DomainMap, Summary
 
 _BINS, _MOST_MOVED = 24, 8

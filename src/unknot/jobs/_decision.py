@@ -86,7 +86,7 @@ def load_model(path: Path, trusted: Collection[str]) -> tuple[Any, Decision | No
     return (model.model, model.decision) if isinstance(model, ThresholdedModel) else (model, None)
 
 
-class Guesses(NamedTuple):
+class Probabilities(NamedTuple):
     """Both models' probabilities for some target rows, and the best guess of their labels."""
 
     proba: Floats
@@ -94,7 +94,7 @@ class Guesses(NamedTuple):
     posteriors: Floats
 
 
-def with_metrics(summary: Summary, guesses: Guesses, decision: Decision) -> Summary:
+def with_metrics(summary: Summary, guesses: Probabilities, decision: Decision) -> Summary:
     """``summary`` holds estimates for the most likely class. Under a threshold they are redone."""
 
     def estimate(proba: Floats, known: Interval) -> dict[str, Interval | None]:

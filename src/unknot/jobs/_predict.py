@@ -13,9 +13,10 @@ from sklearn.pipeline import Pipeline
 from unknot import io
 from unknot._atomic import replacing
 from unknot._errors import InputError
+from unknot.data import as_text
 from unknot.jobs._decision import Decision, load_model
 from unknot.jobs._record import collecting_warnings
-from unknot.jobs.inputs import Batch, adapter_of, predict_file
+from unknot.jobs.inputs import PredictedRows, adapter_of, predict_file
 from unknot.report import Summary
 
 
@@ -27,7 +28,7 @@ class PredictionWriter:
         self._classes = pl.Series(classes, dtype=pl.String)
         self.rows = 0
 
-    def write(self, batch: Batch) -> None:
+    def write(self, batch: PredictedRows) -> None:
         ids, proba, decided = batch.ids, batch.proba, batch.decided
         if decided is None or self._decision.threshold is not None:
             decided = self._decision.of(proba)
@@ -35,7 +36,7 @@ class PredictionWriter:
         for name, column in zip(self._classes, proba.T, strict=True):
             # Ten decimals hide the rounding that varies with the number of rows in a chunk.
             results[f"proba_{name}"] = pl.Series(column.astype(float).round(10))
-        kept = {(f"input_{n}" if n in results else n): io.as_text(c) for n, c in ids.items()}
+        kept = {(f"input_{n}" if n in results else n): as_text(c) for n, c in ids.items()}
         io.write_csv(self._file, kept | results, header=not self.rows)
         self.rows += len(proba)
 
@@ -103,7 +104,7 @@ def relocate(model: Any, folder: Path | None, device: str) -> None:
             raise InputError(f"--encoder {folder} {cause}.")
         part.set_params(model=folder)
     if is_encoder or hasattr(part, "network_"):
-        from unknot.deep.training._workers import find_device
+        from unknot.deep.training import find_device
 
         find_device(device)
         part.set_params(device=device)

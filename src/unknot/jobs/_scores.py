@@ -11,7 +11,7 @@ from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
 from unknot.bounds._partial import bounded_mean
 from unknot.estimate._metrics import METRICS, Predictions
-from unknot.jobs._to_label import Labelled
+from unknot.jobs._to_label import SheetLabels
 from unknot.report import Interval, Summary
 
 
@@ -57,7 +57,7 @@ class Predicted(NamedTuple):
 
 
 def compare(
-    summary: Summary, labels: io.Labels | None, given: Labelled | None, predicted: Predicted
+    summary: Summary, labels: io.Labels | None, given: SheetLabels | None, predicted: Predicted
 ) -> Summary:
     """Score both models with the target's own labels, on the rows that did not train."""
     trained = np.zeros(summary.n_target, bool)

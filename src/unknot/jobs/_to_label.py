@@ -22,6 +22,7 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Floats, Ints
+from unknot.data import as_text
 from unknot.estimate.few_labels._picking import Picked
 
 ROW, LABEL, KEY = "row", "label", "unknot_key"
@@ -35,7 +36,7 @@ _MOST_DELETED_SHARE, _LEAST_CHANCE = 0.05, 1e-5
 
 
 @dataclass(frozen=True)
-class Labelled:
+class SheetLabels:
     """The target rows that some label files name, each once and in the files' order."""
 
     rows: Ints
@@ -113,7 +114,7 @@ def make_sheet(
             if heading == ROW:
                 continue
             typed = keys if heading == KEY else columns.setdefault(heading, [""] * len(rows))
-            for index, value in zip(order, io.as_text(old.cells[column]), strict=True):
+            for index, value in zip(order, as_text(old.cells[column]), strict=True):
                 typed[index] = value or typed[index]
     columns[KEY] = keys
     file = BytesIO()
@@ -161,7 +162,7 @@ def read_labelled(
     classes: Sequence[str],
     *,
     new_classes: bool = False,
-) -> Labelled:
+) -> SheetLabels:
     """Join label files for ``target``, whose own label column, if it has one, is ``label``."""
     found: dict[int, _Entry] = {}
     for path in paths:
@@ -178,7 +179,7 @@ def read_labelled(
     _check_complete(entries, describe(paths))
     unknown = sorted({entry.name for entry in entries if entry.name} - set(classes))
     code = {name: index for index, name in enumerate([*classes, *unknown])}
-    return Labelled(
+    return SheetLabels(
         rows=np.array(list(found), int),
         codes=np.array([code[entry.name] if entry.name else MISSING for entry in entries], int),
         unknown=unknown,
@@ -212,7 +213,7 @@ def _read(
     views = [[*unlabelled], [*kept]]
     views += [[name for name in unlabelled if name != new] for new in unlabelled if new not in kept]
     key_column = table.find(KEY)
-    keys = io.as_text(sheet.cells[key_column]).to_list() if key_column else [""] * len(rows)
+    keys = as_text(sheet.cells[key_column]).to_list() if key_column else [""] * len(rows)
 
     entries = []
     for index, (row, key) in enumerate(zip(rows.tolist(), keys, strict=True)):
@@ -236,10 +237,10 @@ def _read(
     return entries
 
 
-def _positions(sheet: io.Rows, target: str, count: int) -> Ints:
+def _positions(sheet: io.TableRows, target: str, count: int) -> Ints:
     column = sheet.table.require(ROW, "--labels")
     # A whole number can only have a mark in it to group its thousands, or before zeros.
-    written = io.as_text(sheet.cells[column]).str.strip_chars()
+    written = as_text(sheet.cells[column]).str.strip_chars()
     digits = written.str.replace_all(r"[.,\s'](\d{3})", "$1").str.replace(r"[.,]0*$", "")
     positions = digits.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
     for index in np.flatnonzero((positions < 1) | (positions > count)):
@@ -262,7 +263,7 @@ def _label_column(table: io.Table, label: str | None, shown: Iterable[str]) -> s
 
 
 def _names(
-    sheet: io.Rows, column: str, classes: Sequence[str], new_classes: bool
+    sheet: io.TableRows, column: str, classes: Sequence[str], new_classes: bool
 ) -> list[str | None]:
     # A spreadsheet drops the zeros of 007, and may keep the apostrophe that defuses a formula.
     meanings = {f"'{name}": name for name in classes}
@@ -296,13 +297,13 @@ def _check_order(entries: list[_Entry], column: str) -> None:
 
 
 def _check_cells(
-    sheet: io.Rows, target: str, cells: dict[str, list[str]], *, has_keys: bool
+    sheet: io.TableRows, target: str, cells: dict[str, list[str]], *, has_keys: bool
 ) -> None:
     """A spreadsheet may respell the copied cells, but does not move them to other rows."""
     alike: list[bool] = []
     for column, values in cells.items():
         pairs = list(
-            zip(map(_plain, values), map(_plain, io.as_text(sheet.cells[column])), strict=True)
+            zip(map(_plain, values), map(_plain, as_text(sheet.cells[column])), strict=True)
         )
         alike += [ours == theirs for ours, theirs in pairs]
         gone, come = (Counter(pair[i] for pair in pairs if pair[0] != pair[1]) for i in (0, 1))
@@ -322,7 +323,7 @@ def _check_cells(
 def _cells(target: io.Table, rows: Ints) -> dict[str, list[str]]:
     distinct, order = np.unique(rows, return_inverse=True)
     return {
-        name: io.as_text(cells).gather(order).to_list()
+        name: as_text(cells).gather(order).to_list()
         for name, cells in target.take(distinct).cells.items()
         if not cells.dtype.is_nested()
     }

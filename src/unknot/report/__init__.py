@@ -5,7 +5,7 @@ from unknot.report._monitor_verdict import MonitorVerdict
 from unknot.report._monitoring import findings_of, summarise
 from unknot.report._numbers import METRIC_NAMES, percent, points, span
 from unknot.report._page import Example, Pictures, render, render_diagnosis
-from unknot.report._steps import Step
+from unknot.report._steps import NextStep
 from unknot.report._summary import (
     Accuracy,
     Change,
@@ -33,10 +33,10 @@ __all__ = [
     "Grouping",
     "Interval",
     "MonitorVerdict",
+    "NextStep",
     "Pictures",
     "Scores",
     "Source",
-    "Step",
     "Summary",
     "Verdict",
     "Words",

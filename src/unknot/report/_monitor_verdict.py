@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from unknot.report._numbers import METRIC_NAMES, percent, points, span
-from unknot.report._steps import Step
+from unknot.report._steps import NextStep
 from unknot.report._summary import Alarm, Findings, Group, Interval, Summary
 from unknot.report._verdict import NOTABLE, ROUGH, WORTH_LABELS, Answer
 
@@ -101,17 +101,19 @@ class MonitorVerdict:
         return found
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[NextStep]:
         s, now, steps = self.summary, self.subject, []
         if (now.outside or 0) > 0.5 and (suspects := self.culprits(now, self.metric)):
-            steps.append(Step(f"Check for a change of unit, instrument or coding in: {suspects}."))
+            steps.append(
+                NextStep(f"Check for a change of unit, instrument or coding in: {suspects}.")
+            )
         if now.attribution.get(self.metric, {}).get("entanglement", 0) < -max(
             0.03, self.figure.width
         ):
             remedy = "Retrain on recent rows."
             if now.shift and now.shift.cause == "measurement":
                 remedy = "Check how the scores and the features are logged before you retrain."
-            steps.append(Step(f"The same outputs now go with other labels. {remedy}"))
+            steps.append(NextStep(f"The same outputs now go with other labels. {remedy}"))
         if self.figure.width > WORTH_LABELS or (now.alerts and now.metrics_basis != "labels"):
             command = s.model and shlex.join(["unknot", "pick", s.model, s.targets[-1]])
             rerun = "Label the rows that this picks, and run again with --labels to-label.csv."
@@ -121,7 +123,7 @@ class MonitorVerdict:
             why = "That measures what can now only be estimated."
             if now.metrics_basis == "labels":
                 why = "A second round adds to the first, and narrows the interval."
-            steps.append(Step(f"{text} {why}", command))
+            steps.append(NextStep(f"{text} {why}", command))
         if (
             s.by
             and s.by.ordered
@@ -129,7 +131,9 @@ class MonitorVerdict:
             and not s.late_labels
             and now.metrics_basis != "labels"
         ):
-            steps.append(Step("Add --late-labels, so that each period learns from earlier labels."))
+            steps.append(
+                NextStep("Add --late-labels, so that each period learns from earlier labels.")
+            )
         return steps
 
     def culprits(self, findings: Findings, metric: str) -> str:

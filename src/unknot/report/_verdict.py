@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from unknot.report._numbers import percent, points, span
-from unknot.report._steps import Step, next_steps
+from unknot.report._steps import NextStep, next_steps
 from unknot.report._summary import Interval, Summary
 
 # A difference in accuracy that is not worth a mention, and a range too wide to plan with.
@@ -65,7 +65,7 @@ class Verdict:
         return shift.cause or {"none": "none", "label": "class_mix"}.get(shift.kind, "unclear")
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[NextStep]:
         undecided = self._choice[1].short in (_UNKNOWN, _UNPROVEN)
         needs_labels = undecided or self._accuracy.width > WORTH_LABELS
         return list(next_steps(self.summary, self.cause, needs_labels=needs_labels))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from unknot._errors import InputError
-from unknot.io.tables._table import Rows, Table, counted
+from unknot.io.tables._table import Table, TableRows, counted
 from unknot.io.tables._text import TextFile
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -45,7 +45,7 @@ class ArffTable(Table):
                 self._unwritten.append(_cells(kind[1:-1])[0] if kind[0] == "{" else "0")
         raise InputError(f"{file.path} is ARFF, but lacks @attribute or @data. Export it again.")
 
-    def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
+    def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
         data = (line for line in _statements(self._file) if line[0] > self._data_line)
         while block := list(islice(data, self.chunk_rows)):
             written = zip(*(self._row(*line) for line in block), strict=True)
@@ -54,7 +54,7 @@ class ArffTable(Table):
                 for name, values, nominal in zip(self.columns, written, self._nominal, strict=True)
             }
             lines = np.array([number for number, _ in block])
-            yield Rows(self, {name: cells[name] for name in columns}, lines)
+            yield TableRows(self, {name: cells[name] for name in columns}, lines)
 
     def _row(self, number: int, line: str) -> list[str]:
         line, is_weighted = _WEIGHT.subn("", line)

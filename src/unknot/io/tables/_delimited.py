@@ -13,7 +13,7 @@ from unknot._errors import InputError
 from unknot._typing import Ints
 from unknot.data._cells import name_key
 from unknot.io import _limits
-from unknot.io.tables._layout import HEAD_ROWS, GridTable, Record, find_layout
+from unknot.io.tables._layout import HEAD_ROWS, GridRow, GridTable, find_layout
 from unknot.io.tables._table import Dialect, counted
 from unknot.io.tables._text import WINDOWS, TextFile
 
@@ -104,7 +104,7 @@ class DelimitedTable(GridTable):
         widths, name = syntax.widths(records), str(file.path)
         _limits.COLUMNS.check(int(widths.max()), name)
         rows = syntax.split(records, widths.max()).fill_null("").iter_rows()
-        head = [Record(int(n), list(r[:w])) for n, r, w in zip(lines, rows, widths, strict=True)]
+        head = [GridRow(int(n), list(r[:w])) for n, r, w in zip(lines, rows, widths, strict=True)]
         super().__init__(name, find_layout(name, head, expected, dialect.header), dialect)
         if separator == ";":
             self.usual_decimal = None

@@ -12,13 +12,13 @@ import polars as pl
 from unknot._errors import InputError
 from unknot._typing import Array, Ints
 from unknot.data._cells import NO_NUMBER, NO_VALUE, as_text, looks_numeric, name_key
-from unknot.io.tables._table import Dialect, Rows, Table, caution, counted
+from unknot.io.tables._table import Dialect, Table, TableRows, caution, counted
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean"}
 HEAD_ROWS, _MOST_TITLE_ROWS = 300, 100
 
 
-class Record(NamedTuple):
+class GridRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -35,10 +35,10 @@ class Layout:
 
 
 def find_layout(
-    name: str, head: Sequence[Record], expected: Collection[str], header: bool | None
+    name: str, head: Sequence[GridRow], expected: Collection[str], header: bool | None
 ) -> Layout:
     """Find the header in a file's first records, helped by the names that are ``expected``."""
-    head = [Record(r.line, [cell.strip() for cell in r.cells]) for r in head]
+    head = [GridRow(r.line, [cell.strip() for cell in r.cells]) for r in head]
     head = [record for record in head if any(record.cells)]
     if not head:
         raise InputError(f"{name} is empty. Check that the export completed.")
@@ -78,30 +78,30 @@ class _Body:
         self.used = sum(map(bool, self.values)) or width
         self.fewest_filled = min((sum(map(bool, row)) for row in rows), default=0)
 
-    def _numeric_cells(self, record: Record) -> list[str]:
+    def _numeric_cells(self, record: GridRow) -> list[str]:
         shift = len(record.cells) == self.width - 1
         return [record.cells[i - shift] for i in self.numeric if 0 <= i - shift < len(record.cells)]
 
-    def is_data(self, record: Record) -> bool:
+    def is_data(self, record: GridRow) -> bool:
         cells = self._numeric_cells(record)
         numbers = sum(map(looks_numeric, cells))
         words = sum(not looks_numeric(c) and c.lower() not in NO_NUMBER for c in cells)
         return len(record.cells) == self.width and numbers > words and not self.is_title(record)
 
-    def is_title(self, record: Record) -> bool:
+    def is_title(self, record: GridRow) -> bool:
         filled = [cell for cell in record.cells if cell]
         return len(filled) == 1 < self.fewest_filled and not looks_numeric(filled[0])
 
-    def could_be_header(self, record: Record) -> bool:
+    def could_be_header(self, record: GridRow) -> bool:
         filled = [cell for cell in record.cells if cell]
         return len(filled) >= max(self.used - 1, min(self.used, 2)) or len(filled) > 0.8 * self.used
 
-    def has_names_for_numbers(self, record: Record) -> bool:
+    def has_names_for_numbers(self, record: GridRow) -> bool:
         cells = [cell for cell in self._numeric_cells(record) if cell]
         words = sum(not looks_numeric(c) and c.lower() not in NO_NUMBER for c in cells)
         return 2 * words > len(cells)
 
-    def is_units(self, record: Record) -> bool:
+    def is_units(self, record: GridRow) -> bool:
         """Words under the numbers' names, and nothing under the others."""
         cells = record.cells
         if len(cells) != self.width or any(map(looks_numeric, cells)):
@@ -120,8 +120,8 @@ def _mostly_numbers(values: set[str]) -> bool:
     return 2 * sum(map(looks_numeric, values)) > len(values)
 
 
-def _find_header(head: Sequence[Record], body: _Body, expected: set[str]) -> int | None:
-    above: list[Record] = []
+def _find_header(head: Sequence[GridRow], body: _Body, expected: set[str]) -> int | None:
+    above: list[GridRow] = []
     for record in head[:_MOST_TITLE_ROWS]:
         above.append(record)
         if body.is_data(record):
@@ -143,7 +143,7 @@ def _find_header(head: Sequence[Record], body: _Body, expected: set[str]) -> int
     return len(above) - 1 if _is_numbered(above[-1], head[len(above) :]) else None
 
 
-def _count_expected(record: Record, body: _Body, expected: set[str]) -> int:
+def _count_expected(record: GridRow, body: _Body, expected: set[str]) -> int:
     cells = [cell for cell in record.cells if cell]
     if len(cells) < min(body.used, 2) or 2 * len(cells) < body.used:
         return 0
@@ -152,7 +152,7 @@ def _count_expected(record: Record, body: _Body, expected: set[str]) -> int:
     return len(found) if by_word or len(found) == len(cells) > 1 else 0
 
 
-def _is_numbered(record: Record, below: Sequence[Record]) -> bool:
+def _is_numbered(record: GridRow, below: Sequence[GridRow]) -> bool:
     """True for the header 0, 1, 2, ... that pandas writes for a bare array."""
     numbers = [cell for cell in record.cells if looks_numeric(cell)]
     if len(numbers) < 2 or numbers != [str(i) for i in range(len(numbers))]:
@@ -160,7 +160,7 @@ def _is_numbered(record: Record, below: Sequence[Record]) -> bool:
     return len(numbers) > 3 or all("." in "".join(r.cells) for r in below)
 
 
-def _has_row_names(records: Sequence[Record]) -> bool:
+def _has_row_names(records: Sequence[GridRow]) -> bool:
     """R writes row names with no header cell above them."""
     distinct = len({record.cells[0] for record in records}) == len(records)
     return distinct and any(record.cells[-1] for record in records)
@@ -185,9 +185,9 @@ class GridTable(Table):
     def _blocks(self) -> Iterator[tuple[pl.DataFrame, Ints]]:
         """The rows from ``layout.first_line`` on, as text, with their line numbers."""
 
-    def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
+    def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
         empty = headers = first_empty = 0
-        held: Rows | None = None
+        held: TableRows | None = None
         for frame, lines in self._blocks():
             blank = self._matches(frame, [""] * frame.width)
             again = self._matches(frame, self.layout.names) & ~blank
@@ -199,7 +199,7 @@ class GridTable(Table):
                 if held is not None:
                     yield _select(held, columns)
                 cells = dict(zip(self.columns, frame.filter(keep).get_columns(), strict=True))
-                held = Rows(self, cells, lines[keep])
+                held = TableRows(self, cells, lines[keep])
         if held is not None:
             yield _select(self._without_total(held), columns)
         if empty:
@@ -218,7 +218,7 @@ class GridTable(Table):
                 break
         return matches
 
-    def _without_total(self, rows: Rows) -> Rows:
+    def _without_total(self, rows: TableRows) -> TableRows:
         for cells in rows.cells.values():
             word = (cells[-1] or "").strip()
             if word.lower().rstrip(":") in _TOTALS and (cells == cells[-1]).sum() == 1:
@@ -229,5 +229,5 @@ class GridTable(Table):
         return rows
 
 
-def _select(rows: Rows, columns: Sequence[str]) -> Rows:
-    return Rows(rows.table, {name: rows.cells[name] for name in columns}, rows.lines)
+def _select(rows: TableRows, columns: Sequence[str]) -> TableRows:
+    return TableRows(rows.table, {name: rows.cells[name] for name in columns}, rows.lines)

@@ -13,7 +13,7 @@ from unknot._labels import as_exact_array, is_missing
 from unknot._typing import Array
 from unknot.data._containers import as_frame
 from unknot.io import _limits
-from unknot.io.tables._table import Rows, Table
+from unknot.io.tables._table import Table, TableRows
 
 
 class MatrixTable(Table):
@@ -31,7 +31,7 @@ class MatrixTable(Table):
         self._position = {column: index for index, column in enumerate(self.columns[:width])}
         self.lines: Array = np.arange(1, height + 1)
 
-    def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
+    def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
         wanted = [name for name in columns if name in self._position]
         for start in range(0, len(self.lines), self.chunk_rows):
             part = slice(start, start + self.chunk_rows)
@@ -39,7 +39,9 @@ class MatrixTable(Table):
             block = block.toarray() if sparse.issparse(block) else block
             values = dict(zip(wanted, block.T, strict=True))
             values |= {name: vector[part] for name, vector in self._vectors.items()}
-            yield Rows(self, {name: _series(values[name]) for name in columns}, self.lines[part])
+            yield TableRows(
+                self, {name: _series(values[name]) for name in columns}, self.lines[part]
+            )
 
 
 class FrameTable(Table):
@@ -51,11 +53,11 @@ class FrameTable(Table):
         self._frame = frame
         self._original = dict(zip(self.columns, frame.columns, strict=True))
 
-    def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
+    def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
         for start in range(0, len(self._frame), self.chunk_rows):
             part = self._frame[start : start + self.chunk_rows]
             cells = {name: _convert(part.get_column(self._original[name])) for name in columns}
-            yield Rows(self, cells, np.arange(len(part)) + start + 1)
+            yield TableRows(self, cells, np.arange(len(part)) + start + 1)
 
 
 def in_memory(data: Any) -> Table:

@@ -14,7 +14,7 @@ import polars as pl
 
 from unknot._errors import InputError
 from unknot.io import _limits
-from unknot.io.tables._table import Dialect, Rows, Table
+from unknot.io.tables._table import Dialect, Table, TableRows
 
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 _UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
@@ -75,7 +75,7 @@ class ParquetTable(Table):
         _limits.ROWS.check(self._height, str(path))
         super().__init__(str(path), names, dialect.decimal)
 
-    def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
+    def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
         position = {name: index for index, name in enumerate(self.columns)}
         # Each slice decodes whole row groups, so slices are several chunks long.
         step = 8 * self.chunk_rows
@@ -86,7 +86,7 @@ class ParquetTable(Table):
             for offset in range(0, len(block[0]), self.chunk_rows):
                 part = [cells.slice(offset, self.chunk_rows) for cells in block]
                 lines = np.arange(len(part[0])) + start + offset + 1
-                yield Rows(self, dict(zip(columns, part, strict=True)), lines)
+                yield TableRows(self, dict(zip(columns, part, strict=True)), lines)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

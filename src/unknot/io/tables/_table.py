@@ -36,7 +36,7 @@ class Table(ABC):
     """Column names and a way to read the rows, as often as needed."""
 
     unit = "row"
-    """What the numbers in ``Rows.lines`` count."""
+    """What the numbers in ``TableRows.lines`` count."""
     named = True
     """False if the names are only positions."""
     label: str | None = None
@@ -66,9 +66,9 @@ class Table(ABC):
             self._by_key.setdefault(_cells.name_key(column), []).append(column)
 
     @abstractmethod
-    def _read(self, columns: Sequence[str]) -> Iterator["Rows"]: ...
+    def _read(self, columns: Sequence[str]) -> Iterator["TableRows"]: ...
 
-    def chunks(self, columns: Iterable[str] | None = None) -> Iterator["Rows"]:
+    def chunks(self, columns: Iterable[str] | None = None) -> Iterator["TableRows"]:
         """Every row, in order."""
         count = 0
         for rows in self._read(self.columns if columns is None else list(dict.fromkeys(columns))):
@@ -82,7 +82,9 @@ class Table(ABC):
     def count_rows(self) -> int:
         return sum(len(rows) for rows in self.chunks(self.columns[:1]))
 
-    def take(self, positions: Ints | None = None, columns: Iterable[str] | None = None) -> "Rows":
+    def take(
+        self, positions: Ints | None = None, columns: Iterable[str] | None = None
+    ) -> "TableRows":
         """The rows at the ascending ``positions``, or all of them."""
         parts, start = [], 0
         for rows in self.chunks(columns):
@@ -93,7 +95,7 @@ class Table(ABC):
                 parts.append(rows.take(positions[low:high] - start))
             start += len(rows)
         cells = {name: pl.concat([part.cells[name] for part in parts]) for name in parts[0].cells}
-        return Rows(self, cells, np.concatenate([part.lines for part in parts]))
+        return TableRows(self, cells, np.concatenate([part.lines for part in parts]))
 
     @property
     def chunk_rows(self) -> int:
@@ -111,6 +113,11 @@ class Table(ABC):
         if re.fullmatch(r"-?\d+", wanted) and 0 < abs(position := int(wanted)) <= len(self.columns):
             return self.columns[position - (position > 0)]
         return None
+
+    def listed(self, options: Sequence[str]) -> list[str]:
+        """Split ``a,b`` into two names, unless a column is called that."""
+        lists = ([option] if self.find(option) else option.split(",") for option in options)
+        return [name.strip() for names in lists for name in names if name.strip()]
 
     def require(self, wanted: str, option: str) -> str:
         if option == "--label" and self.find(wanted) in self._repeated:
@@ -135,7 +142,7 @@ class Table(ABC):
         return f"{self.name}, {self.unit} {line}" + (f", column {column!r}" if column else "")
 
     def note(self, text: str) -> None:
-        """Record how the file was read."""
+        """GridRow how the file was read."""
         if (note := f"{self.name}: {text}") not in self.notes:
             self.notes.append(note)
 
@@ -152,7 +159,7 @@ class Table(ABC):
 
 
 @dataclass(frozen=True)
-class Rows:
+class TableRows:
     """Some rows of a table, each with its place in the file."""
 
     table: Table
@@ -166,9 +173,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def take(self, positions: Array) -> "Rows":
+    def take(self, positions: Array) -> "TableRows":
         cells = {name: column.gather(positions) for name, column in self.cells.items()}
-        return Rows(self.table, cells, self.lines[positions])
+        return TableRows(self.table, cells, self.lines[positions])
 
     def place(self, position: int, column: str) -> str:
         return self.table.place(self.lines[position], column)

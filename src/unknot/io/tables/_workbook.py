@@ -12,7 +12,7 @@ from unknot._labels import describe
 from unknot._typing import Ints
 from unknot.data._cells import fold
 from unknot.io import _limits
-from unknot.io.tables._layout import HEAD_ROWS, GridTable, Record, find_layout
+from unknot.io.tables._layout import HEAD_ROWS, GridRow, GridTable, find_layout
 from unknot.io.tables._table import Dialect
 
 
@@ -31,7 +31,7 @@ class WorkbookTable(GridTable):
                 f"{path} is damaged or password-protected ({cause}). Save it again as xlsx or CSV."
             ) from None
         head = self._frame.head(HEAD_ROWS).fill_null("").iter_rows()
-        records = [Record(number, list(cells)) for number, cells in enumerate(head, 1)]
+        records = [GridRow(number, list(cells)) for number, cells in enumerate(head, 1)]
         super().__init__(name, find_layout(name, records, expected, dialect.header), dialect)
         if self._frame.width > len(self.columns):
             self._refuse_cells_beside_the_table()

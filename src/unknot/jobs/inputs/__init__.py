@@ -1,4 +1,4 @@
-"""A module for each kind of input. Each gives the jobs a `Task`, and the task a `Fit`."""
+"""A module for each kind of input. Each gives the jobs an `AdaptTask`, and the task a `Fit`."""
 
 import os
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 import unknot
 from unknot import io
 from unknot._errors import InputError, ModelUnavailableError
-from unknot.data._images import are_pixels
+from unknot.data import are_pixels
 from unknot.jobs.inputs._monitored import monitor_pool
 from unknot.jobs.inputs._network import NetworkTask, is_neural, predict_images
 from unknot.jobs.inputs._photographs import (
@@ -19,16 +19,16 @@ from unknot.jobs.inputs._photographs import (
     takes_photographs,
 )
 from unknot.jobs.inputs._tables import TableTask, predict_table, table_pool
-from unknot.jobs.inputs._task import Batch, Emit, Fit, Fitting, Pool, Task
+from unknot.jobs.inputs._task import AdaptTask, Emit, Fit, Fitting, Pool, PredictedRows
 from unknot.persist import format1
 from unknot.report import Summary
 
 __all__ = [
-    "Batch",
+    "AdaptTask",
     "Fit",
     "Fitting",
+    "PredictedRows",
     "TableTask",
-    "Task",
     "adapter_of",
     "open_pool",
     "predict_file",
@@ -38,13 +38,17 @@ __all__ = [
 _LARGEST_FOR_A_NETWORK = 32
 
 
-def read_task(sources: Sequence[str], target: str, reading: io.Reading, fitting: Fitting) -> Task:
+def read_task(
+    sources: Sequence[str], target: str, reading: io.Reading, fitting: Fitting
+) -> AdaptTask:
     if fitting.network or fitting.steps or fitting.size or io.holds_images(sources[0]):
         return _image_task(sources, target, reading, fitting)
     return TableTask(sources, target, reading, fitting)
 
 
-def _image_task(sources: Sequence[str], target: str, reading: io.Reading, fitting: Fitting) -> Task:
+def _image_task(
+    sources: Sequence[str], target: str, reading: io.Reading, fitting: Fitting
+) -> AdaptTask:
     """Photographs go through an encoder, unless the user or their smallness calls for a network."""
     given = sources, target, reading, fitting
     trains = fitting.network or fitting.steps or is_neural(fitting.method)

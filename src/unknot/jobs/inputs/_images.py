@@ -9,7 +9,7 @@ from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Ints
 from unknot.jobs._scores import shares
-from unknot.jobs._to_label import Labelled
+from unknot.jobs._to_label import SheetLabels
 from unknot.jobs.inputs._task import Fitting
 from unknot.report import Source, Summary
 
@@ -17,7 +17,7 @@ from unknot.report import Source, Summary
 class ImageTask:
     """``codes`` and ``names`` cover the sources in order. An image with no class is ``MISSING``."""
 
-    given: Labelled | None = None
+    given: SheetLabels | None = None
 
     def __init__(
         self,

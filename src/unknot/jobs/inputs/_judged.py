@@ -13,16 +13,16 @@ from unknot._typing import Floats, Ints
 from unknot.adapt._named import make_adapter
 from unknot.estimate.few_labels import _labelled
 from unknot.jobs._bound import with_few_labels
-from unknot.jobs._decision import Guesses
+from unknot.jobs._decision import Probabilities
 from unknot.jobs._scores import accuracy, by_class
 from unknot.jobs._stage import stage
-from unknot.jobs._to_label import Labelled, read_labelled
+from unknot.jobs._to_label import SheetLabels, read_labelled
 from unknot.jobs.inputs._task import Fitting
 from unknot.report import Accuracy, Change, Column, Interval, Scores, Summary
 
 
 @dataclass(frozen=True)
-class Problem:
+class FitInputs:
     classes: list[str]
     X: Any
     scaled: Any
@@ -33,7 +33,7 @@ class Problem:
     X_target: Any
     positions: Ints
     """Where the rows of ``X_target`` lie in the whole target."""
-    given: Labelled | None
+    given: SheetLabels | None
     encoder: Any = None
 
 
@@ -41,12 +41,12 @@ class Problem:
 class Judged:
     """``AutoAdapter`` judges the shift and the accuracy, whichever method makes the model."""
 
-    problem: Problem
+    problem: FitInputs
     judge: Any
     adapter: Any
 
     @classmethod
-    def fit(cls, problem: Problem, fitting: Fitting) -> Self:
+    def fit(cls, problem: FitInputs, fitting: Fitting) -> Self:
         adapter = make_adapter(fitting.method, fitting.seed)
         judge = unknot.AutoAdapter(random_state=fitting.seed, expect=fitting.expect)
         judge.set_params(encoder=problem.encoder)
@@ -77,16 +77,16 @@ class Judged:
             return proba
         return io.predict_in_threads(self.judge.predict_proba_source_only, X)
 
-    def guess(self, X: Any) -> Guesses:
+    def guess(self, X: Any) -> Probabilities:
         proba = io.predict_in_threads(self.adapter.predict_proba, X)
         posteriors = io.predict_in_threads(self.judge.label_posteriors, X)
-        return Guesses(proba, self.unadapted(X, proba), posteriors)
+        return Probabilities(proba, self.unadapted(X, proba), posteriors)
 
     @cached_property
-    def guesses(self) -> Guesses:
+    def guesses(self) -> Probabilities:
         return self.guess(self.problem.X_target)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Guesses]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
         judge, X, guesses = self.judge, self.problem.X_target, self.guesses
         before = Accuracy.from_dict(judge.source_only_accuracy_.to_dict())
         summary = replace(
@@ -126,7 +126,7 @@ class Judged:
 
 def read_given(
     fitting: Fitting, target: io.Table, label: str | None, classes: list[str]
-) -> Labelled | None:
+) -> SheetLabels | None:
     """The target labels that the user gave to train on."""
     if not fitting.labels:
         return None

@@ -7,7 +7,6 @@ import numpy as np
 from unknot import io
 from unknot._typing import Ints
 from unknot.estimate import Monitor
-from unknot.io._outputs import class_columns
 from unknot.jobs.inputs._task import Picker, Pool
 from unknot.jobs.monitoring._logs import LogColumns, class_names, read_log
 
@@ -21,5 +20,5 @@ def monitor_pool(monitor: Monitor, path: str, dialect: io.Dialect) -> Pool:
 
     names, classes = monitor.file_columns_ or LogColumns(), class_names(monitor)
     named = (table.locate(name) for name in (names.score, names.decision) if name)
-    outputs = [*filter(None, named), *(class_columns(table, classes) or ())]
+    outputs = [*filter(None, named), *(io.class_columns(table, classes) or ())]
     return Pool(table, names.label, classes, sample, outputs)

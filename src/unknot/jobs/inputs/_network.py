@@ -15,10 +15,10 @@ from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Guesses
+from unknot.jobs._decision import Probabilities
 from unknot.jobs._scores import accuracy, by_class
 from unknot.jobs.inputs._images import ImageTask
-from unknot.jobs.inputs._task import Batch, Emit, Fitting
+from unknot.jobs.inputs._task import Emit, Fitting, PredictedRows
 from unknot.report import Accuracy, Change, Pictures, Scores, Summary
 from unknot.shift._shift import LEVEL, Shift
 from unknot.shift._two_sample import feature_p_value
@@ -118,11 +118,11 @@ class NetworkFit:
     def model(self) -> "DeepAdapter":
         return self.after.model
 
-    def predict(self, *, unadapted: bool) -> Iterator[Batch]:
+    def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
         names = {"image": pl.Series(self.task.target.names)}
-        yield Batch(names, self.after.target, self.before.target)
+        yield PredictedRows(names, self.after.target, self.before.target)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Guesses]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
         """With no estimate of the gain, since confidence cannot give one."""
         codes, classes = self.task.held.codes, range(len(summary.classes))
         before, after = (
@@ -145,7 +145,7 @@ class NetworkFit:
             source_only=Scores(estimated_accuracy=before),
             notes=[*summary.notes, _ROUGH],
         )
-        return summary, Guesses(self.after.target, self.before.target, self.after.target)
+        return summary, Probabilities(self.after.target, self.before.target, self.after.target)
 
     def explain(
         self, summary: Summary, predicted: Ints, labels: io.Labels | None
@@ -173,7 +173,7 @@ class NetworkFit:
 def predict_images(model: Any, path: str, emit: Emit) -> Summary:
     channels, height, width = model.input_shape_
     images = io.read_images(path, (height, width) if channels == 1 else (height, width, channels))
-    emit(Batch({"image": pl.Series(images.names)}, model.predict_proba(images.pixels)))
+    emit(PredictedRows({"image": pl.Series(images.names)}, model.predict_proba(images.pixels)))
     return Summary(command="predict", notes=images.notes)
 
 

@@ -13,16 +13,14 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._typing import Array, Ints
 from unknot.adapt._named import make_adapter
-from unknot.data._images import as_seen, from_array, opened
-from unknot.data._sampling import sample_rows
-from unknot.io.tables._memory import in_memory
+from unknot.data import as_seen, from_array, opened, sample_rows
 from unknot.jobs import _compare
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Guesses
+from unknot.jobs._decision import Probabilities
 from unknot.jobs._stage import stage
 from unknot.jobs.inputs._images import ImageTask
-from unknot.jobs.inputs._judged import Judged, Problem, read_given
-from unknot.jobs.inputs._task import Batch, Emit, Fitting, Picker, Pool, picker
+from unknot.jobs.inputs._judged import FitInputs, Judged, read_given
+from unknot.jobs.inputs._task import Emit, Fitting, Picker, Pool, PredictedRows, picker
 from unknot.report import Example, Pictures, Summary
 
 if TYPE_CHECKING:
@@ -58,7 +56,9 @@ class PhotographTask(ImageTask):
 
     def fit(self) -> "PhotographFit":
         rest = self.codes, self.domains, self.weights, self.X_target[self.fitted], self.fitted
-        judged = Judged.fit(Problem(self.classes, self.X, self.X, *rest, self.given), self.fitting)
+        judged = Judged.fit(
+            FitInputs(self.classes, self.X, self.X, *rest, self.given), self.fitting
+        )
         return PhotographFit(self, judged)
 
     def describe(self) -> Summary:
@@ -103,11 +103,11 @@ class PhotographFit:
     def model(self) -> object:
         return unknot.make_pipeline(self.task.encoder, self.judged.adapter)
 
-    def predict(self, *, unadapted: bool) -> Iterator[Batch]:
+    def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
         guesses, names = self.judged.guesses, {"image": pl.Series(self.task.target.names)}
-        yield Batch(names, guesses.proba, guesses.unadapted if unadapted else None)
+        yield PredictedRows(names, guesses.proba, guesses.unadapted if unadapted else None)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Guesses]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
         summary, guesses = self.judged.estimate(summary)
         return replace(summary, columns=[]), guesses  # Nobody can act on an embedding's axes.
 
@@ -197,12 +197,12 @@ def photograph_pool(model: Any, path: str) -> Pool:
 
 
 def _names(images: io.Images, path: str) -> io.Table:
-    table = in_memory(pl.DataFrame({"image": images.names}))
+    table = io.in_memory(pl.DataFrame({"image": images.names}))
     table.name = path
     return table
 
 
 def predict_photographs(model: Any, path: str, emit: Emit) -> Summary:
     images = io.list_images(path)
-    emit(Batch({"image": pl.Series(images.names)}, model.predict_proba(images.items)))
+    emit(PredictedRows({"image": pl.Series(images.names)}, model.predict_proba(images.items)))
     return Summary(command="predict", notes=images.notes)

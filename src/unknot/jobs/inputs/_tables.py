@@ -14,11 +14,11 @@ from unknot._progress import track
 from unknot._typing import Ints
 from unknot.jobs import _compare, _record
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Guesses
+from unknot.jobs._decision import Probabilities
 from unknot.jobs._scores import by_class
 from unknot.jobs._stage import stage
-from unknot.jobs.inputs._judged import Judged, Problem, read_given
-from unknot.jobs.inputs._task import Batch, Emit, Fitting, Picker, Pool, picker
+from unknot.jobs.inputs._judged import FitInputs, Judged, read_given
+from unknot.jobs.inputs._task import Emit, Fitting, Picker, Pool, PredictedRows, picker
 from unknot.jobs.inputs._texts import changed_texts, text_encoder, with_words
 from unknot.persist import format1
 from unknot.report import Pictures, Source, Summary
@@ -42,7 +42,7 @@ class TableTask:
         sources = self.sources
         X, scaled = sources.declared(), sources.declared(standardise=True)
         rest = sources.codes, sources.domains, sources.weights, self.target.X, self.target.positions
-        problem = Problem(self.classes, X, scaled, *rest, self.given, text_encoder(self.fitting))
+        problem = FitInputs(self.classes, X, scaled, *rest, self.given, text_encoder(self.fitting))
         judged = Judged.fit(problem, self.fitting)
         return TableFit(self, judged, io.TableModel(sources.schema, judged.adapter))
 
@@ -110,14 +110,16 @@ class TableFit:
     def judge(self) -> Any:
         return self.judged.judge
 
-    def predict(self, *, unadapted: bool) -> Iterator[Batch]:
+    def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
         target = self.task.target
         chunks = -(-target.count // target.table.chunk_rows)
         for rows, X, proba in track(self.model.stream(target.encoder), "Predicting", chunks):
             before = self.judged.unadapted(X, proba) if unadapted else None
-            yield Batch({name: rows.cells[name] for name in target.encoder.ids}, proba, before)
+            yield PredictedRows(
+                {name: rows.cells[name] for name in target.encoder.ids}, proba, before
+            )
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Guesses]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
         return self.judged.estimate(summary)
 
     def explain(
@@ -157,7 +159,7 @@ class TableFit:
         )
 
 
-def _including(target: io.Target, rows: Ints) -> io.Target:
+def _including(target: io.TargetTable, rows: Ints) -> io.TargetTable:
     """With these rows in its sample too."""
     if len(positions := np.union1d(target.positions, rows)) == len(target.positions):
         return target
@@ -182,13 +184,13 @@ def table_pool(model: Any, name: str, path: str, dialect: io.Dialect) -> Pool:
 def predict_table(model: Any, name: str, path: str, dialect: io.Dialect, emit: Emit) -> Summary:
     if released := format1.TableModel.of(model):
         table = io.open_table(path, dialect, released.schema.migrated().expected)
-        missing = released.predict_table(table, lambda ids, proba: emit(Batch(ids, proba)))
+        missing = released.predict_table(table, lambda ids, proba: emit(PredictedRows(ids, proba)))
     else:
         model = model if isinstance(model, io.TableModel) else io.TableModel.around(model, name)
         table = io.open_table(path, dialect, model.schema.expected)
         encoder = io.TableEncoder(model.schema, table)
         for rows, X, proba in track(model.stream(encoder), "Predicting"):
             ids = {name: rows.cells[name] for name in encoder.ids}
-            emit(Batch(ids, proba, decided=model.own_decisions(X)))
+            emit(PredictedRows(ids, proba, decided=model.own_decisions(X)))
         missing = encoder.finish()
     return Summary(command="predict", missing_cells={"target": missing}, notes=table.notes)

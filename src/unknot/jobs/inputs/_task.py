@@ -9,8 +9,8 @@ import polars as pl
 from unknot import io
 from unknot._typing import Floats, Ints
 from unknot.estimate.few_labels._picking import Picked
-from unknot.jobs._decision import Guesses
-from unknot.jobs._to_label import Labelled
+from unknot.jobs._decision import Probabilities
+from unknot.jobs._to_label import SheetLabels
 from unknot.report import Pictures, Summary
 
 
@@ -35,7 +35,7 @@ class Fitting:
     """Whether the report may show single texts and images."""
 
 
-class Batch(NamedTuple):
+class PredictedRows(NamedTuple):
     """The next rows of the target, predicted."""
 
     ids: Mapping[str, pl.Series]
@@ -45,7 +45,7 @@ class Batch(NamedTuple):
     """What a user's own classifier predicts, which need not be its likeliest class."""
 
 
-Emit = Callable[[Batch], None]
+Emit = Callable[[PredictedRows], None]
 
 
 Picker = Callable[[int, Picked | None], Picked]
@@ -73,10 +73,10 @@ class Fit(Protocol):
     def model(self) -> object:
         """What is saved."""
 
-    def predict(self, *, unadapted: bool) -> Iterator[Batch]:
+    def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
         """Every target row in order, on request by the unadapted model too."""
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Guesses]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
         """Add the shift, and the estimates for the most likely class."""
 
     def explain(
@@ -85,11 +85,11 @@ class Fit(Protocol):
         """Add the bound and the columns, and choose the rows that the page shows."""
 
 
-class Task(Protocol):
+class AdaptTask(Protocol):
     """Sources and a target that have been read."""
 
     classes: list[str]
-    given: Labelled | None
+    given: SheetLabels | None
 
     @property
     def writes(self) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 
 import unknot
 from unknot._errors import InputError
-from unknot.data._sampling import sample_rows
+from unknot.data import sample_rows
 from unknot.jobs.inputs._task import Fitting
 from unknot.report import Summary, Words
 

@@ -13,7 +13,6 @@ from unknot._typing import Ints
 from unknot.estimate import Monitor
 from unknot.estimate.few_labels._label_weights import is_even
 from unknot.estimate.monitoring._alerts import parse_rules
-from unknot.io._task import listed
 from unknot.jobs import _record
 from unknot.jobs._scores import shares
 from unknot.jobs._stage import stage
@@ -30,8 +29,8 @@ from unknot.jobs.monitoring._logs import (
     read_log,
 )
 from unknot.jobs.monitoring._periods import (
+    LabelledBatch,
     Periods,
-    Target,
     check_unseen,
     findings_for,
     with_groups,
@@ -117,14 +116,16 @@ def diagnose(
 def _unwanted(monitor: Monitor, options: Logging, table: io.Table) -> list[str]:
     """The saved monitor's features that this run's options leave out."""
     kept, dropped = (
-        {table.locate(name) for name in listed(names, table)} - {None}
+        {table.locate(name) for name in table.listed(names)} - {None}
         for names in (options.features, [*options.drop, *options.ids])
     )
     names = monitor.watched_.names if monitor.watched_ else []
     return [n for n in names if table.find(n) in dropped or (kept and table.find(n) not in kept)]
 
 
-def _joined(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple[Target, list[str]]:
+def _joined(
+    monitor: Monitor, logs: list[Log], sheets: Sequence[str]
+) -> tuple[LabelledBatch, list[str]]:
     """Every file's rows, and the labels that the source lacks, which the codes go on to index."""
     classes, picked = class_names(monitor), None
     parts = [
@@ -155,7 +156,7 @@ def _joined(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple[T
             f"The target has labels that the source lacks ({describe(unknown)}), in {rows}. "
             "They count as errors in its true accuracy, and no estimate allows for them."
         )
-    return Target(logs[0].batch.joined(*(log.batch for log in logs[1:])), y, picked), unknown
+    return LabelledBatch(logs[0].batch.joined(*(log.batch for log in logs[1:])), y, picked), unknown
 
 
 def _groups(monitor: Monitor, logs: list[Log], periods: Periods) -> Groups | None:
@@ -173,7 +174,7 @@ def _groups(monitor: Monitor, logs: list[Log], periods: Periods) -> Groups | Non
     return None
 
 
-def _sample_of_labels(target: Target, groups: Groups | None, notes: list[str]) -> Ints:
+def _sample_of_labels(target: LabelledBatch, groups: Groups | None, notes: list[str]) -> Ints:
     """The labels, unless some groups have more of theirs: those are no sample of the others."""
     if not groups or target.picked or is_even(groups.codes, target.y != MISSING):
         return target.y

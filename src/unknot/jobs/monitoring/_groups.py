@@ -13,8 +13,7 @@ import polars as pl
 from unknot import io
 from unknot._errors import InputError
 from unknot._typing import Ints
-from unknot.data._cells import fold
-from unknot.data._dates import are_dates
+from unknot.data import are_dates, as_text, fold, read_dates, without_time
 from unknot.estimate.monitoring._learnt import Time
 
 MOST_GROUPS, _MOST_DAYS = 1_000, 50_000
@@ -81,8 +80,8 @@ def read_groups(
     for table in tables:
         column = table.require(by, "--by")
         for rows in table.chunks([column]):
-            text = io.as_text(rows.cells[column]).str.strip_chars()
-            text = io.without_time(text) if period else text
+            text = as_text(rows.cells[column]).str.strip_chars()
+            text = without_time(text) if period else text
             for row in text.arg_unique():
                 places.setdefault(text[row], rows.place(row, column))
             _check_count(len(places), _MOST_DAYS if period else MOST_GROUPS, table, column)
@@ -96,8 +95,8 @@ def read_groups(
         is_needed = needs_order and len(filled) > 1 and are_dates(cells).all()
         is_needed = is_needed and not all(map(_NUMBERED.match, filled))
         with suppress(*([] if period or date_order or is_needed else [InputError])):
-            days_alone = io.without_time(cells).to_list() if is_needed else filled
-            read = io.read_dates(days_alone, date_order, lambda index: places[filled[index]])
+            days_alone = without_time(cells).to_list() if is_needed else filled
+            read = read_dates(days_alone, date_order, lambda index: places[filled[index]])
             dates = dict(zip(filled, read, strict=True))
     spelt, days = [], {}
     for cell in places:

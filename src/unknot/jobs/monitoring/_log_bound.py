@@ -6,7 +6,7 @@ import numpy as np
 
 from unknot._labels import MISSING
 from unknot._typing import Ints
-from unknot.data._sampling import resample, sample_rows
+from unknot.data import resample, sample_rows
 from unknot.estimate import Check, Monitor
 from unknot.jobs._bound import diagnose_outputs, with_few_labels
 from unknot.jobs.monitoring._logs import Log, class_names

@@ -11,15 +11,9 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot.bounds._output_columns import Logged
-from unknot.data._cells import fold
-from unknot.data._feature import Feature
-from unknot.data._role_steps import ROW_ID
+from unknot.data import ROW_ID, Feature, fold
 from unknot.estimate import Monitor
 from unknot.estimate.monitoring._logged import LogFormat
-from unknot.io import _outputs
-from unknot.io._classes import Spellings, find_classes, in_order, match_labels
-from unknot.io._roles import find_role
-from unknot.io._task import listed
 from unknot.jobs.monitoring._logs import (
     Log,
     LogColumns,
@@ -46,11 +40,11 @@ def fit_monitor(
         raise InputError(f"{label!r} is the label, so it cannot be --score or --decision too.")
     classes, labels = _read_classes(table, label, score, decision)
 
-    columns = [score] if score else _outputs.class_columns(table, classes)
-    if not columns and len(classes) == 2 and len(lone := _outputs.prefixed_columns(table)) == 1:
+    columns = [score] if score else io.class_columns(table, classes)
+    if not columns and len(classes) == 2 and len(lone := io.prefixed_columns(table)) == 1:
         columns = [score := next(iter(lone.values()))]
     if not (columns or decision):
-        raise _outputs.no_outputs(table)
+        raise io.no_outputs(table)
     if not columns and options.threshold is not None:
         raise InputError("--threshold needs a score. Name it with --score.")
     if options.threshold is None and not decision:
@@ -58,7 +52,7 @@ def fit_monitor(
 
     typed, index = io.typed(classes), _named_positive(table, score, options.positive, classes)
     positive = None if index is None else typed.tolist()[index]
-    outputs = _outputs.read_outputs(table, columns) if columns else None
+    outputs = io.read_outputs(table, columns) if columns else None
     values, is_decided = outputs.values if outputs else typed, bool(outputs and decision)
     log = LogFormat.learn(Logged(values), typed, positive, options.threshold, is_decided)
     batch, lines = read_batch(table, log, classes, outputs, decision)
@@ -78,8 +72,8 @@ def _named_positive(
 ) -> int | None:
     """By ``--positive``, or by a score that is named after a class, such as ``p_fraud``."""
     index = None if given is None else find_positive(given, classes)
-    if score and _outputs.class_of(score) in map(fold, classes):
-        if index not in (None, named := find_positive(_outputs.class_of(score), classes)):
+    if score and io.class_of(score) in map(fold, classes):
+        if index not in (None, named := find_positive(io.class_of(score), classes)):
             raise InputError(f"{score!r} is not the score of --positive {given}. Pick one.")
         return named
     if score and given is None and len(classes) == 2:
@@ -90,15 +84,15 @@ def _named_positive(
 def _read_classes(
     table: io.Table, label: str, score: str | None, decision: str | None
 ) -> tuple[list[str], io.Labels]:
-    written, prefixed = Spellings.read(table, label), _outputs.prefixed_columns(table)
-    classes = list(prefixed) if len(prefixed) > 1 and not score else find_classes([written])
+    written, prefixed = io.Spellings.read(table, label), io.prefixed_columns(table)
+    classes = list(prefixed) if len(prefixed) > 1 and not score else io.find_classes([written])
     if decision and not score and len(prefixed) < 2:
         # A class may be decided though no labelled row has it.
-        decided = Spellings.read(table, decision)
-        said = match_labels(decided, classes)
+        decided = io.Spellings.read(table, decision)
+        said = io.match_labels(decided, classes)
         if 0 < np.mean(said.codes >= len(classes)) < 0.5:
-            classes = in_order({*classes, *said.unknown})
-    labels = match_labels(written, classes)
+            classes = io.in_order({*classes, *said.unknown})
+    labels = io.match_labels(written, classes)
     if labels.unknown:
         name = labels.unknown[0]
         place = written.place(written.codes[np.argmax(labels.codes == len(classes))])
@@ -114,7 +108,7 @@ def _read_classes(
 
 def _watch(
     monitor: Monitor,
-    sample: io.Rows,
+    sample: io.TableRows,
     share: float,
     used: set[Any],
     options: Logging,
@@ -123,12 +117,12 @@ def _watch(
 ) -> dict[str, str]:
     """Give the monitor the source's other columns as features. Returns those set aside."""
     table = sample.table
-    forced = [table.require(name, "--features") for name in listed(options.features, table)]
+    forced = [table.require(name, "--features") for name in table.listed(options.features)]
     if clash := used.intersection(forced):
         raise InputError(f"{describe(clash)} is a label or an output, so it cannot be a feature.")
-    told = {table.locate(name): ROW_ID for name in listed(options.ids, table)}
-    told |= {table.locate(name): "dropped on request" for name in listed(options.drop, table)}
-    for name in listed(options.drop, table):
+    told = {table.locate(name): ROW_ID for name in table.listed(options.ids)}
+    told |= {table.locate(name): "dropped on request" for name in table.listed(options.drop)}
+    for name in table.listed(options.drop):
         if not any(other.locate(name) for other in targets):
             table.require(name, "--drop")
     features, set_aside = [], {}
@@ -145,7 +139,7 @@ def _watch(
         elif not forced and _AN_OUTPUT.match(name):
             role = "an output of the model"
         else:
-            role = find_role(name, [(sample, name)], share, None, forced=bool(forced))
+            role = io.find_role(name, [(sample, name)], share, None, forced=bool(forced))
         if isinstance(role, Feature) and role.kind != "text":
             features.append(role)
         else:

@@ -12,12 +12,10 @@ from unknot._errors import InputError
 from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Ints
-from unknot.data._cells import fold
-from unknot.data._feature import Feature
+from unknot.data import Feature, fold
 from unknot.estimate import Monitor
 from unknot.estimate.monitoring._batch import UNSEEN, Batch
 from unknot.estimate.monitoring._logged import CellError, LogFormat
-from unknot.io import _outputs
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,7 @@ def read_log(monitor: Monitor, table: io.Table, hidden: Sequence[str] = ()) -> L
         named = [column for name in log.columns if (column := table.find(name))]
         if not named or len(named) < len(log.columns):
             named = _output_columns(table, names.score, classes)
-        outputs = _outputs.read_outputs(table, named)
+        outputs = io.read_outputs(table, named)
     decision = None
     if log.has_decisions or outputs is None:
         if not (wanted := names.decision or (outputs is None and names.score)):
@@ -111,10 +109,10 @@ def read_log(monitor: Monitor, table: io.Table, hidden: Sequence[str] = ()) -> L
 
 
 def _output_columns(table: io.Table, score: str | None, classes: list[str]) -> list[str]:
-    if not (score and table.locate(score)) and (columns := _outputs.class_columns(table, classes)):
+    if not (score and table.locate(score)) and (columns := io.class_columns(table, classes)):
         return columns
     if score is None:
-        raise _outputs.no_outputs(table)
+        raise io.no_outputs(table)
     return [table.require(score, "--score")]
 
 
@@ -130,11 +128,11 @@ def read_batch(
     table: io.Table,
     log: LogFormat,
     classes: list[str],
-    outputs: io.Outputs | None,
+    outputs: io.LoggedOutputs | None,
     decision: str | None,
 ) -> tuple[Batch, Ints]:
     coded = replace(log, classes=np.arange(len(classes)))
-    decided = _outputs.read_decisions(table, decision, classes, log.positive) if decision else None
+    decided = io.read_decisions(table, decision, classes, log.positive) if decision else None
     if outputs is None:
         assert decision is not None
         assert decided is not None

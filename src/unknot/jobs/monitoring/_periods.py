@@ -29,22 +29,24 @@ class Periods:
 
 
 @dataclass(frozen=True)
-class Target:
+class LabelledBatch:
     batch: Batch
     y: Ints
     picked: Picked | None
 
-    def take(self, rows: Ints) -> "Target":
-        return Target(self.batch.take(rows), self.y[rows], self.picked and self.picked.among(rows))
+    def take(self, rows: Ints) -> "LabelledBatch":
+        return LabelledBatch(
+            self.batch.take(rows), self.y[rows], self.picked and self.picked.among(rows)
+        )
 
 
-def check_unseen(monitor: Monitor, part: Target, y: Ints, time: Time | None) -> Check:
+def check_unseen(monitor: Monitor, part: LabelledBatch, y: Ints, time: Time | None) -> Check:
     """With no late label of these rows, or of later ones."""
     n_periods = monitor.n_periods_before(part.batch, part.y, time)
     return monitor.check_batch(part.batch, y, part.picked, n_periods=n_periods)
 
 
-def findings_for(monitor: Monitor, check: Check, part: Target) -> Findings:
+def findings_for(monitor: Monitor, check: Check, part: LabelledBatch) -> Findings:
     findings, known = report.findings_of(check), part.y != MISSING
     findings = replace(findings, n_target_labelled=int(known.sum()))
     # The published estimates know of no decision but the most likely class.
@@ -59,7 +61,7 @@ def findings_for(monitor: Monitor, check: Check, part: Target) -> Findings:
 
 
 def with_groups(
-    summary: Summary, monitor: Monitor, target: Target, groups: Groups, periods: Periods
+    summary: Summary, monitor: Monitor, target: LabelledBatch, groups: Groups, periods: Periods
 ) -> Summary:
     results, alerts, affected = [], list(summary.alerts), dict[str, list[str]]()
     members = list(zip(groups.names, groups.members(), groups.times, strict=True))

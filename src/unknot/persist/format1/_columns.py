@@ -9,7 +9,7 @@ import polars as pl
 from unknot import io
 from unknot._storable import storable
 from unknot._typing import Floats
-from unknot.data import _feature
+from unknot.data import _feature, as_text
 
 _NO_VALUE = ["?", "na", "n/a", "#n/a", "<na>", "nan", "null"]
 
@@ -63,7 +63,7 @@ class Schema:
 def _as_keys(cells: pl.Series) -> pl.Series:
     """The form in which the categories were stored, with "" for a missing one."""
     keys = (
-        io.as_text(cells)
+        as_text(cells)
         .str.normalize("NFKC")
         .str.replace_all(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]", "")
         .str.replace_all(r"\s+", " ")
