@@ -104,6 +104,7 @@ def test_a_variant_reads_as_the_clean_table_does(kind, write, read):
     ("content", "message"),
     [
         (CLEAN + "Total,22722.375,-1.75,\n", "line 6 is a 'Total' row"),
+        (CLEAN + "Mean,5680.59,-0.44,-\n", "line 6 is a 'Mean' row"),
         (f"{HEADER}\n,EUR,%,\n{BODY}", "line 2 holds units"),
     ],
 )
@@ -243,6 +244,14 @@ def test_texts_come_back_as_written(texts, others, write):
 def test_a_quote_in_plain_tsv_is_text(texts, write):
     path = write("label\ttext\n" + "".join(f"a\t{text}\n" for text in texts))
     assert io.open_table(path).take().cells["text"].to_list() == texts
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["rating,n\ngood,4\npoor,9\naverage,2\n", "title\nFine\nPoor\nTotal\n", 'a\n1\n""\n\n2\n'],
+)
+def test_a_row_that_may_be_data_is_kept(content, write):
+    assert io.open_table(write(content)).count_rows() == 3
 
 
 def test_text_that_starts_like_compressed_data(write):

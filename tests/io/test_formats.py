@@ -113,9 +113,10 @@ def test_arff_quotes_gaps_comments_and_sparse_rows(write):
 
 def test_arff_declarations_and_comments_hold(write, read):
     head = "@relation r\n@attribute a real\n@attribute c {10,20} % {x}\n@attribute label {x,y}\n"
-    sources = read(write(head + "@data\n{0 1.5} % 1 20, 2 y\n2.5,20,y%why\n0.5,10,y\n")).sources
+    rows = "{0 1.5} % 1 20, 2 y\n2.5,20,y%why\n0.5,10,y\n"
+    sources = read(write(f"{head}@data\n{rows * 10}")).sources
     assert sources.schema.features[1].categories == ("10", "20")
-    assert_array_equal(sources.X, [[1.5, 1, 0], [2.5, 0, 1], [0.5, 1, 0]])
+    assert_array_equal(sources.X, [[1.5, 1, 0], [2.5, 0, 1], [0.5, 1, 0]] * 10)
 
 
 @pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/a"])
@@ -192,7 +193,7 @@ def test_typed_parquet_columns(tmp_path, read):
         "kind": pl.Series(["u", "v"], dtype=pl.Categorical),
         "label": [True, False],
     }
-    pl.DataFrame(frame).write_parquet(tmp_path / "t.parquet")
+    pl.concat([pl.DataFrame(frame)] * 10).write_parquet(tmp_path / "t.parquet")
     sources = read(tmp_path / "t.parquet").sources
     assert sources.set_aside == {
         "when": "date or time",
@@ -200,7 +201,7 @@ def test_typed_parquet_columns(tmp_path, read):
     }
     cells = sources.tables[0].take().cells
     assert [as_text(cells[name])[0] for name in ("wait", "tags")] == ["1 day, 0:00:00", "[1]"]
-    assert_array_equal(sources.X, [[86_400, 1, 1, 0], [86_400, 0, 0, 1]])
+    assert_array_equal(sources.X, [[86_400, 1, 1, 0], [86_400, 0, 0, 1]] * 10)
 
 
 def test_pickled_arrays_are_not_opened(tmp_path):

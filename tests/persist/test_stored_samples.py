@@ -131,4 +131,4 @@ def test_a_stored_summary_still_makes_a_report():
     summary = read(FIRST / "summary.json")
     restored = report.Summary.from_dict(summary)
     assert f"{summary['estimated_accuracy']['value']:.0%}" in report.render(restored)
-    assert summary.keys() <= restored.to_dict().keys()
+    assert summary.keys() - {"moved_features"} <= restored.to_dict().keys()

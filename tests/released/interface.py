@@ -24,7 +24,7 @@ COMMANDS = {
     "proportions": f"proportions {TABLES}",
 }
 # Their keys come from the data, or name the parts of a method.
-OPEN_ENDED = {"signals", "set_aside", "missing_cells"}
+OPEN_ENDED = {"set_aside", "missing_cells"}
 
 
 def arguments(function):

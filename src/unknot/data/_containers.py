@@ -59,10 +59,10 @@ def _is_flat(X: Any) -> bool:
 
 def cells_of(frame: Any, name: Any) -> Array:
     """One column of a Narwhals frame. A duration is in seconds, whatever its resolution."""
-    return _in_seconds(as_exact_array(frame.to_native()[name]))
+    return in_seconds(as_exact_array(frame.to_native()[name]))
 
 
-def _in_seconds(cells: Array) -> Array:
+def in_seconds(cells: Array) -> Array:
     return cells / np.timedelta64(1, "s") if cells.dtype.kind == "m" else cells
 
 
@@ -115,7 +115,7 @@ def as_numbers(X: Any, name: str) -> Any:
             "missing. Pass a data frame. A pipeline that needs dicts can start with "
             "FunctionTransformer(pandas.DataFrame.to_dict, kw_args={'orient': 'records'})."
         )
-    X = _in_seconds(X) if isinstance(X, np.ndarray) else from_tensor(X)
+    X = in_seconds(X) if isinstance(X, np.ndarray) else from_tensor(X)
     try:
         return check_array(
             without_mask(X),

@@ -97,7 +97,7 @@ def read_outputs(table: Table, columns: list[str]) -> LoggedOutputs:
         for row, index in np.argwhere(np.isnan(blocks[-1]))[:1]:
             cell = as_text(rows.cells[columns[index]])[int(row)]
             remedy = "Fill it in, or remove the row."
-            if cell and len(columns) == 1:
+            if cell and np.isnan(block).all() and len(columns) == 1:
                 remedy = "If the column holds classes, name it with --decision."
             raise InputError(
                 f"{rows.place(row, columns[index])}: {cell!r} is not a probability. {remedy}"

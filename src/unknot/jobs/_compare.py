@@ -1,19 +1,17 @@
-"""Source and target side by side: the features that moved, and a map of both."""
+"""Source and target side by side: the columns that moved, and a map of both."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import ks_2samp
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 import unknot
-from unknot._threads import side_by_side
 from unknot._typing import Floats, Ints
 from unknot.data import Feature, is_digest
 from unknot.report import Column, DomainMap, Summary
 
-_BINS, _MOST_MOVED = 24, 8
+_BINS = 24
 _MAP_ROWS = 500
 _MAP_PAIRS = 70
 
@@ -21,33 +19,23 @@ _MAP_PAIRS = 70
 def with_features(
     summary: Summary, features: list[Feature], X: Floats, X_target: Floats
 ) -> Summary:
-    """Add the features that moved most, and histograms for the summary's own columns."""
+    """Add means and histograms to the summary's columns."""
+    positions = {feature.name: j for j, feature in enumerate(features)}
 
-    def compare(j: int) -> Column:
-        feature, sides = features[j], (X[:, j], X_target[:, j])
-        if feature.kind == "category":
-            return _compare_shares(feature.name, feature.categories, *sides)
-        return _compare_numbers(feature.name, *sides)
+    def compared(column: Column) -> Column:
+        if (j := positions.get(column.name)) is None:
+            return column
+        if features[j].kind == "category":
+            return _compare_shares(column, features[j].categories, X[:, j], X_target[:, j])
+        return _compare_numbers(column, X[:, j], X_target[:, j])
 
-    moved = {column.name: column for column in side_by_side(compare, range(len(features)))}
-    columns = [
-        replace(
-            moved.get(c.name, c),
-            distance=c.distance,
-            effect=c.effect,
-            fault=c.fault,
-            remedy=c.remedy,
-        )
-        for c in summary.columns
-    ]
-    most = sorted(moved.values(), key=lambda column: -column.distance)[:_MOST_MOVED]
-    return replace(summary, columns=columns, moved_features=most)
+    return replace(summary, columns=[compared(column) for column in summary.columns])
 
 
-def _compare_numbers(name: str, source: Floats, target: Floats) -> Column:
+def _compare_numbers(column: Column, source: Floats, target: Floats) -> Column:
     source, target = (side[~np.isnan(side)] for side in (source, target))
     if not len(source) or not len(target):
-        return Column(name=name, distance=float(len(source) != len(target)))
+        return column
     both = np.concatenate([source, target])
     ends = np.array([np.quantile(side, [0.01, 0.99]) for side in (source, target)])
     low, high = ends.min(), ends.max()
@@ -58,11 +46,8 @@ def _compare_numbers(name: str, source: Floats, target: Floats) -> Column:
         np.histogram(((side - low) / span).clip(0, 1), bins, (0, 1))[0] / len(side)
         for side in (source, target)
     ]
-    with np.errstate(divide="ignore", invalid="ignore"):  # In the unused p-value of a single row.
-        distance = ks_2samp(source, target, method="asymp").statistic
-    return Column(
-        name=name,
-        distance=float(distance),
+    return replace(
+        column,
         source=float(source.mean()),
         target=float(target.mean()),
         histograms=np.round(histograms, 4).tolist(),
@@ -70,7 +55,7 @@ def _compare_numbers(name: str, source: Floats, target: Floats) -> Column:
 
 
 def _compare_shares(
-    name: str, categories: tuple[str, ...], source: Floats, target: Floats
+    column: Column, categories: tuple[str, ...], source: Floats, target: Floats
 ) -> Column:
     """The code after the last category's stands for any other value, or none."""
     other = len(categories)
@@ -78,9 +63,8 @@ def _compare_shares(
     shares = np.array([np.bincount(side, minlength=other + 1) / len(side) for side in codes])
     change = np.abs(shares[0] - shares[1])
     top = int(np.argmax(np.where([*map(is_digest, categories)], -1, change[:-1])))
-    return Column(
-        name=name,
-        distance=float(change.sum() / 2),
+    return replace(
+        column,
         category="a rare value" if is_digest(categories[top]) else categories[top],
         source=float(shares[0, top]),
         target=float(shares[1, top]),

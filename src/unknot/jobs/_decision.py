@@ -12,9 +12,18 @@ from unknot._errors import InputError
 from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
+from unknot.data import fold
 from unknot.estimate._metrics import Metric, Predictions
 from unknot.estimate._ranges import metrics_from_posteriors
 from unknot.report import Accuracy, Interval, Scores, Summary
+
+
+def find_positive(name: str, classes: Sequence[str]) -> int:
+    if name in classes:
+        return classes.index(name)
+    if (folded := fold(io.canonical(name))) not in (names := [fold(c) for c in classes]):
+        raise InputError(f"--positive {name!r} is not a class: choose from {describe(classes)}.")
+    return names.index(folded)
 
 
 @storable("jobs.decision")
@@ -38,13 +47,7 @@ class Decision:
             raise InputError(
                 f"--threshold {threshold:g} is not a probability. Give one from 0 to 1."
             )
-        if positive is None:
-            return cls(threshold, 1)
-        if (name := positive if positive in classes else io.canonical(positive)) not in classes:
-            raise InputError(
-                f"--positive {positive!r} is not a class: choose from {describe(classes)}."
-            )
-        return cls(threshold, classes.index(name))
+        return cls(threshold, 1 if positive is None else find_positive(positive, classes))
 
     def of(self, proba: Floats) -> Ints:
         if self.threshold is None or self.positive is None:

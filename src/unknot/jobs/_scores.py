@@ -32,15 +32,19 @@ def accuracy(predicted: Ints, truth: Ints | None) -> float | None:
     return float(np.mean(predicted[labelled] == truth[labelled]))
 
 
+def warn_of_unknown(codes: Ints, classes: Sequence[str], unknown: Sequence[str]) -> None:
+    if unknown:
+        rows = io.counted(int((codes >= len(classes)).sum()), "row")
+        io.caution(
+            f"The target has labels that the source lacks ({describe(unknown)}), in {rows}. "
+            "They count as errors in its true accuracy, and no estimate allows for them."
+        )
+
+
 def count_labels(summary: Summary, labels: io.Labels | None) -> Summary:
     if labels is None:
         return summary
-    if labels.unknown:
-        rows = io.counted(int((labels.codes >= len(summary.classes)).sum()), "row")
-        io.caution(
-            f"The target has labels that the source lacks ({describe(labels.unknown)}), in {rows}. "
-            "They count as errors in its true accuracy, and no estimate allows for them."
-        )
+    warn_of_unknown(labels.codes, summary.classes, labels.unknown)
     return replace(
         summary,
         n_target_labelled=int((labels.codes != MISSING).sum()),

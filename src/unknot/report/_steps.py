@@ -34,7 +34,7 @@ def next_steps(summary: Summary, cause: str, *, needs_labels: bool) -> Iterator[
     yield from map(_repair, broken[:_MOST_NAMED])
     if more := broken[_MOST_NAMED:]:
         yield NextStep(f"Check the other broken columns too: {_names(more)}.")
-    suspects = [c for c in summary.columns or summary.moved_features if c.distance > 0.5]
+    suspects = [c for c in summary.columns if c.distance > 0.5]
     if suspects and not broken and cause in ("measurement", "unclear"):
         yield NextStep(f"Check for a change of instrument, unit or coding in: {_names(suspects)}.")
 

@@ -64,7 +64,6 @@ class Accuracy(Interval):
     method: str | None = None
     classes: list[Any] | None = None
     confusion: list[list[float]] | None = None
-    signals: dict[str, float] | None = None
     recall: list[float | None] | None = None
     precision: list[float | None] | None = None
     f1: list[float | None] | None = None
@@ -263,7 +262,6 @@ class Summary(Findings):
     target_metrics: dict[str, float | None] | None = None
     columns: list[Column] = field(default_factory=list)
     """The broken ones and those with the largest effect on the model, by that effect."""
-    moved_features: list[Column] = field(default_factory=list)
     words: Words | None = None
     diagnosis: dict[str, Any] | None = None
     by: Grouping | None = None

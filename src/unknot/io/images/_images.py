@@ -52,16 +52,17 @@ class Images:
     @property
     def usual_shape(self) -> tuple[int, ...]:
         """An array's own, or the files' most common size, scaled to at most ``LARGEST_SIDE``."""
-        is_array = isinstance(self.items, np.ndarray)
-        return self.items.shape[1:] if is_array else _common_shape(self.shapes)
+        if isinstance(self.items, np.ndarray):
+            return self.items.shape[1:]
+        [(size, _)] = Counter(shape[:2] for shape in self.shapes.elements()).most_common(1)
+        size = tuple(max(round(side * min(1, LARGEST_SIDE / max(size))), 1) for side in size)
+        return (*size, 3) if any(len(shape) == 3 for shape in self.shapes) else size
 
 
 def holds_images(path: str | os.PathLike[str]) -> bool:
     file, part = split_part(path)
-    if file.is_dir():
-        return not parquet_parts(file)
-    if find_format(file) != "arrays":
-        return False
+    if file.is_dir() or find_format(file) != "arrays":
+        return file.is_dir() and not parquet_parts(file)
     arrays = ArrayFile(file, part)
     return arrays.matrix is not None and len(arrays.shapes[arrays.matrix]) > 2
 
@@ -84,7 +85,8 @@ def read_images(
     shape, items = shape or images.usual_shape, images.items
     is_array = isinstance(items, np.ndarray)
     if others := len(items) - images.shapes[shape]:
-        images.notes.append(f"{path}: converted {counted(others, 'image')} to {_spell(shape)}.")
+        form = f"{shape[1]} × {shape[0]} {'colour' if len(shape) == 3 else 'grey'}"
+        images.notes.append(f"{path}: converted {counted(others, 'image')} to {form}.")
     elif is_array:
         return images
     dtype = np.dtype(np.float32 if is_array and items.dtype != np.uint8 else np.uint8)
@@ -142,16 +144,6 @@ def _shape_of(path: Path) -> tuple[int, ...]:
         return size if image.mode in ("1", "L", "LA") or is_deep(image) else (*size, 3)
 
 
-def _common_shape(shapes: Counter[tuple[int, ...]]) -> tuple[int, ...]:
-    sizes = Counter[tuple[int, ...]]()
-    for shape, count in shapes.items():
-        sizes[shape[:2]] += count
-    size = sizes.most_common(1)[0][0]
-    scale = min(1, LARGEST_SIDE / max(size))
-    size = tuple(max(round(side * scale), 1) for side in size)
-    return (*size, 3) if any(len(shape) == 3 for shape in shapes) else size
-
-
 def _deep_scales(paths: list[Path]) -> dict[str, tuple[float, float]]:
     """One scale for all whole-number images and one for fractions, so that dark ones stay dark."""
     ends: dict[str, list[float]] = {}
@@ -203,7 +195,3 @@ def _conform_array(image: Array, shape: tuple[int, ...]) -> Array:
         for channel in np.moveaxis(channels, 2, 0)
     ]
     return resized[0] if len(shape) == 2 else np.broadcast_to(np.dstack(resized), shape)
-
-
-def _spell(shape: tuple[int, ...]) -> str:
-    return f"{shape[1]} × {shape[0]} {'colour' if len(shape) == 3 else 'grey'}"

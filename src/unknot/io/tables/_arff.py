@@ -53,8 +53,7 @@ class ArffTable(Table):
                 name: pl.Series(values, dtype=pl.Categorical if nominal else pl.String)
                 for name, values, nominal in zip(self.columns, written, self._nominal, strict=True)
             }
-            lines = np.array([number for number, _ in block])
-            yield TableRows(self, {name: cells[name] for name in columns}, lines)
+            yield TableRows(self, cells, np.array([number for number, _ in block])).of(columns)
 
     def _row(self, number: int, line: str) -> list[str]:
         line, is_weighted = _WEIGHT.subn("", line)

@@ -3,13 +3,13 @@
 import math
 import re
 import zipfile
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
 from scipy import io as scipy_io
 from scipy import sparse
 
@@ -18,7 +18,7 @@ from unknot._labels import describe
 from unknot._typing import Array
 from unknot.io import _limits
 from unknot.io.tables._memory import MatrixTable
-from unknot.io.tables._table import Table, caution
+from unknot.io.tables._table import Table
 
 NPY_MAGIC = b"\x93NUMPY"
 _LABEL_NAME = re.compile(r"(^|_)(y[st]?|labels?|targets?|class(es)?|gnd)($|_)", re.IGNORECASE)
@@ -40,12 +40,14 @@ class ArrayFile:
         self.path = path
         self.name = f"{path}:{part}" if part else str(path)
         self._variables: dict[str, IO[bytes]] = {}
+        self._members: dict[str, Path | zipfile.Path] = {}
         self._stacked_last: set[str] = set()
         self._has_objects = False
         with self._reading():
             self.shapes = self._list()
-        for key, shape in self.shapes.items():
-            _limits.VALUES.check(math.prod(shape), f"{path}, array {key!r}")
+        sizes = {key: math.prod(shape) for key, shape in self.shapes.items()}
+        for key, size in sizes.items():
+            _limits.VALUES.check(size, f"{path}, array {key!r}")
 
         keys = [key for key in self.shapes if not part or part.lower() in key.lower()]
         if not keys:
@@ -58,9 +60,15 @@ class ArrayFile:
         matrices = matrices or [key for key in flat if not _LABEL_NAME.search(key)][:1]
         vectors = [key for key in keys if _is_vector(self.shapes[key]) and key not in matrices]
         named = [key for key in vectors if key in expected]
-        self.matrix = self._choose(matrices, named)
-        self.height = self.shapes[self.matrix][0] if self.matrix else max(self._lengths(vectors))
-        self.vectors = [key for key in vectors if self._lengths([key]) == [self.height]]
+
+        def merit(key: str) -> tuple[bool, bool, bool]:
+            fits = any(self.shapes[key][0] == sizes[name] for name in named[:1])
+            return fits, any(_split(key) == _split(name) for name in named), "train" in key
+
+        self.matrix = max(matrices, key=merit, default=None)
+        longest = max((sizes[key] for key in vectors), default=0)
+        self.height = self.shapes[self.matrix][0] if self.matrix else longest
+        self.vectors = [key for key in vectors if sizes[key] == self.height]
         self.unread = [key for key in keys if key != self.matrix and key not in self.vectors]
         labels = [key for key in self.vectors if _LABEL_NAME.search(key)]
         if self.matrix and len(matrices) > 1:
@@ -70,23 +78,11 @@ class ArrayFile:
             labels = mine
         labels = labels or [key for key in self.vectors if key.startswith("arr_")]
         self.label = labels[0] if len(labels) == 1 else None
-        if self._has_objects and not self.vectors:
-            caution(f"{path}: {_OBJECTS}")
         if named and named[0] not in self.vectors:
             raise InputError(
-                f"{path}: {named[0]!r} has {self._lengths(named)[0]:,} values, but "
+                f"{path}: {named[0]!r} has {sizes[named[0]]:,} values, but "
                 f"{self.matrix!r} has {self.height:,} rows. Save one row per sample."
             )
-
-    def _lengths(self, vectors: list[str]) -> list[int]:
-        return [math.prod(self.shapes[key]) for key in vectors] or [0]
-
-    def _choose(self, matrices: list[str], named: list[str]) -> str | None:
-        def merit(key: str) -> tuple[bool, bool, bool]:
-            fits = [self.shapes[key][0]] == self._lengths(named[:1])
-            return fits, any(_split(key) == _split(name) for name in named), "train" in key
-
-        return max(matrices, key=merit, default=None)
 
     @property
     def notes(self) -> list[str]:
@@ -102,8 +98,8 @@ class ArrayFile:
             if key in self._variables:
                 array = scipy_io.loadmat(self._variables[key])[key]
             else:
-                with self._member(key) as file:
-                    array = np.lib.format.read_array(file, allow_pickle=False)
+                with self._members[key].open("rb") as file:
+                    array = npy.read_array(file, allow_pickle=False)
         if array.dtype.kind in "cV":
             raise InputError(f"{self.path}: {key!r} is complex or structured. Save plain arrays.")
         return np.moveaxis(array, -1, 0) if key in self._stacked_last else array
@@ -127,7 +123,7 @@ class ArrayFile:
 
     def _list_matlab(self, file: IO[bytes]) -> dict[str, Shape]:
         if scipy_io.matlab.matfile_version(file)[0] == 2:
-            raise NotImplementedError
+            raise InputError(f"{self.path} is a MATLAB 7.3 file. Save it with save(..., '-v7').")
         shapes = {}
         # One by one, since SciPy cannot even list a file that holds a string or a table.
         for key, variable in scipy_io.matlab.varmats_from_mat(file):
@@ -147,18 +143,18 @@ class ArrayFile:
         with self.path.open("rb") as file:
             if file.peek(6).startswith(b"MATLAB"):
                 return self._list_matlab(file)
-        keys = ["X"]
-        if zipfile.is_zipfile(self.path):
-            with zipfile.ZipFile(self.path) as archive:
-                keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
-        return {key: self._shape(key) for key in keys}
+            if file.peek(6).startswith(NPY_MAGIC):
+                self._members = {"X": self.path}
+            else:
+                archive = zipfile.ZipFile(self.path)
+                names = (name for name in archive.namelist() if name.endswith(".npy"))
+                self._members = {n[:-4]: zipfile.Path(archive, n) for n in names}
+        return {key: self._shape(key) for key in self._members}
 
     def _shape(self, key: str) -> Shape:
-        with self._member(key) as file:
-            old = np.lib.format.read_magic(file) == (1, 0)
-            read = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            )
+        with self._members[key].open("rb") as file:
+            is_first = npy.read_magic(file) == (1, 0)
+            read = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
             shape, _, dtype = read(file)
         if dtype.hasobject:
             raise InputError(
@@ -169,40 +165,15 @@ class ArrayFile:
         return shape
 
     @contextmanager
-    def _member(self, key: str) -> Iterator[IO[bytes]]:
-        with self.path.open("rb") as file:
-            if file.peek(6).startswith(NPY_MAGIC):
-                yield file
-            else:
-                with zipfile.ZipFile(file) as archive, archive.open(f"{key}.npy") as member:
-                    yield member
-
-    @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except InputError:
+        except (InputError, MemoryError):
             raise
-        except NotImplementedError:
-            raise InputError(
-                f"{self.path} is a MATLAB 7.3 file. Save it again with save(..., '-v7')."
-            ) from None
-        except _DAMAGE as error:
+        except Exception as error:  # A damaged file can fail anywhere, in any way.
             raise InputError(
                 f"{self.path} is cut short or damaged ({error}). Save it again."
             ) from None
-
-
-_DAMAGE = (
-    ValueError,
-    TypeError,
-    IndexError,
-    OSError,
-    EOFError,
-    zipfile.BadZipFile,
-    zlib.error,
-    scipy_io.matlab.MatReadError,
-)
 
 
 def _is_matrix(shape: Shape) -> bool:

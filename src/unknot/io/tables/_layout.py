@@ -12,6 +12,7 @@ import polars as pl
 from unknot._errors import InputError
 from unknot._typing import Array, Ints
 from unknot.data._cells import NO_NUMBER, NO_VALUE, as_text, looks_numeric, name_key
+from unknot.data._feature import read_numbers
 from unknot.io.tables._table import Dialect, Table, TableRows, caution, counted
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean"}
@@ -73,19 +74,20 @@ class _Body:
 
     def __init__(self, rows: list[list[str]], width: int) -> None:
         self.width = width
-        self.values = [{row[i] for row in rows} - {""} for i in range(width)]
-        self.numeric = [i for i, values in enumerate(self.values) if _mostly_numbers(values)]
-        self.used = sum(map(bool, self.values)) or width
+        columns = [{row[i] for row in rows} - {""} for i in range(width)]
+        self.numeric = {i for i, values in enumerate(columns) if _mostly_numbers(values)}
+        self.used = sum(map(bool, columns)) or width
         self.fewest_filled = min((sum(map(bool, row)) for row in rows), default=0)
 
-    def _numeric_cells(self, record: GridRow) -> list[str]:
+    def _count(self, record: GridRow) -> tuple[int, int, int]:
+        """In the columns of numbers: how many cells are numbers, are words, and are filled."""
         shift = len(record.cells) == self.width - 1
-        return [record.cells[i - shift] for i in self.numeric if 0 <= i - shift < len(record.cells)]
+        cells = [cell for i, cell in enumerate(record.cells, shift) if i in self.numeric]
+        words = sum(not looks_numeric(c) and c.lower() not in NO_NUMBER for c in cells)
+        return sum(map(looks_numeric, cells)), words, sum(map(bool, cells))
 
     def is_data(self, record: GridRow) -> bool:
-        cells = self._numeric_cells(record)
-        numbers = sum(map(looks_numeric, cells))
-        words = sum(not looks_numeric(c) and c.lower() not in NO_NUMBER for c in cells)
+        numbers, words, _ = self._count(record)
         return len(record.cells) == self.width and numbers > words and not self.is_title(record)
 
     def is_title(self, record: GridRow) -> bool:
@@ -97,9 +99,8 @@ class _Body:
         return len(filled) >= max(self.used - 1, min(self.used, 2)) or len(filled) > 0.8 * self.used
 
     def has_names_for_numbers(self, record: GridRow) -> bool:
-        cells = [cell for cell in self._numeric_cells(record) if cell]
-        words = sum(not looks_numeric(c) and c.lower() not in NO_NUMBER for c in cells)
-        return 2 * words > len(cells)
+        _, words, filled = self._count(record)
+        return 2 * words > filled
 
     def is_units(self, record: GridRow) -> bool:
         """Words under the numbers' names, and nothing under the others."""
@@ -107,7 +108,7 @@ class _Body:
         if len(cells) != self.width or any(map(looks_numeric, cells)):
             return False
         units = [cells[i] for i in self.numeric if cells[i].lower() not in NO_VALUE]
-        others = set(range(self.width)).difference(self.numeric)
+        others = set(range(self.width)) - self.numeric
         return (
             2 * len(units) > len(self.numeric)
             and all(cells[i][:1] in ("", "-", "(", "[") for i in others)
@@ -190,6 +191,8 @@ class GridTable(Table):
         held: TableRows | None = None
         for frame, lines in self._blocks():
             blank = self._matches(frame, [""] * frame.width)
+            if frame.width == 1:  # Here "" is how a missing cell is told from an empty line.
+                blank &= frame.to_series().ne_missing("").to_numpy()
             again = self._matches(frame, self.layout.names) & ~blank
             empty, headers = empty + int(blank.sum()), headers + int(again.sum())
             if blank.any() and not first_empty:
@@ -197,11 +200,11 @@ class GridTable(Table):
             keep = ~(blank | again)
             if keep.any():
                 if held is not None:
-                    yield _select(held, columns)
+                    yield held.of(columns)
                 cells = dict(zip(self.columns, frame.filter(keep).get_columns(), strict=True))
                 held = TableRows(self, cells, lines[keep])
         if held is not None:
-            yield _select(self._without_total(held), columns)
+            yield self._without_total(held).of(columns)
         if empty:
             self.note(
                 f"skipped {counted(empty, f'empty {self.unit}')}, from {self.unit} {first_empty}."
@@ -219,15 +222,19 @@ class GridTable(Table):
         return matches
 
     def _without_total(self, rows: TableRows) -> TableRows:
-        for cells in rows.cells.values():
-            word = (cells[-1] or "").strip()
-            if word.lower().rstrip(":") in _TOTALS and (cells == cells[-1]).sum() == 1:
-                caution(f"{self.place(rows.lines[-1])} is a {word!r} row, so it was skipped.")
-                return rows.take(np.arange(len(rows) - 1))
-            if word and not looks_numeric(word):
-                break
-        return rows
+        """A lone word such as "average" is data, unless the row lacks a cell or holds the sums."""
+        last = {name: (cells[-1] or "").strip() for name, cells in rows.cells.items()}
+        name, word = next((c for c in last.items() if c[1] and not looks_numeric(c[1])), ("", ""))
+        if word.lower().rstrip(":") not in _TOTALS or (rows.cells[name] == word).sum() > 1:
+            return rows
+        columns = (read_numbers(cells, mark)[0] for cells in rows.cells.values() for mark in ".,")
+        is_cut = rows.lines[0] > self.layout.first_line  # The sums are of more than these rows.
+        if all(last.values()) and not is_cut and not any(map(_ends_in_total, columns)):
+            return rows
+        caution(f"{self.place(rows.lines[-1])} is a {word!r} row, so it was skipped.")
+        return rows.take(np.arange(len(rows) - 1))
 
 
-def _select(rows: TableRows, columns: Sequence[str]) -> TableRows:
-    return TableRows(rows.table, {name: rows.cells[name] for name in columns}, rows.lines)
+def _ends_in_total(values: Array) -> bool:
+    above = values[:-1][~np.isnan(values[:-1])]
+    return len(above) > 0 and any(np.isclose(values[-1], [above.sum(), above.mean()], 0.005))

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,12 @@ def read_libsvm(file: TextFile, expected: Collection[str] = ()) -> Table:
             bodies.append(f"0 {' '.join(words)}\n".encode())
             numbers.append(number)
         _limits.ROWS.check(len(labels), str(file.path))
-    try:
-        matrix, _ = load_svmlight_file(io.BytesIO(b"".join(bodies)), zero_based=True)
-    except (ValueError, OverflowError):
-        number = next(n for n, body in zip(numbers, bodies, strict=True) if not _parses(body))
+    if (matrix := _parse(bodies)) is None:
+        number = next(n for n, body in zip(numbers, bodies, strict=True) if _parse([body]) is None)
         raise InputError(
             f"{file.path}, line {number} is not valid LIBSVM. "
             "Write a label, then index:value pairs with ascending indices."
-        ) from None
+        )
 
     first = 0 if (matrix.indices == 0).any() else 1
     _limits.COLUMNS.check(matrix.shape[1] - first, str(file.path))
@@ -64,9 +63,6 @@ def _offset(name: str, matrix: Any, first: int, expected: Collection[str]) -> in
     return 0
 
 
-def _parses(body: bytes) -> bool:
-    try:
-        load_svmlight_file(io.BytesIO(body), zero_based=True)
-    except (ValueError, OverflowError):
-        return False
-    return True
+def _parse(lines: list[bytes]) -> Any:
+    with suppress(ValueError, OverflowError):
+        return load_svmlight_file(io.BytesIO(b"".join(lines)), zero_based=True)[0]

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from unknot._errors import InputError
-from unknot._labels import as_exact_array, is_missing
+from unknot._labels import as_exact_array
 from unknot._typing import Array
-from unknot.data._containers import as_frame
+from unknot.data._containers import as_frame, in_seconds
+from unknot.data._feature import as_strings
 from unknot.io import _limits
 from unknot.io.tables._table import Table, TableRows
 
@@ -48,21 +48,19 @@ class FrameTable(Table):
     """A pandas, Polars or other data frame."""
 
     def __init__(self, frame: Any) -> None:
-        frame = as_frame(frame)
         super().__init__("the data frame", [str(name) for name in frame.columns])
-        self._frame = frame
-        self._original = dict(zip(self.columns, frame.columns, strict=True))
+        self._columns = dict(zip(self.columns, frame.iter_columns(), strict=True))
 
     def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
-        for start in range(0, len(self._frame), self.chunk_rows):
-            part = self._frame[start : start + self.chunk_rows]
-            cells = {name: _convert(part.get_column(self._original[name])) for name in columns}
-            yield TableRows(self, cells, np.arange(len(part)) + start + 1)
+        for start in range(0, len(self._columns[columns[0]]), self.chunk_rows):
+            parts = {n: self._columns[n][start : start + self.chunk_rows] for n in columns}
+            cells = {name: _series(part.to_native()) for name, part in parts.items()}
+            yield TableRows(self, cells, np.arange(len(cells[columns[0]])) + start + 1)
 
 
 def in_memory(data: Any) -> Table:
-    if nw.dependencies.is_into_dataframe(data):
-        return FrameTable(data)
+    if (frame := as_frame(data)) is not None:
+        return FrameTable(frame)
     matrix = data if sparse.issparse(data) else np.asarray(data)
     if matrix.ndim != 2:
         raise InputError(f"X must be a data frame or a matrix, but has shape {matrix.shape}.")
@@ -71,19 +69,13 @@ def in_memory(data: Any) -> Table:
     return table
 
 
-def _convert(column: nw.Series[Any]) -> pl.Series:
-    native = column.to_native()
-    return native if isinstance(native, pl.Series) else _series(as_exact_array(native))
-
-
-def _series(values: Array) -> pl.Series:
+def _series(cells: Any) -> pl.Series:
+    if isinstance(cells, pl.Series):
+        return cells
+    values = as_exact_array(cells)
     if values.dtype.kind in "biu":
         return pl.Series(values.astype(values.dtype.newbyteorder("=")))
-    if values.dtype.kind == "f":
-        return pl.Series(values.astype(float))
-    if values.dtype.kind == "m":
-        return pl.Series(values / np.timedelta64(1, "s"))
-    if values.dtype.kind == "S":
-        values = np.char.decode(values, "utf-8", "replace")
-    cells = zip(values, is_missing(values), strict=True)
-    return pl.Series([None if missing else str(cell) for cell, missing in cells], dtype=pl.String)
+    if values.dtype.kind in "fm":
+        return pl.Series(in_seconds(values).astype(float))
+    is_bytes = values.dtype.kind == "S"
+    return as_strings(np.char.decode(values, "utf-8", "replace") if is_bytes else values)

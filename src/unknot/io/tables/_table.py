@@ -177,6 +177,9 @@ class TableRows:
         cells = {name: column.gather(positions) for name, column in self.cells.items()}
         return TableRows(self.table, cells, self.lines[positions])
 
+    def of(self, columns: Sequence[str]) -> "TableRows":
+        return TableRows(self.table, {name: self.cells[name] for name in columns}, self.lines)
+
     def place(self, position: int, column: str) -> str:
         return self.table.place(self.lines[position], column)
 

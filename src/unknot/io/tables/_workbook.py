@@ -62,9 +62,6 @@ def _choose_sheet(
             if fold(name) == fold(wanted):
                 return name
         raise InputError(f"{path} has no sheet {wanted!r}. Its sheets are {describe(names)}.")
-    if len(names) == 1:
-        return names[0]
-
     keys = {fold(name) for name in expected}
 
     def merit(name: str) -> tuple[bool, bool, bool]:
@@ -73,7 +70,7 @@ def _choose_sheet(
         is_table = sheet.width > 1 and sheet.height > 2
         return sheet.visible == "visible", is_table, 2 * len(cells & keys) > len(keys)
 
-    return max(names, key=merit)
+    return max(names, key=merit) if len(names) > 1 else names[0]
 
 
 def _read_sheet(book: fastexcel.ExcelReader, sheet: str, name: str) -> pl.DataFrame:

@@ -96,17 +96,19 @@ class Judged:
             source_accuracy=accuracy(judge.source_proba_.argmax(axis=1), self.problem.codes),
             source_only=Scores(estimated_accuracy=before),
         )
+        columns = [Column(**vars(column)) for column in judge.shift_.columns]
         if self.adapter is judge:
             estimate = judge.estimated_accuracy_
             summary = replace(
                 summary,
                 adapted=judge.adapted_,
                 estimated_gain=Interval.of(judge.estimated_gain_),
-                columns=[Column(**vars(column)) for column in judge.shift_.columns],
                 candidates=judge.candidates_,
             )
         else:
             estimate = judge.accuracy_of(X, guesses.proba)
+            columns = [replace(column, remedy=None) for column in columns]
+        summary = replace(summary, columns=columns)
         return replace(summary, estimated_accuracy=Accuracy.from_dict(estimate.to_dict())), guesses
 
     def measure_bound(self, diagnosis: dict[str, Any]) -> dict[str, Any]:

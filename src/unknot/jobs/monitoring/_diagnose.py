@@ -14,7 +14,7 @@ from unknot.estimate import Monitor
 from unknot.estimate.few_labels._label_weights import is_even
 from unknot.estimate.monitoring._alerts import parse_rules
 from unknot.jobs import _record
-from unknot.jobs._scores import shares
+from unknot.jobs._scores import shares, warn_of_unknown
 from unknot.jobs._stage import stage
 from unknot.jobs._to_label import read_labelled
 from unknot.jobs.monitoring._groups import Groups, read_groups
@@ -85,7 +85,7 @@ def diagnose(
             name = source.table.name if source else source_path
             watched = monitor.watched_.names if monitor.watched_ else []
             summary = replace(
-                report.summarise(check, findings_for(monitor, check, target)),
+                report.summarise(check, findings_for(check, target)),
                 sources=[Source(name=name, rows=check.n_reference)],
                 target=tables[0].name,
                 targets=[table.name for table in tables],
@@ -150,12 +150,7 @@ def _joined(
         for codes, names in parts
     ]
     y = np.concatenate(recoded)
-    if unknown:
-        rows = io.counted(int((y >= len(classes)).sum()), "row")
-        io.caution(
-            f"The target has labels that the source lacks ({describe(unknown)}), in {rows}. "
-            "They count as errors in its true accuracy, and no estimate allows for them."
-        )
+    warn_of_unknown(y, classes, unknown)
     return LabelledBatch(logs[0].batch.joined(*(log.batch for log in logs[1:])), y, picked), unknown
 
 

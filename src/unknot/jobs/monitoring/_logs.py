@@ -12,10 +12,11 @@ from unknot._errors import InputError
 from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Ints
-from unknot.data import Feature, fold
+from unknot.data import Feature
 from unknot.estimate import Monitor
 from unknot.estimate.monitoring._batch import UNSEEN, Batch
 from unknot.estimate.monitoring._logged import CellError, LogFormat
+from unknot.jobs._decision import find_positive
 
 
 @dataclass(frozen=True)
@@ -114,14 +115,6 @@ def _output_columns(table: io.Table, score: str | None, classes: list[str]) -> l
     if score is None:
         raise io.no_outputs(table)
     return [table.require(score, "--score")]
-
-
-def find_positive(name: str, classes: list[str]) -> int:
-    if name in classes:
-        return classes.index(name)
-    if (folded := fold(io.canonical(name))) not in (names := [fold(c) for c in classes]):
-        raise InputError(f"--positive {name!r} is not one of the classes {describe(classes)}.")
-    return names.index(folded)
 
 
 def read_batch(

@@ -9,7 +9,6 @@ from unknot._labels import MISSING, describe
 from unknot._progress import track
 from unknot._typing import Ints
 from unknot.estimate import Check, Monitor, Picked
-from unknot.estimate._published import published_estimates
 from unknot.estimate.monitoring._batch import Batch
 from unknot.estimate.monitoring._learnt import Time
 from unknot.jobs import _record
@@ -46,13 +45,9 @@ def check_unseen(monitor: Monitor, part: LabelledBatch, y: Ints, time: Time | No
     return monitor.check_batch(part.batch, y, part.picked, n_periods=n_periods)
 
 
-def findings_for(monitor: Monitor, check: Check, part: LabelledBatch) -> Findings:
+def findings_for(check: Check, part: LabelledBatch) -> Findings:
     findings, known = report.findings_of(check), part.y != MISSING
     findings = replace(findings, n_target_labelled=int(known.sum()))
-    # The published estimates know of no decision but the most likely class.
-    if (accuracy := findings.estimated_accuracy) and monitor.log_format_.takes_likeliest:
-        signals = published_estimates(monitor.reference_, part.batch.sample()[0])
-        findings = replace(findings, estimated_accuracy=replace(accuracy, signals=signals))
     is_reweighted = check.labelled and not check.labelled.sample.is_random
     if known.any() and part.picked is None and not is_reweighted:
         counted = np.mean(part.batch.decisions[known] == part.y[known])
@@ -69,7 +64,7 @@ def with_groups(
         part = target.take(rows)
         with _record.collecting_warnings() as cautions:
             check = check_unseen(monitor, part, part.y, time)
-            findings = findings_for(monitor, check, part)
+            findings = findings_for(check, part)
             if periods.late_labels and name != BLANK:
                 monitor.update_batch(part.batch, part.y, part.picked, period=time)
         own = [replace(alert, group=name) for alert in findings.alerts]
