@@ -28,12 +28,12 @@ def contents(folder):
 def adapt(unknot_cli, adapted, tmp_path):
     """Run on the session's source and the given target, into tmp_path/out."""
 
-    def call(target, *options, source=None):
+    def call(target, *options, source=None, given=None):
         target.write_csv(tmp_path / "target.csv")
         path = adapted / "source.csv"
         if source is not None:
             source.write_csv(path := tmp_path / "source.csv")
-        files = [path, "--target", tmp_path / "target.csv", "--out", tmp_path / "out"]
+        files = [path, "--target", given or tmp_path / "target.csv", "--out", tmp_path / "out"]
         return unknot_cli("adapt", *files, "--label", "animal", *options)
 
     return call
@@ -123,8 +123,9 @@ def test_a_large_table_is_sampled_and_every_row_predicted(
         patch.setattr(_table, "CHUNK_VALUES", 20 * 37)
         patch.setattr(_table_model, "_SLICE_ROWS", 10)
         target.write_parquet(tmp_path / "big.parquet")
-        options = ["--max-rows", 100, "--json", "--target", tmp_path / "big.parquet"]
-        summary = adapt(target, *options, source=pl.concat([source, rare])).json
+        options = ["--max-rows", 100, "--json"]
+        big = tmp_path / "big.parquet"
+        summary = adapt(target, *options, source=pl.concat([source, rare]), given=big).json
     assert (summary["n_source"], summary["n_target"]) == (242, 200)
     assert summary["n_source_fitted"] <= summary["n_target_fitted"] == 100
     assert any("of 242 source rows" in note for note in summary["notes"])
@@ -190,7 +191,8 @@ def test_users_text_stays_text(adapt, source, target, tmp_path):
     [
         (["--label", "anmal"], "has no column 'anmal' for --label. Did you mean 'animal'?"),
         (["--label", "length"], "column 'length' holds continuous values"),
-        (["--target", "nowhere.csv"], "nowhere.csv does not exist"),
+        (["--labels", "nowhere.csv"], "nowhere.csv does not exist"),
+        (["--target", "other.csv"], "--target is given more than once"),
         (["--method", "magic"], "--method 'magic' is not known"),
         (["--drop", "length,weight,coat"], "has no column to learn from"),
         (["--id", "serial"], "target.csv has no column 'serial' for --id"),

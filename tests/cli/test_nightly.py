@@ -80,6 +80,7 @@ def test_another_grouping_uses_the_late_labels_and_keeps_them(run, stores):
         ("batch", [11, 12, 1, 2], [11, 12, 1, 2]),
         ("month", [5, 9, 12, 1, 4], [5, 9, 12, 1, 4]),
         ("when", ["W01", "W52"], ["W52", "W01"]),
+        ("week", [40, 45, 1, 20], [40, 45, 1, 20]),
         ("week", [3, 1, 2], [1, 2, 3]),
     ],
 )

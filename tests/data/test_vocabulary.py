@@ -61,3 +61,17 @@ def test_half_a_surrogate_pair_is_passed_over(code):
     assert_allclose(cut.dense.ravel(), [0] * 5 + [1] * 25)
     assert_allclose(cut.dense, replaced.dense)
     assert_allclose(cut.sparse.toarray(), replaced.sparse.toarray())
+
+
+def test_what_all_embeddings_share_does_not_drown_the_rest():
+    class Crowded:
+        def fit(self, texts):
+            return self
+
+        def transform(self, texts):
+            return np.array([[50.0, 1 if "good" in text else -1] for text in texts])
+
+    texts = [f"a {['bad', 'good'][i % 2]} pan {i}" for i in range(40)]
+    columns, matrix = Columns.learn_and_encode(texts, encoder=Crowded())
+    expected = columns.embedding_length * np.tile([-1, 1], 20)
+    assert matrix.sparse.toarray()[:, -1] == pytest.approx(expected)

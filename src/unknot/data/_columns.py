@@ -34,7 +34,7 @@ from unknot.data._vocabulary import Vocabulary, as_texts
 MOST_INDICATORS, _MOST_DENSE_WORDS = 100, 300
 _NARROW_COLUMNS, _NARROW_CELLS = 1024, 2**26
 _MOST_DENSE_CELLS = 2**30
-_MEDIAN_ROWS = 100_000
+_MEDIAN_ROWS, _CENTRE_ROWS = 100_000, 1_000
 
 
 @storable("data.columns", shapes={"positions": "features", "medians": "features"})
@@ -63,6 +63,8 @@ class Columns:
     most_dense_words: int = _MOST_DENSE_WORDS
     embedding_length: float = 0.3
     """Beside words of length 1. Any longer, and an embedding's topic misleads self-training."""
+    embedding_centres: Floats | None = None
+    """Each text column's mean. With some encoders it is most of every vector's length."""
 
     @classmethod
     def learn(
@@ -155,6 +157,12 @@ class Columns:
         self.encoder = encoder.fit(as_texts(cells_of(frame, self._text_keys(frame)[0])).to_list())
         if getattr(encoder, "modality_", "text") != "text":
             raise InputError(f"The encoder {encoder.name_} is for images, and these are texts.")
+        rows = sample_rows(len(frame), _CENTRE_ROWS, seed=0).rows
+        columns = (cells_of(frame, key)[rows] for key in self._text_keys(frame))
+        self.embedding_centres = np.array([self._embed(cells).mean(axis=0) for cells in columns])
+
+    def _embed(self, cells: Array) -> Floats:
+        return normalize(self.encoder.transform(as_texts(cells).to_list()).astype(float))
 
     @property
     def names(self) -> list[str]:
@@ -211,11 +219,10 @@ class Columns:
         columns = [cells_of(frame, key) for key in self._text_keys(frame, name)]
         blocks = [text.encode(cells) for text, cells in zip(self.texts, columns, strict=True)]
         if self.encoder is not None:
-            embedded = (self.encoder.transform(as_texts(cells).to_list()) for cells in columns)
-            blocks += [
-                sparse.csr_array(self.embedding_length * normalize(vectors.astype(float)))
-                for vectors in embedded
-            ]
+            for j, cells in enumerate(columns):
+                centre = 0 if self.embedding_centres is None else self.embedding_centres[j]
+                vectors = normalize(self._embed(cells) - centre)
+                blocks.append(sparse.csr_array(self.embedding_length * vectors))
         return sparse.hstack(blocks, format="csr") if blocks else None
 
     def _keys(self, frame: Any, name: str = "X") -> list[Any]:

@@ -137,8 +137,9 @@ def _numbered(column: str, names: list[str]) -> tuple[dict[str, float], float]:
     gaps, start = np.diff(ascending), ascending[0]
     # The file runs up to the top and goes on from the bottom, or only both ends of a year are here.
     if len(values) > 2 and len(falls) == 1 and values[-1] < values[0] and values.min() <= 1:
-        if cycle < np.inf or values.max() in (12, 52, 53):
-            start, cycle = values[0], min(cycle, values.max() + (values.max() == 52))
+        if cycle == np.inf and values.max() in (12, 52, 53):
+            cycle = values.max() + (values.max() == 52)
+        start = values[0] if values.max() > cycle / 2 else start
     elif gaps.max(initial=0) > cycle / 2:
         start = ascending[gaps.argmax() + 1]
     cycle = 0 if cycle == np.inf else float(cycle)
