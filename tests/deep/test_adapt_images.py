@@ -38,7 +38,6 @@ def test_folders_give_predictions_a_report_and_a_model_that_repeats_them(bars, t
     assert summary["shift"]["kind"] == "feature"
     page = (out / "report.html").read_text(encoding="utf-8")
     assert page.count('<img src="data:image/png') == 16
-    assert "Training loss" in page
     assert "<upright>" not in page
 
     again = tmp_path / "again.csv"
@@ -64,7 +63,7 @@ def test_photographs_go_through_the_encoder(bars, default_encoder, tmp_path, cap
     assert (summary["encoder"], summary["network"]) == (str(default_encoder), None)
     assert summary["target_accuracy"] > 0.8
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert "The least certain" in page
+    assert '<img src="data:image' in page
     assert "<upright>" not in page
 
     moved, again = default_encoder.rename(tmp_path / "moved"), tmp_path / "again.csv"

@@ -24,17 +24,20 @@ def interrupt(model, task, step):
 
 
 @pytest.mark.parametrize(
-    ("method", "options"),
+    ("method", "options", "protocol"),
     [
-        ("dann", {}),
-        ("reverse_kl", {}),
-        ("untangled", {}),
-        ("untangled", {"teacher": "neighbours", "least_accuracy": 0}),
+        ("dann", {}, "paper"),
+        ("reverse_kl", {}, "standardised"),
+        ("untangled", {"least_accuracy": 0}, None),
+        ("untangled", {"teacher": "neighbours", "least_accuracy": 0}, None),
     ],
 )
-def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(method, options, bars, tmp_path):
+def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(
+    method, options, protocol, bars, tmp_path
+):
     def model(**more):
-        return DeepAdapter("conv2", method, 12, 8, record_every=4, method_options=options, **more)
+        settings = {"record_every": 4, "method_options": options, "protocol": protocol}
+        return DeepAdapter("conv2", method, 12, 8, **settings, **more)
 
     unbroken = model().fit(bars.X, bars.y, bars.Xt)
     path = tmp_path / "run.safetensors"
@@ -90,7 +93,8 @@ def sample_run(checkpoint):
 def test_the_first_format_still_resumes(tmp_path):
     X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]]), [0, 0, 1, 1]
     assert Checkpoint.read(SAMPLE).step == 2
-    resumed = sample_run(shutil.copy(SAMPLE, tmp_path)).fit(X, y)
+    with pytest.warns(unknot.UnknotWarning, match="earlier unknot"):
+        resumed = sample_run(shutil.copy(SAMPLE, tmp_path)).fit(X, y)
     np.testing.assert_allclose(
         resumed.predict_proba(X), sample_run(None).fit(X, y).predict_proba(X), atol=1e-6
     )

@@ -15,7 +15,6 @@ from torch.utils.data import Dataset
 
 import unknot
 from unknot.deep import DeepAdapter, Method, wasserstein_loss
-from unknot.deep.data._augment import make_augmentation
 from unknot.deep.data._inputs import Domain, Inputs
 from unknot.deep.methods import make_method
 from unknot.deep.networks._architectures import build
@@ -29,7 +28,7 @@ DEVICE = torch.device("meta")
 PLAN = Plan(100, 10, 100, 4, 1e-3, "constant", 0, True, False, False)
 
 
-def take_a_step_on_the_device(method, monkeypatch, network="mlp", augmented=False):
+def take_a_step_on_the_device(method, monkeypatch, network="mlp"):
     # Fused Adam refuses this device.
     monkeypatch.setattr(
         torch.optim, "Adam", lambda weights, lr, fused: torch.optim.SGD(weights, lr)
@@ -37,15 +36,15 @@ def take_a_step_on_the_device(method, monkeypatch, network="mlp", augmented=Fals
     images = np.random.default_rng(0).integers(256, size=(8, 16, 16, 3), dtype=np.uint8)
     domain = Domain(Inputs(images, "X"), np.arange(8) % 2)
     sample = domain.inputs.sample()
-    network = build(network, sample, 2, authors=True)
+    network = build(network, sample, 2, as_in_paper=True)
+    network.separate_domains()
     method.prepare(network, network.infer(sample))
-    augment = make_augmentation(sample) if augmented else nn.Identity()
-    trainer = Trainer(network, method, augment, domain, domain, PLAN, Workers(DEVICE))
+    trainer = Trainer(network, method, nn.Identity(), domain, domain, PLAN, Workers(DEVICE))
     batches = list(trainer.batches.starting_at(0, n_jobs=0))
     monkeypatch.setattr(trainer.batches, "starting_at", lambda *_: iter(batches[:1]))
     with FakeTensorMode(allow_non_fake_inputs=True):
         trainer.run(dict, None, {})
-    assert trainer.step == 1
+    return trainer.step
 
 
 @pytest.mark.parametrize(
@@ -53,18 +52,20 @@ def take_a_step_on_the_device(method, monkeypatch, network="mlp", augmented=Fals
     [
         *((name, {}, "mlp") for name in ("erm", "lje", "wrr", "mmd", "reverse_kl", "mcc", "cdan")),
         ("wrr", {"distance": "js", "loss": "euclidean"}, "mlp"),
+        ("erm", {}, "conv2"),
+        ("lje", {}, "conv2"),
         ("dann", {"discriminator": "convolutional"}, "lenet"),
     ],
 )
 def test_a_step_stays_on_the_device_and_never_waits_for_it(name, options, network, monkeypatch):
-    take_a_step_on_the_device(make_method(name, options), monkeypatch, network)
+    assert take_a_step_on_the_device(make_method(name, options), monkeypatch, network) == 1
 
 
 @pytest.mark.parametrize("teacher", ["transport", "neighbours"])
 def test_so_does_a_step_of_the_default_once_it_adapts(teacher, monkeypatch):
     method = make_method("untangled", {"teacher": teacher})
     method._known_start = -1.0
-    take_a_step_on_the_device(method, monkeypatch)
+    assert take_a_step_on_the_device(method, monkeypatch) == 1
 
 
 class Misplaced(Method):
@@ -92,7 +93,7 @@ def test_a_loaded_network_predicts_on_the_device_asked_for(drift, tmp_path, monk
         np.testing.assert_allclose(loaded.predict_proba(drift.Xt), expected)
 
     monkeypatch.setattr("unknot.deep._adapter.find_device", lambda name: DEVICE)
-    monkeypatch.setattr(Network, "read", lambda network, *_: torch.zeros(1, 3))
+    monkeypatch.setattr(Network, "read", lambda network, *_, **__: torch.zeros(1, 3))
     loaded.predict(drift.Xt)
     assert {tensor.device for tensor in loaded.network_.state_dict().values()} == {DEVICE}
 

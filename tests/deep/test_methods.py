@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch import nn
 from torch.distributions import Normal
 from torch.nn import functional as F
 
@@ -13,7 +12,8 @@ from unknot.deep import DeepAdapter, Method, Step
 from unknot.deep.methods import METHODS, is_oracle, make_method
 from unknot.deep.methods._dann import reverse_gradient
 from unknot.deep.methods._reverse_kl import _log_densities
-from unknot.deep.networks._network import Outputs
+from unknot.deep.networks._network import Activations
+from unknot.deep.training._checkpoint import Checkpoint
 from unknot.deep.training._randomness import seeded
 
 
@@ -25,7 +25,7 @@ def fit(task, method, steps=150, **settings):
 
 def step_of(source, labels, target):
     def outputs(rows):
-        return Outputs(*[torch.tensor(rows, dtype=torch.float32)] * 4)
+        return Activations(*[torch.tensor(rows, dtype=torch.float32)] * 4)
 
     return Step(outputs(source), torch.tensor(labels), outputs(target), 0.5)
 
@@ -66,7 +66,7 @@ def test_dann_is_its_published_objective():
     generator = torch.Generator().manual_seed(0)
     source, target = (torch.randn(6, 3, generator=generator) + shift for shift in (0, 2))
     step = Step(
-        *(Outputs(*[source.requires_grad_()] * 4), None, Outputs(*[target] * 4)), 0.07, 0.05
+        *(Activations(*[source.requires_grad_()] * 4), None, Activations(*[target] * 4)), 0.07, 0.05
     )
     dann = make_method("dann")
     with seeded(torch.device("cpu"), 0):
@@ -93,13 +93,14 @@ def test_at_their_defaults_the_others_undo_a_milder_drift(method, source_only, d
     assert fit(task, method).score(task.Xt, task.yt) > source_only.score(task.Xt, task.yt) + 0.2
 
 
-def test_appendix_fs_discriminator_convolves_the_feature_maps(bars):
+def test_appendix_fs_discriminator_convolves_the_feature_maps(bars, tmp_path):
     options = {"discriminator": "convolutional", "width": 4}
-    model = DeepAdapter("lenet", "dann", 2, 8, method_options=options)
-    layers = model.fit(bars.X, bars.y, bars.Xt)._method.discriminator
-    assert [layer.in_channels for layer in layers if isinstance(layer, nn.Conv2d)] == [16, 4]
-    with pytest.raises(unknot.InputError, match="needs small_cnn"):
-        model.set_params(network="mlp").fit(bars.X, bars.y, bars.Xt)
+    model = DeepAdapter("lenet", "dann", 2, 8, method_options=options, checkpoint=tmp_path / "run")
+    model.fit(bars.X, bars.y, bars.Xt)
+    weights = Checkpoint.read(tmp_path / "run").part("method").values()
+    assert {w.shape[:2] for w in weights if w.ndim == 4} == {(4, 16), (4, 4)}
+    with pytest.raises(unknot.InputError, match="small_cnn"):
+        model.set_params(network="mlp", checkpoint=None).fit(bars.X, bars.y, bars.Xt)
 
 
 def test_mcc_is_zero_for_sure_predictions_and_largest_for_even_ones():
@@ -109,9 +110,18 @@ def test_mcc_is_zero_for_sure_predictions_and_largest_for_even_ones():
     assert penalties == pytest.approx([0, 0.5, 2 * 0.75 * 0.25], abs=1e-6)
 
 
-def test_mmd_does_not_trap_the_deepest_network_at_a_constant(bars):
-    model = DeepAdapter("conv1", "mmd", 30, batch_size=16, record_every=30, protocol="standardised")
+@pytest.mark.parametrize("protocol", ["paper", "standardised"])
+def test_mmd_does_not_trap_the_deepest_network_at_a_constant(protocol, bars):
+    model = DeepAdapter("conv1", "mmd", 60, batch_size=16, record_every=60, protocol=protocol)
     assert model.fit(bars.X, bars.y, bars.Xt).score(bars.X, bars.y) > 0.9
+
+
+def test_mmds_kernels_widen_with_the_outputs_but_never_narrow_with_them():
+    tiny, near, far = (
+        make_method("mmd").penalty(step_of([[0, 0]], [0], [[d, 0]])).item() for d in (1e-3, 10, 1e3)
+    )
+    assert near == pytest.approx(far)
+    assert tiny < 0.01 * near
 
 
 @pytest.mark.parametrize("method", METHODS)

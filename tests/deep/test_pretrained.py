@@ -44,15 +44,15 @@ def test_the_second_choice_of_weights_is_announced_and_read_by_timms_names(tmp_p
             unit(*names, before if (block, position) == (0, 1) else after, after, 3)
         if before != after:
             unit(f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1", before, after, 1)
-    save_file(weights, tmp_path / "timm")
+    save_file(weights, tmp_path / "model.safetensors")
 
-    def hub(repository, _):
+    def hub(repository, **_):
         if not repository.startswith("timm/"):
             raise FileNotFoundError(repository)
-        return tmp_path / "timm"
+        return tmp_path
 
     monkeypatch.delenv("UNKNOT_RESNET18", raising=False)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", hub)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
     with pytest.warns(unknot.UnknotWarning, match="starts from timm/"):
         network = build("resnet18", torch.rand(2, 3, 32, 32), 2)
     block = network.module.backbone.encoder.stages[2].layers[1]

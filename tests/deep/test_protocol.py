@@ -1,5 +1,6 @@
 """The authors' protocol, and the meaning of what releases stored."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import unknot
 from unknot.deep import DeepAdapter, Method
 from unknot.deep.networks._architectures import build
 from unknot.deep.training._checkpoint import Checkpoint
+from unknot.deep.training._randomness import seeded
 
 RELEASED = Path(__file__).with_name("release-0.1")
 SETTINGS = Path(__file__).with_name("removed-settings")
@@ -57,12 +59,12 @@ def test_a_method_has_its_own_protocol_by_default(method, protocol, drift):
 
 def test_pixels_stay_raw_but_rows_of_features_do_not():
     images, rows = 0.8 * torch.rand(9, 1, 16, 16), 5 + torch.rand(9, 3)
-    assert torch.equal(build("lenet", images, 2, authors=True).module.scale(images), images)
-    assert build("mlp", rows, 2, authors=True).module.scale(rows).mean().abs() < 1e-4
+    assert torch.equal(build("lenet", images, 2, as_in_paper=True).module.scale(images), images)
+    assert build("mlp", rows, 2, as_in_paper=True).module.scale(rows).mean().abs() < 1e-4
 
 
 def test_conv1_starts_from_pytorchs_default_weights():
-    layer = build("conv1", torch.rand(2, 1, 16, 16), 2, authors=True).module.trunk[2]
+    layer = build("conv1", torch.rand(2, 1, 16, 16), 2, as_in_paper=True).module.trunk[2]
     assert layer.weight.abs().max().item() == pytest.approx((32 * 9) ** -0.5, rel=0.01)
 
 
@@ -73,6 +75,34 @@ def test_reverse_kl_doubles_the_last_hidden_layer(network, width, bars):
     model.fit(bars.X[:8], bars.y[:8], bars.Xt[:8])
     assert model.embed(bars.X[:1]).shape == (1, 2 * width)
     assert not list(model.network_.bottleneck.parameters())
+
+
+def normalising_network():
+    with seeded(torch.device("cpu"), 0):
+        return torch.nn.Sequential(torch.nn.BatchNorm1d(2), torch.nn.Linear(2, 3))
+
+
+def test_batch_norm_keeps_each_domains_statistics_outside_the_papers_protocol(drift):
+    X, y, far, network = drift.X, drift.y, drift.X + 10, normalising_network()
+    settings = {"steps": 150, "learning_rate": 0.1, "record_every": 150, "protocol": "standardised"}
+    alone = DeepAdapter(network, "erm", **settings).fit(X, y)
+    model = DeepAdapter(network, "mmd", method_options={"weight": 0}, **settings).fit(X, y, far)
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        source = copy.predict_proba(X, domain="source")
+        np.testing.assert_allclose(source, alone.predict_proba(X), atol=1e-5)
+        assert copy.score(far, y) > 0.95
+    assert model.history_[-1]["source_accuracy"] == alone.score(X, y) > 0.95
+    with pytest.warns(unknot.UnknotWarning, match="guess"):
+        model.set_params(protocol="paper").fit(X, y, far)
+    assert np.mean(model.predict(X, domain="source") == y) < 0.5
+
+
+def test_a_network_that_never_adapts_has_the_sources_statistics_for_both(drift):
+    model = DeepAdapter(normalising_network(), steps=8, method_options={"least_accuracy": 2})
+    with pytest.warns(unknot.UnknotWarning, match="source alone"):
+        model.fit(drift.X, drift.y, drift.X + 10)
+    assert model.network_.module[0].running_mean.min() > 0.3
+    np.testing.assert_array_equal(model.embed(drift.X), model.embed(drift.X, domain="source"))
 
 
 @pytest.mark.parametrize("method", ["wrr", "jdot", "dann", "mmd", "reverse_kl", "cc"])

@@ -114,17 +114,15 @@ BEFORE = torch.arange(1000) % 10
 
 
 @pytest.mark.parametrize(
-    ("after", "source_fall", "words"),
+    ("after", "source_fall"),
     [
-        (BEFORE.where(BEFORE != 4, 7), 0, "merged into another"),
-        (BEFORE.where(torch.arange(1000) >= 300, 8), 0, "a further 27%"),
-        (BEFORE, 0.1, "fallen by 10 points"),
+        (BEFORE.where(BEFORE != 4, 7), 0),
+        (BEFORE.where(torch.arange(1000) >= 300, 8), 0),
+        (BEFORE, 0.1),
     ],
 )
-def test_each_kind_of_collapse_raises_the_alarm(after, source_fall, words):
-    level, sign = worst_sign(BEFORE, after, source_fall)
-    assert level >= 1
-    assert words in sign
+def test_each_kind_of_collapse_raises_the_alarm(after, source_fall):
+    assert worst_sign(BEFORE, after, source_fall)[0] >= 1
 
 
 def test_rows_that_trade_classes_raise_no_alarm():

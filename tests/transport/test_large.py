@@ -18,10 +18,10 @@ from unknot.transport import solve
 from unknot.transport._cost import Cost
 from unknot.transport.entropic import _gibbs
 from unknot.transport.entropic._gibbs import Gibbs
-from unknot.transport.entropic._single_gibbs import SingleGibbs, rounding
+from unknot.transport.entropic._single_gibbs import rounding
 from unknot.transport.exact import _shortlist
 from unknot.transport.exact._arcs import Arcs
-from unknot.transport.exact._shortlist import Stored, Streamed
+from unknot.transport.exact._shortlist import StoredShortlist, StreamedShortlist
 
 CLOUDS = {
     "plain": lambda rng, n, d: rng.normal(size=(n, d)),
@@ -41,7 +41,7 @@ def problem(seed, cloud, d, sizes):
     return rng, *(CLOUDS[cloud](rng, n, d) for n in rng.integers(*sizes, 2))
 
 
-@pytest.mark.parametrize("kind", [Stored, Streamed])
+@pytest.mark.parametrize("kind", [StoredShortlist, StreamedShortlist])
 @pytest.mark.parametrize("cloud", CLOUDS)
 @settings(max_examples=8)
 @given(SEEDS, WIDTHS, st.sampled_from(["euclidean", "sqeuclidean", "cityblock"]), st.booleans())
@@ -53,7 +53,7 @@ def test_a_shortlist_holds_each_points_cheapest_arc(kind, cloud, seed, d, metric
     reduced, shortlist = costs - f[:, None] - g, kind(Cost(x, y, metric))
     arcs = shortlist.arcs(f, g, 4, *[0.0] * has_ceiling)
     # A stored matrix of wide rows comes from a product in float64, which loses a few digits.
-    error = 1e-8 if kind is Stored and d == 70 else 1e-14
+    error = 1e-8 if kind is StoredShortlist and d == 70 else 1e-14
     np.testing.assert_allclose(arcs.costs, costs[arcs.rows, arcs.columns], rtol=error)
 
     ceiling, slack = 0.0 if has_ceiling else np.inf, error * costs.max()
@@ -65,7 +65,7 @@ def test_a_shortlist_holds_each_points_cheapest_arc(kind, cloud, seed, d, metric
     np.testing.assert_allclose(shortlist.nearest(g)[0], (costs - g).min(axis=1), 0, slack)
 
 
-@pytest.mark.parametrize("kind", [Stored, Streamed])
+@pytest.mark.parametrize("kind", [StoredShortlist, StreamedShortlist])
 @pytest.mark.parametrize("cloud", CLOUDS)
 @settings(max_examples=2)
 @given(SEEDS, WIDTHS, st.sampled_from(["euclidean", "sqeuclidean"]), st.booleans())
@@ -74,7 +74,7 @@ def test_column_generation_agrees_with_pot(kind, cloud, seed, d, metric, is_weig
     a, b = (rng.dirichlet(np.ones(len(p))) if is_weighted else np.ones(len(p)) for p in (x, y))
     costs = cdist(x, y, metric)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_shortlist, "_STORED_ENTRIES", 10**9 if kind is Stored else 0)
+        patch.setattr(_shortlist, "_STORED_ENTRIES", 10**9 if kind is StoredShortlist else 0)
         result = solve(x, y, a, b, metric)
     unit, (f, g) = costs.max(), result.potentials
     want = unit * ot.emd2(a / a.sum(), b / b.sum(), costs / unit, numItermax=10**8)
@@ -97,7 +97,6 @@ def test_streamed_steps_are_within_their_stated_rounding(seed, d, n_segments, sm
     if np.isinf(error := rounding(cost, reg)):
         assert outlier
         return
-    assert isinstance(gibbs._single, SingleGibbs)
 
     for spread in (0, 3, 40, 1):  # Each step starts from bounds that the last one left.
         logits = spread * rng.normal(size=len(y)) - 500

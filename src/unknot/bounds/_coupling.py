@@ -10,7 +10,7 @@ from unknot._progress import track
 from unknot._threads import side_by_side
 from unknot._typing import Array, Floats, Ints
 from unknot.bounds._losses import Geometry
-from unknot.bounds._sample import Sample
+from unknot.bounds._sample import Atoms
 from unknot.transport._cost import Cost
 from unknot.transport._solve import solve_part
 from unknot.transport.exact._simplex import network_simplex
@@ -24,8 +24,8 @@ Shape: TypeAlias = tuple[int, int]
 class Coupling(NamedTuple):
     """An optimal plan between the atoms of two samples, as a list of arcs."""
 
-    source: Sample
-    target: Sample
+    source: Atoms
+    target: Atoms
     rows: Ints
     columns: Ints
     mass: Floats
@@ -62,12 +62,12 @@ class Coupler:
         self.geometry = geometry
         on_a_line = geometry.n_classes == 2 and not callable(geometry.metric)
         self.max_outputs = None if on_a_line else max_outputs
-        self.bears_threads = not callable(geometry.metric)  # A user's loss may not.
-        self.each: Callable[..., Iterator[Any]] = side_by_side if self.bears_threads else map
+        self.is_thread_safe = not callable(geometry.metric)  # A user's loss may not.
+        self.each: Callable[..., Iterator[Any]] = side_by_side if self.is_thread_safe else map
         self.converged = True
         self.subsampled = False
 
-    def exactly(self, source: Sample, target: Sample, whole: Shape | None = None) -> Coupling:
+    def exactly(self, source: Atoms, target: Atoms, whole: Shape | None = None) -> Coupling:
         cost = Cost(source.points, target.points, self.geometry.metric)
         result = solve_part(cost, source.mass, target.mass, whole or cost.shape)
         if not result.converged:
@@ -78,7 +78,7 @@ class Coupler:
         )
 
     def couple(
-        self, source: Sample, target: Sample, share: float = 1.0, whole: Shape | None = None
+        self, source: Atoms, target: Atoms, share: float = 1.0, whole: Shape | None = None
     ) -> Couplings:
         """Exactly up to ``max_outputs`` atoms a side. Past that, on ``share`` of half as many.
 
@@ -133,7 +133,7 @@ class LabelCoupling(NamedTuple):
     """Between a class's outputs in the two domains; NaN where either domain lacks it."""
 
 
-def couple_labels(source: Sample, target: Sample, coupler: Coupler) -> LabelCoupling:
+def couple_labels(source: Atoms, target: Atoms, coupler: Coupler) -> LabelCoupling:
     """Of all optimal plans between the labels, the one with the least prediction entanglement."""
     geometry, p, q = coupler.geometry, source.proportions, target.proportions
     costs = geometry.label_costs
@@ -175,7 +175,7 @@ def couple_labels(source: Sample, target: Sample, coupler: Coupler) -> LabelCoup
     )
 
 
-def _class_means(sample: Sample) -> Floats:
+def _class_means(sample: Atoms) -> Floats:
     return sample.counts.T @ sample.points / np.maximum(sample.counts.sum(axis=0), 1e-300)[:, None]
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
 from unknot._errors import InputError, UnknotWarning
+from unknot._interval import Interval
 from unknot._labels import MISSING
 from unknot._threads import alongside
 from unknot._typing import Floats, Ints, totals
@@ -29,8 +30,8 @@ from unknot.bounds._diagnosis import Diagnosis
 from unknot.bounds._losses import Geometry, Loss, geometry_of
 from unknot.bounds._outputs import as_outputs, read_pair
 from unknot.bounds._partial import bounded_mean, partial_entanglement
-from unknot.bounds._sample import Domains, Sample, harden, merge_rows
-from unknot.bounds._where import Rows, class_mass, most_entangled
+from unknot.bounds._sample import Atoms, Domains, harden, merge_rows, paired_batches
+from unknot.bounds._where import RowIndex, class_mass, most_entangled
 
 _NEED_SOME_LABELS = ("target_risk", "label_entanglement", "oracle_bound")
 _NEED_ALL_LABELS = ("label_distance", "prediction_entanglement", "label_shift_bound")
@@ -96,16 +97,17 @@ def diagnose(
     is_labelled = n_labelled == len(target_atoms)
 
     coupler = Coupler(geometry, max_outputs)
-    if batch_size is None:
-        couple = partial(coupler.couple, source, target)
-    elif 0 < n_labelled < len(target_atoms):
+    if batch_size and 0 < n_labelled < len(target_atoms):
         raise InputError("batch_size needs a target that is labelled in every row or in none.")
-    else:
-        couple = partial(
-            _couple_batches, source, target, coupler, batch_size, n_batches, random_state
-        )
+
+    def couple() -> Couplings:
+        if batch_size is None:
+            return coupler.couple(source, target)
+        pairs = paired_batches(source, target, batch_size, n_batches, random_state)
+        return Couplings([coupler.exactly(*pair) for pair in pairs])
+
     # Much of an exact solve keeps to one core, so the classes are compared meanwhile.
-    coupled = alongside(couple) if is_labelled and coupler.bears_threads else couple
+    coupled = alongside(couple) if is_labelled and coupler.is_thread_safe else couple
     labels = couple_labels(source, target, coupler) if is_labelled else None
     couplings = coupled()
     distance, distance_error = couplings.distance()
@@ -113,7 +115,7 @@ def diagnose(
     guesses = outputs[1] if target_posteriors is None else _like(outputs[1], target_posteriors)
     guessed = _sum_by_atom(guesses[:, domains.order], target_atoms)
     shown = target.counts if is_labelled else harden(target.points)
-    first, rows = couplings.draws[0], map(Rows, (source_atoms, target_atoms), domains.codes)
+    first, rows = couplings.draws[0], map(RowIndex, (source_atoms, target_atoms), domains.codes)
     basis, mix = _floor_mix(source, target, is_labelled, target_proportions, domains.order)
 
     diagnosis = Diagnosis(
@@ -148,32 +150,31 @@ def diagnose(
         diagnosis = _with_all_labels(diagnosis, source, target, couplings, labels, domains)
     elif n_labelled:
         diagnosis = _with_some_labels(diagnosis, target, couplings, geometry)
-    return _with_cautions(diagnosis, coupler)
+    return _with_warnings(diagnosis, coupler)
 
 
-def risk(sample: Sample, geometry: Geometry) -> float:
+def risk(sample: Atoms, geometry: Geometry) -> float:
     return float(np.sum(sample.counts * geometry.to_labels(sample.points)) / sample.counts.sum())
 
 
-def _accuracy(sample: Sample) -> float:
+def _accuracy(sample: Atoms) -> float:
     return float(np.sum(sample.counts * harden(sample.points)) / sample.counts.sum())
 
 
 def _with_all_labels(
     diagnosis: Diagnosis,
-    source: Sample,
-    target: Sample,
+    source: Atoms,
+    target: Atoms,
     couplings: Couplings,
     labels: LabelCoupling,
     domains: Domains,
 ) -> Diagnosis:
     geometry = domains.geometry
     entanglement, error = couplings.measure(partial(label_entanglement, geometry=geometry))
-    target_risk = risk(target, geometry)
     closeness = diagnosis.source_risk + float(np.nanmax(np.append(labels.class_distances, 0)))
     diagnosis = replace(
         diagnosis,
-        target_risk=target_risk,
+        target_risk=risk(target, geometry),
         target_accuracy=_accuracy(target),
         target_proportions=domains.restore(target.proportions),
         label_entanglement=entanglement,
@@ -189,47 +190,34 @@ def _with_all_labels(
     )
     if geometry.kappa != 1:
         return replace(diagnosis, not_computed={"consequences": "needs a loss that is a metric"})
-    class_rows = source.counts.sum(axis=0)
-    class_losses = np.sum(source.counts * geometry.to_labels(source.points), axis=0)
-    implied = consequences(
-        source_risk=diagnosis.source_risk,
-        target_risk=target_risk,
-        close_conditionals=closeness,
-        label_distance=labels.distance,
-        marginal_distance=diagnosis.marginal_distance,
-        label_entanglement=entanglement,
-        prediction_entanglement=labels.entanglement,
-        source_class_risks=class_losses / np.where(class_rows, class_rows, np.nan),
-        target_proportions=target.proportions,
-        geometry=geometry,
-    )
-    return replace(diagnosis, consequences=implied)
+    return replace(diagnosis, consequences=consequences(diagnosis, source, target, geometry))
 
 
 def _with_some_labels(
-    diagnosis: Diagnosis, target: Sample, couplings: Couplings, geometry: Geometry
+    diagnosis: Diagnosis, target: Atoms, couplings: Couplings, geometry: Geometry
 ) -> Diagnosis:
     seen = target.select(np.flatnonzero(target.counts.any(axis=1)))
-    target_risk = bounded_mean(geometry.to_labels(seen.points), seen.counts, geometry.diameter)
-    accuracy = bounded_mean(harden(seen.points), seen.counts, 1.0)
-    value, low, high = np.mean([partial_entanglement(d, geometry) for d in couplings.draws], axis=0)
-    scale = geometry.kappa**2
+    draws = [astuple(partial_entanglement(draw, geometry)) for draw in couplings.draws]
+    entanglement = np.mean(draws, axis=0)
+    terms = {
+        "target_risk": bounded_mean(
+            geometry.to_labels(seen.points), seen.counts, geometry.diameter
+        ),
+        "target_accuracy": bounded_mean(harden(seen.points), seen.counts, 1.0),
+        "label_entanglement": Interval(*entanglement.tolist()),
+        "oracle_bound": Interval(*(diagnosis.wrr + geometry.kappa**2 * entanglement).tolist()),
+    }
     return replace(
         diagnosis,
-        target_risk=target_risk.value,
-        target_accuracy=accuracy.value,
-        label_entanglement=float(value),
-        intervals={
-            "target_risk": (target_risk.low, target_risk.high),
-            "target_accuracy": (accuracy.low, accuracy.high),
-            "label_entanglement": (float(low), float(high)),
-            "oracle_bound": (diagnosis.wrr + scale * low, diagnosis.wrr + scale * high),
-        },
+        target_risk=terms["target_risk"].value,
+        target_accuracy=terms["target_accuracy"].value,
+        label_entanglement=terms["label_entanglement"].value,
+        intervals={name: (term.low, term.high) for name, term in terms.items()},
         not_computed=dict.fromkeys(_NEED_ALL_LABELS, "needs a label in every target row"),
     )
 
 
-def _with_cautions(diagnosis: Diagnosis, coupler: Coupler) -> Diagnosis:
+def _with_warnings(diagnosis: Diagnosis, coupler: Coupler) -> Diagnosis:
     notes, estimator = [], diagnosis.estimator
     if coupler.subsampled:
         estimator = "subsample" if estimator == "exact" else estimator
@@ -251,15 +239,6 @@ def _with_cautions(diagnosis: Diagnosis, coupler: Coupler) -> Diagnosis:
     )
 
 
-def _couple_batches(
-    source: Sample, target: Sample, coupler: Coupler, size: int, count: int, seed: int | None
-) -> Couplings:
-    rng = np.random.default_rng(seed)
-    return Couplings(
-        [coupler.exactly(source.batch(size, rng), target.batch(size, rng)) for _ in range(count)]
-    )
-
-
 def _like(outputs: Floats, posteriors: ArrayLike) -> Floats:
     guesses = as_outputs(posteriors, "target_posteriors", outputs.shape[1])
     if len(guesses) != len(outputs):
@@ -276,7 +255,7 @@ def _guessed(guesses: Floats, geometry: Geometry, coupling: Coupling) -> float:
 
 
 def _floor_mix(
-    source: Sample, target: Sample, is_labelled: bool, given: ArrayLike | None, order: Ints
+    source: Atoms, target: Atoms, is_labelled: bool, given: ArrayLike | None, order: Ints
 ) -> tuple[str, Floats]:
     if is_labelled:
         return "labels", target.proportions
@@ -285,7 +264,7 @@ def _floor_mix(
     return "given", as_outputs([given], "target_proportions", len(order))[0, order]
 
 
-def _labels_as_sample(proportions: Floats) -> Sample:
+def _labels_as_sample(proportions: Floats) -> Atoms:
     present = np.flatnonzero(proportions)
     return merge_rows(np.eye(len(proportions))[present], present, proportions[present])[0]
 
@@ -294,7 +273,7 @@ def _smaller_kl(p: Floats, q: Floats) -> float:
     return max(float(min(rel_entr(p, q).sum(), rel_entr(q, p).sum())), 0.0)
 
 
-def _output_kl(source: Sample, target: Sample) -> float:
+def _output_kl(source: Atoms, target: Atoms) -> float:
     """Finite only if one sample's outputs all occur in the other. Keys are sorted."""
     few, many = sorted((source, target), key=len)
     places = np.minimum(np.searchsorted(many.keys, few.keys), len(many) - 1)

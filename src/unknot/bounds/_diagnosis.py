@@ -8,7 +8,6 @@ from typing import Any
 from unknot._atomic import write_text
 from unknot._plain import plain
 from unknot._typing import Array, Floats
-from unknot.bounds._assumptions import Inequality
 from unknot.bounds._where import EntangledPair
 
 _DERIVED = (
@@ -20,6 +19,28 @@ _DERIVED = (
     "kl_oracle_bound",
     "kl_label_shift_bound",
 )
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """One of the paper's results, ``value <= bound``, with both sides computed.
+
+    Attributes
+    ----------
+    statement : str
+        The result, in the paper's symbols.
+    value, bound : float
+        Its two sides.
+    """
+
+    statement: str
+    value: float
+    bound: float
+
+    @property
+    def holds(self) -> bool:
+        """Whether ``value <= bound``, but for rounding."""
+        return self.value <= self.bound + 1e-6 * max(1.0, abs(self.value))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from unknot._errors import InputError
 from unknot._labels import MISSING, encode
 from unknot._typing import Array, Floats, Ints
-from unknot.bounds._assumptions import Inequality, label_shift_price
+from unknot.bounds._assumptions import label_shift_price
 from unknot.bounds._coupling import Coupler, couple_labels, label_entanglement
 from unknot.bounds._diagnose import risk
+from unknot.bounds._diagnosis import Inequality
 from unknot.bounds._losses import Loss, geometry_of
 from unknot.bounds._outputs import as_outputs, column_classes, labels_for
-from unknot.bounds._sample import Domains, Sample, merge_rows
+from unknot.bounds._sample import Atoms, Domains, merge_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +136,7 @@ def _read_domains(
     return found, outputs, codes
 
 
-def _mixture(chain: Domains, samples: list[Sample], shares: Floats) -> Sample:
+def _mixture(chain: Domains, samples: list[Atoms], shares: Floats) -> Atoms:
     mix = shares @ [sample.proportions for sample in samples[1:]]
     weights = np.concatenate(
         [

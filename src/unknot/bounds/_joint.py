@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from unknot._errors import InputError
 from unknot._labels import MISSING
-from unknot._typing import Floats
+from unknot._typing import Array, Floats, Ints
 from unknot.bounds._coupling import Coupler, couple_labels, label_entanglement
 from unknot.bounds._diagnose import risk
 from unknot.bounds._losses import Geometry, Loss, geometry_of
 from unknot.bounds._outputs import read_pair
-from unknot.bounds._sample import Domains, Sample, merge_rows
+from unknot.bounds._sample import Atoms, Domains, merge_rows, paired_batches
 from unknot.transport import solve
 
 
@@ -72,9 +72,8 @@ def joint_distance(
     """
     if not 1 <= order < np.inf:
         raise InputError(f"order must be at least 1 and finite, not {order!r}.")
-    source, target, geometry = _labelled_pair(
-        source_outputs, source_labels, target_outputs, target_labels, classes, loss
-    )
+    pair = read_pair(source_outputs, source_labels, target_outputs, target_labels, classes)
+    source, target, geometry = _labelled_pair(*pair, loss)
 
     def joint_cost(label_weight: float, u: Floats, v: Floats) -> Floats:
         labels = geometry.label_costs[np.ix_(u[:, -1].astype(int), v[:, -1].astype(int))]
@@ -132,12 +131,11 @@ def joint_minus_marginal(
     """
     if batch_size is not None and min(batch_size, n_batches) < 1:
         raise InputError("batch_size and n_batches must be at least 1.")
-    source, target, geometry = _labelled_pair(
-        source_outputs, source_labels, target_outputs, target_labels, classes, "euclidean"
-    )
+    pair = read_pair(source_outputs, source_labels, target_outputs, target_labels, classes)
+    source, target, geometry = _labelled_pair(*pair, "euclidean")
     one_hot = np.eye(geometry.n_classes)
 
-    def estimate(source: Sample, target: Sample) -> float:
+    def estimate(source: Atoms, target: Atoms) -> float:
         (x, a), (y, b) = _labelled_points(source), _labelled_points(target)
         u, v = (np.hstack([side[:, :-1], one_hot[side[:, -1].astype(int)]]) for side in (x, y))
         marginal = solve(source.points, target.points, source.mass, target.mass)
@@ -145,24 +143,13 @@ def joint_minus_marginal(
 
     if batch_size is None:
         return estimate(source, target)
-    rng = np.random.default_rng(random_state)
-    pairs = (
-        (source.batch(batch_size, rng), target.batch(batch_size, rng)) for _ in range(n_batches)
-    )
+    pairs = paired_batches(source, target, batch_size, n_batches, random_state)
     return float(np.mean([estimate(*pair) for pair in pairs]))
 
 
 def _labelled_pair(
-    source_outputs: ArrayLike,
-    source_labels: ArrayLike,
-    target_outputs: ArrayLike,
-    target_labels: ArrayLike,
-    classes: ArrayLike | None,
-    loss: str | Loss | Callable[..., Any],
-) -> tuple[Sample, Sample, Geometry]:
-    found, outputs, codes = read_pair(
-        source_outputs, source_labels, target_outputs, target_labels, classes
-    )
+    found: Array, outputs: list[Floats], codes: list[Ints], loss: str | Loss | Callable[..., Any]
+) -> tuple[Atoms, Atoms, Geometry]:
     if (codes[1] == MISSING).any():
         raise InputError("The joint distance needs target_labels for every row.")
     domains = Domains.of(outputs, codes, geometry_of(loss, len(found)))
@@ -170,7 +157,7 @@ def _labelled_pair(
     return source, target, domains.geometry
 
 
-def _labelled_points(sample: Sample) -> tuple[Floats, Floats]:
+def _labelled_points(sample: Atoms) -> tuple[Floats, Floats]:
     """Each distinct pair of output and label, the label as a last coordinate, and its weight."""
     atoms, labels = np.nonzero(sample.counts)
     return np.column_stack([sample.points[atoms], labels]), sample.counts[atoms, labels]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
+from unknot._interval import Interval
 from unknot._typing import Floats
 from unknot.bounds._coupling import Coupling, label_laws, label_transport
 from unknot.bounds._losses import Geometry
@@ -16,7 +17,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-def bounded_mean(values: Floats, counts: Floats, ceiling: float) -> Estimate:
+def bounded_mean(values: Floats, counts: Floats, ceiling: float) -> Interval:
     """The mean of ``values`` in [0, ceiling], each seen ``counts`` times.
 
     A classifier's losses are mostly small and now and then large, so a t interval is too short
@@ -35,10 +36,10 @@ def bounded_mean(values: Floats, counts: Floats, ceiling: float) -> Estimate:
         size = mean * (1 - mean) / variance - 1
         return float(betaincinv(size * mean, size * (1 - mean), level))
 
-    return Estimate(float(ceiling * total / n), ceiling * end(0, 0.025), ceiling * end(1, 0.975))
+    return Interval(float(ceiling * total / n), ceiling * end(0, 0.025), ceiling * end(1, 0.975))
 
 
-def partial_entanglement(coupling: Coupling, geometry: Geometry) -> Estimate:
+def partial_entanglement(coupling: Coupling, geometry: Geometry) -> Interval:
     """The plan needs no labels, so each labelled row is a fair draw of its entanglement."""
     target = coupling.target
     seen = target.counts.sum(axis=1)
@@ -62,4 +63,4 @@ def partial_entanglement(coupling: Coupling, geometry: Geometry) -> Estimate:
     excess = ceiling * shares * np.minimum(noise, 1 - p.max(axis=1))
     bias = float(seen[atoms] @ excess / seen.sum())
     low, high = value - (linear.value - linear.low) - bias, value + (linear.high - linear.value)
-    return Estimate(value, max(low, 0.0), min(high, ceiling))
+    return Interval(value, max(low, 0.0), min(high, ceiling))

@@ -11,11 +11,11 @@ from unknot._typing import Array, Floats, Ints, totals
 from unknot.bounds._canonical import class_order, row_keys, scramble
 from unknot.bounds._losses import Geometry
 
-_FAVOURED = 2_000
+_LABELLED_ATOMS_KEPT = 2_000
 
 
 @dataclass(frozen=True)
-class Sample:
+class Atoms:
     """Rows with equal outputs form one atom. Atoms are in the order of their hash ``keys``."""
 
     points: Floats
@@ -54,12 +54,12 @@ class Sample:
         """
         if len(self) <= size:
             return self
-        luck = (scramble(self.keys + np.uint64(draw)) + 1.0) / 2.0**64
-        priority = self.weights / luck
+        uniform = (scramble(self.keys + np.uint64(draw)) + 1.0) / 2.0**64
+        priority = self.weights / uniform
         threshold = np.partition(priority, -size - 1)[-size - 1]
         chance = np.minimum(self.weights / threshold, 1.0)
         if len(labelled := np.flatnonzero(self.counts.any(axis=1))) < len(self):
-            chance[labelled[:_FAVOURED]] = 1.0
+            chance[labelled[:_LABELLED_ATOMS_KEPT]] = 1.0
         kept = np.flatnonzero((priority > threshold) | (chance == 1))
         part = self.select(kept)
         return replace(part, weights=part.weights / chance[kept])
@@ -75,7 +75,14 @@ class Sample:
         return whole.select(np.flatnonzero(whole.weights))
 
 
-def merge_rows(points: Floats, codes: Ints, weights: Floats | None = None) -> tuple[Sample, Ints]:
+def paired_batches(
+    source: Atoms, target: Atoms, size: int, count: int, seed: int | None
+) -> list[tuple[Atoms, Atoms]]:
+    rng = np.random.default_rng(seed)
+    return [(source.batch(size, rng), target.batch(size, rng)) for _ in range(count)]
+
+
+def merge_rows(points: Floats, codes: Ints, weights: Floats | None = None) -> tuple[Atoms, Ints]:
     """The sample, and each row's atom."""
     keys = row_keys(points)
     order = np.argsort(keys)
@@ -90,7 +97,7 @@ def merge_rows(points: Floats, codes: Ints, weights: Floats | None = None) -> tu
     cells = atoms[known] * shape[1] + codes[known]
     counts = totals(cells, weights[known], shape[0] * shape[1]).reshape(shape)
     sizes = totals(atoms, weights)
-    return Sample(ordered[is_new], keys[order][is_new], sizes, counts, np.arange(shape[0])), atoms
+    return Atoms(ordered[is_new], keys[order][is_new], sizes, counts, np.arange(shape[0])), atoms
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class EntangledPair:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowIndex:
     """What leads from a domain's atoms back to the caller's rows."""
 
     atoms: Ints
@@ -63,7 +63,7 @@ def most_entangled(
     coupling: Coupling,
     target_counts: Floats,
     geometry: Geometry,
-    rows: tuple[Rows, Rows],
+    rows: tuple[RowIndex, RowIndex],
     classes: Array,
     limit: int = 12,
 ) -> list[EntangledPair]:

@@ -24,7 +24,7 @@ from unknot._storable import storable
 from unknot._typing import Array, Floats
 from unknot.deep._probe import Probe, probabilities
 from unknot.deep.data._augment import make_augmentation
-from unknot.deep.data._domains import Source, unstack
+from unknot.deep.data._domains import SourceDomain, unstack
 from unknot.deep.data._inputs import Domain, Inputs
 from unknot.deep.methods import make_method
 from unknot.deep.methods._base import Method, Oracle, Recipe
@@ -39,7 +39,7 @@ from unknot.deep.training._workers import CPU, Workers, find_device
 
 _LONGEST_HISTORY = 50
 _RANGE_SLACK = 20  # A target this many times wider or narrower is in other units.
-_GUESSES = (
+_AT_CHANCE = (
     "Even on the source, the network does hardly better than a guess. Train for more steps or, if "
     "the method's term has collapsed the outputs, lower its weight."
 )
@@ -87,8 +87,8 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
     protocol : {"paper", "standardised"}, optional
         "paper" follows the code of Koç et al.: pixels from 0 to 1, their networks, and an epoch
         that ends with the smaller domain. "standardised", the default of ``untangled`` and of your
-        own methods, standardises pixels, and ends an epoch with the larger domain. A resumed run
-        keeps the protocol that it began with.
+        own methods, standardises pixels, ends an epoch with the larger domain, and keeps batch
+        norm's statistics for each domain. A resumed run keeps the protocol that it began with.
     shuffle : bool
         Whether each pass takes the rows in a new order.
     mixed_precision : bool
@@ -200,7 +200,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             This estimator.
         """
         X, y, X_target = unstack(X, y, X_target, sample_domain)
-        source = Source.read(X, y)
+        source = SourceDomain.read(X, y)
         target = None if X_target is None else source.alike(X_target, y_target, "X_target")
         shown_source = source.alike(*eval_source, "eval_source") if eval_source else source.domain
         shown_target = source.alike(*eval_target, "eval_target") if eval_target else target
@@ -245,11 +245,11 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             trainer.restore(saved)
         n_jobs = effective_n_jobs(self.n_jobs) if self.n_jobs else 0
         trainer.run(probe.history_row, path, identity, n_jobs)
-        if probe.only_guesses is None:  # The checkpoint had finished already.
+        if probe.is_at_chance is None:  # The checkpoint had finished already.
             with seeded(CPU, plan.seed):
                 probe.history_row()
-        if probe.only_guesses:
-            trainer.notes.append(_GUESSES)
+        if probe.is_at_chance:
+            trainer.notes.append(_AT_CHANCE)
 
         self.classes_, self.input_shape_ = source.classes, source.domain.inputs.shape
         self.n_features_in_ = math.prod(self.input_shape_)
@@ -263,20 +263,23 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             warnings.warn(note, UnknotWarning, stacklevel=2)
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Class probabilities, a row for each input, in the order of ``classes_``."""
-        inputs = self._inputs(X)
-        return probabilities(self._placed(), self._method, inputs)
+    def predict_proba(self, X: Any, *, domain: str = "target") -> Floats:
+        """Class probabilities, a row for each input, in the order of ``classes_``.
 
-    def predict(self, X: Any) -> Array:
-        """The most probable label of each input."""
-        best = self.predict_proba(X).argmax(1)
+        For inputs like the source's, ``domain="source"`` takes its statistics in batch norm.
+        """
+        inputs = self._inputs(X)
+        return probabilities(self._placed(), self._method, inputs, is_source=_is_source(domain))
+
+    def predict(self, X: Any, *, domain: str = "target") -> Array:
+        """The most probable label of each input. ``domain`` is as in `predict_proba`."""
+        best = self.predict_proba(X, domain=domain).argmax(1)
         return self.classes_[best]
 
-    def embed(self, X: Any) -> Floats:
-        """The last hidden layer's values, one row per input."""
+    def embed(self, X: Any, *, domain: str = "target") -> Floats:
+        """The last hidden layer's values for each input. ``domain`` is as in `predict_proba`."""
         inputs = self._inputs(X)
-        return self._placed().read(inputs, layer="features").numpy()
+        return self._placed().read(inputs, layer="features", is_source=_is_source(domain)).numpy()
 
     def _inputs(self, X: Any) -> Inputs:
         check_is_fitted(self)
@@ -366,7 +369,7 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
             # The default should take any input, and convolutions need images.
             name = "mlp" if self.network == "small_cnn" and sample.ndim == 2 else self.network
             network = _architectures.build(
-                name, sample, n_classes, authors=protocol == "paper", download=stored is None
+                name, sample, n_classes, as_in_paper=protocol == "paper", download=stored is None
             )
             network.is_resizable &= "bottleneck.linear.weight" not in (stored or {})
         example = network.infer(sample[:2])
@@ -375,6 +378,8 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
                 f"The network returns shape {tuple(example.logits.shape[1:])} for each input, but "
                 f"y has {n_classes} classes. Give its last layer one output per class."
             )
+        if protocol != "paper" and method.uses_target:
+            network.separate_domains()
         method.prepare(network, example)
         return network
 
@@ -403,8 +408,13 @@ class DeepAdapter(ClassifierMixin, BaseEstimator):
         sample, n_classes = torch.zeros(2, *self.input_shape_), len(self.classes_)
         with seeded(CPU, 0):
             self.network_ = self._build(self._method, self.protocol_, sample, n_classes, stored)
-        self.network_.load_state_dict(stored)
+        self.network_.load(stored)
         self.network_.eval().place(CPU)
+
+
+def _is_source(domain: str) -> bool:
+    check_choice("domain", domain, ("source", "target"))
+    return domain == "source"
 
 
 def _fingerprint(domain: Domain) -> list[int]:

@@ -47,13 +47,13 @@ def _unavailable(name: str, revision: str | None, error: BaseException) -> Model
     command = f"hf download {name}" + (f" --revision {revision}" if revision else "")
     folder = "models--" + name.replace("/", "--")
     return ModelUnavailableError(
-        f"{name} is not on this machine, and could not be fetched: {why_not_fetched(error)}. Run "
+        f"{name} is not on this machine, and could not be fetched: {_why_not_fetched(error)}. Run "
         f"`{command}` where the hub can be reached, and copy {folder} from that machine's Hugging "
         f"Face cache into {constants.HF_HUB_CACHE}. Or name a folder that holds the model's files."
     )
 
 
-def why_not_fetched(error: BaseException) -> str:
+def _why_not_fetched(error: BaseException) -> str:
     causes = [error]
     while cause := causes[-1].__cause__:
         causes.append(cause)

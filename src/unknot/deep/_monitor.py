@@ -1,7 +1,5 @@
 """The bounds of Koç et al., followed through training."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,9 +7,6 @@ from torch import Tensor
 from unknot import bounds
 from unknot._errors import InputError
 from unknot._typing import Array, Floats, Ints
-
-if TYPE_CHECKING:
-    from unknot.bounds import Diagnosis
 
 PAPER_BATCH_SIZE, PAPER_BATCHES = 64, 30
 _FIGURES = (
@@ -40,7 +35,7 @@ class BoundMonitor:
     def __init__(self, *, from_logits: bool = True, max_rows: int = 2048) -> None:
         self.from_logits = from_logits
         self.max_rows = max_rows
-        self.history: list[Diagnosis] = []
+        self.history: list[bounds.Diagnosis] = []
         self._kept: dict[str, Tensor] = {}
 
     def update(
@@ -68,7 +63,7 @@ class BoundMonitor:
             earlier = [self._kept[name]] if name in self._kept else []
             self._kept[name] = torch.cat([*earlier, rows.detach()])[-self.max_rows :]
 
-    def compute(self) -> "Diagnosis":
+    def compute(self) -> bounds.Diagnosis:
         """Diagnose the rows kept since the last call, and forget them."""
         if not self._kept:
             raise InputError("The monitor is empty: call update before compute.")

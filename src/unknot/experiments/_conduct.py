@@ -14,7 +14,7 @@ from unknot.experiments._runner import complete
 
 
 @dataclass(frozen=True)
-class Summary:
+class ExperimentSummary:
     markdown: str
     n_failed: int
     """Runs that began and went wrong."""
@@ -31,7 +31,7 @@ def conduct(
     n_jobs: int = 1,
     scheduler: str | None = None,
     device: str = "auto",
-) -> Summary:
+) -> ExperimentSummary:
     """Finish the runs, then write ``name``.md and its plots in ``out``, from the records alone.
 
     Experiments that share ``out`` share the runs that they have in common.
@@ -60,4 +60,4 @@ def conduct(
             _plots.pairs(source.test, target.test, outcome.pairs), out / f"{name}-pairs.png"
         )
     n_missing = sum(outcome.missing_data for outcome in failures)
-    return Summary(markdown, len(failures) - n_missing, n_missing)
+    return ExperimentSummary(markdown, len(failures) - n_missing, n_missing)

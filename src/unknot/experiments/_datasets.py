@@ -3,7 +3,7 @@
 import bz2
 import gzip
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -35,6 +35,9 @@ class Split:
 class Dataset:
     train: Split
     test: Split
+
+    def map(self, change: Callable[[Split], Split]) -> "Dataset":
+        return Dataset(change(self.train), change(self.test))
 
 
 def mnist(data_dir: Path) -> Dataset:
@@ -161,7 +164,7 @@ def resized(dataset: Dataset, size: int, mode: str) -> Dataset:
         images = [_fit(Image.fromarray(image), size, mode) for image in part.images]
         return Split(np.stack(images), part.labels)
 
-    return Dataset(split(dataset.train), split(dataset.test))
+    return dataset.map(split)
 
 
 def joined(splits: Sequence[Split]) -> Split:

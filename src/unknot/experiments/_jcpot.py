@@ -24,7 +24,7 @@ from unknot.experiments._jcpot_tasks import (
     OFFICE,
     PATIENTS,
     REGIONS,
-    Task,
+    LabelShiftTask,
     cytometry,
     gaussians,
     hospitals,
@@ -96,7 +96,7 @@ def reproduce_jcpot(out: Path, scale: str, data_dir: Path | None) -> str:
         parts.append(f"## {title}, by number of sources")
         parts += [_table(m, SOURCE_COUNTS, scores, PUBLISHED[m]) for m in range(len(MEASURES))]
 
-    real: dict[str, tuple[Sequence[str], Callable[[], Iterable[Sequence[Task]]]]] = {
+    real: dict[str, tuple[Sequence[str], Callable[[], Iterable[Sequence[LabelShiftTask]]]]] = {
         "MODIS land cover": (REGIONS, lambda: [[task] for task in land_cover(data_dir)]),
         "Cytometry of two patients": (
             PATIENTS,
@@ -126,7 +126,7 @@ def reproduce_jcpot(out: Path, scale: str, data_dir: Path | None) -> str:
 
 
 def _score(
-    methods: dict[str, Callable[..., Any]], columns: Sequence[Sequence[Task]], title: str
+    methods: dict[str, Callable[..., Any]], columns: Sequence[Sequence[LabelShiftTask]], title: str
 ) -> Scores:
     means = [
         [
@@ -138,7 +138,7 @@ def _score(
     return dict(zip(methods, np.swapaxes(means, 0, 1), strict=True))
 
 
-def _run(name: str, make: Callable[..., Any], task: Task) -> tuple[float, float, float]:
+def _run(name: str, make: Callable[..., Any], task: LabelShiftTask) -> tuple[float, float, float]:
     """The measures of one fit. All are NaN if it did not converge."""
     started = time.perf_counter()
     if name == ORACLE:

@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from unknot._typing import Floats, Ints
 from unknot.adapt import largest_shares
-from unknot.experiments._jcpot_tasks import Task
+from unknot.experiments._jcpot_tasks import LabelShiftTask
 
 
 class Scott:
@@ -28,7 +28,7 @@ class Scott:
         return float(np.mean(self.classes_[best] == y))
 
 
-def target_only(task: Task) -> float:
+def target_only(task: LabelShiftTask) -> float:
     """An oracle: the cross-validated accuracy of logistic regression on the target's own labels."""
     X, y = task.X_target, task.y_target
     right = 0

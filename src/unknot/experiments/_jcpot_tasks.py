@@ -22,10 +22,10 @@ REGIONS = tuple(f"Region {k}" for k in range(1, 6))
 PATIENTS = ("1228", "1369")
 _CELLS = 2_000
 
-Sample = tuple[Floats, Ints]
+LabelledRows = tuple[Floats, Ints]
 
 
-class Task(NamedTuple):
+class LabelShiftTask(NamedTuple):
     X: Floats
     y: Ints
     domains: Ints
@@ -34,20 +34,20 @@ class Task(NamedTuple):
     """For scoring only."""
 
 
-def _task(sources: list[Sample], target: Sample) -> Task:
+def _task(sources: list[LabelledRows], target: LabelledRows) -> LabelShiftTask:
     domains = np.repeat(np.arange(len(sources)), [len(y) for _, y in sources])
-    return Task(
+    return LabelShiftTask(
         np.vstack([X for X, _ in sources]), np.hstack([y for _, y in sources]), domains, *target
     )
 
 
 def gaussians(
     n_sources: int, variance: float, seed: int, source_rows: int = 500, target_rows: int = 400
-) -> Task:
+) -> LabelShiftTask:
     """Two classes at (±1, 0). Each source has a random mix, and the target (0.2, 0.8)."""
     rng = np.random.default_rng([seed, n_sources])
 
-    def draw(size: int, second_share: float) -> Sample:
+    def draw(size: int, second_share: float) -> LabelledRows:
         y = (np.arange(size) < round(size * second_share)).astype(int)
         return rng.normal(np.outer(2 * y - 1, [1, 0]), np.sqrt(variance)), y
 
@@ -55,7 +55,7 @@ def gaussians(
     return _task(sources, draw(target_rows, 0.8))
 
 
-def hospitals(data_dir: Path) -> Iterator[Task]:
+def hospitals(data_dir: Path) -> Iterator[LabelShiftTask]:
     """Each hospital in turn is the target, on the ten columns that all four recorded."""
     remedy = "Put the UCI heart disease files (Janosi, Steinbrunn, Pfisterer and Detrano) there."
     paths = [
@@ -66,7 +66,7 @@ def hospitals(data_dir: Path) -> Iterator[Task]:
     return map(_standardised, _each_as_target(samples))
 
 
-def office_caltech(data_dir: Path, seed: int) -> Iterator[Task]:
+def office_caltech(data_dir: Path, seed: int) -> Iterator[LabelShiftTask]:
     """Each domain in turn is the target. Every domain keeps 30% of a random half of its classes."""
     remedy = "Put the SURF features of Office-Caltech (Gong et al. 2012) there."
     rng, samples = np.random.default_rng(seed), []
@@ -80,7 +80,7 @@ def office_caltech(data_dir: Path, seed: int) -> Iterator[Task]:
         yield task._replace(X=steps.transform(task.X), X_target=steps.transform(task.X_target))
 
 
-def land_cover(data_dir: Path) -> Iterator[Task]:
+def land_cover(data_dir: Path) -> Iterator[LabelShiftTask]:
     """A year of MODIS vegetation indices. Regions are clusters of position, from west to east."""
     remedy = "Put the MODIS NDVI samples of the sits package (Simoes et al. 2021) there."
     table = pl.read_csv(require(data_dir / "field/modis_land_cover.csv", remedy))
@@ -92,25 +92,25 @@ def land_cover(data_dir: Path) -> Iterator[Task]:
     return map(_standardised, _each_as_target([(X[rows], y[rows]) for rows in members]))
 
 
-def cytometry(data_dir: Path, seed: int) -> Iterator[Task]:
+def cytometry(data_dir: Path, seed: int) -> Iterator[LabelShiftTask]:
     """Ten kinds of T cell, in a random sample from each of two patients."""
     remedy = "Put the HIPC tables of CytOpT (Freulon, Bigot and Hejblum) there."
     paths = [require(data_dir / f"field/cytometry_{name}.csv.gz", remedy) for name in PATIENTS]
     tables, rng = [pl.read_csv(path) for path in paths], np.random.default_rng(seed)
     kinds = np.unique(np.concatenate([table["cell_type"].to_numpy() for table in tables]))
     drawn = [table[rng.permutation(len(table))[:_CELLS]] for table in tables]
-    samples: list[Sample] = [
+    samples: list[LabelledRows] = [
         (table.drop("cell_type").to_numpy(), np.searchsorted(kinds, table["cell_type"].to_numpy()))
         for table in drawn
     ]
     return map(_standardised, _each_as_target(samples))
 
 
-def _standardised(task: Task) -> Task:
+def _standardised(task: LabelShiftTask) -> LabelShiftTask:
     scaler = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(task.X)
     return task._replace(X=scaler.transform(task.X), X_target=scaler.transform(task.X_target))
 
 
-def _each_as_target(samples: list[Sample]) -> Iterator[Task]:
+def _each_as_target(samples: list[LabelledRows]) -> Iterator[LabelShiftTask]:
     for k, target in enumerate(samples):
         yield _task(samples[:k] + samples[k + 1 :], target)

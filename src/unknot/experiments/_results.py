@@ -7,7 +7,7 @@ import numpy as np
 from unknot._typing import Floats
 from unknot.experiments._experiment import Experiment
 from unknot.experiments._records import Records
-from unknot.experiments._run import Outcome, Run
+from unknot.experiments._run import Run, RunResult
 
 
 @dataclass
@@ -15,8 +15,8 @@ class Cell:
     """The runs of one method in one row."""
 
     runs: list[Run] = field(default_factory=list)
-    finished: list[tuple[Run, Outcome]] = field(default_factory=list)
-    failed: list[tuple[Run, Outcome]] = field(default_factory=list)
+    finished: list[tuple[Run, RunResult]] = field(default_factory=list)
+    failed: list[tuple[Run, RunResult]] = field(default_factory=list)
     published: float | None = None
 
     @property
@@ -50,7 +50,7 @@ def cells(results: Results) -> list[Cell]:
     return [cell for row in results.values() for cell in row.values()]
 
 
-def entanglement_and_accuracy(outcomes: list[Outcome]) -> tuple[Floats, Floats]:
+def entanglement_and_accuracy(outcomes: list[RunResult]) -> tuple[Floats, Floats]:
     entanglement = [outcome.figures["label_entanglement"] for outcome in outcomes]
     return np.array(entanglement), np.array([o.figures["target_accuracy"] for o in outcomes])
 

@@ -60,7 +60,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     """What a run gave: figures on the test splits, or the reason for their absence."""
 
     error: str | None = None
@@ -78,18 +78,18 @@ class Outcome:
     device: str | None = None
 
 
-def execute(run: Run, data_dir: Path, device: str = "auto") -> Outcome:
+def execute(run: Run, data_dir: Path, device: str = "auto") -> RunResult:
     """Train and score. A failure is an outcome too, so that the rest of a grid goes on."""
     try:
         with _one_at_a_time:
             return _train(run, data_dir, device)
     except MissingDataError as error:
-        return Outcome(error=str(error), missing_data=True)
+        return RunResult(error=str(error), missing_data=True)
     except Exception as error:
-        return Outcome(error=f"{type(error).__name__}: {error}")
+        return RunResult(error=f"{type(error).__name__}: {error}")
 
 
-def _train(run: Run, data_dir: Path, device: str) -> Outcome:
+def _train(run: Run, data_dir: Path, device: str) -> RunResult:
     from unknot.deep import DeepAdapter
     from unknot.deep._monitor import measure
     from unknot.deep.methods import is_oracle
@@ -126,8 +126,11 @@ def _train(run: Run, data_dir: Path, device: str) -> Outcome:
         )
     seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
     tests = [
-        (model.predict_proba(split.images), np.searchsorted(model.classes_, split.labels))
-        for split in (source.test, target.test)
+        (
+            model.predict_proba(split.images, domain=name),
+            np.searchsorted(model.classes_, split.labels),
+        )
+        for name, split in {"source": source.test, "target": target.test}.items()
     ]
     splits = {
         "source_train": source.train,
@@ -135,7 +138,7 @@ def _train(run: Run, data_dir: Path, device: str) -> Outcome:
         "target_train": target.train,
         "target_test": target.test,
     }
-    return Outcome(
+    return RunResult(
         oracle=is_oracle(run.method) or run.balanced,
         figures=measure(*tests[0], *tests[1]),
         pairs=_entangled_pairs(*tests),

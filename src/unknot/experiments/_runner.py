@@ -9,7 +9,7 @@ from unknot._errors import InputError
 from unknot._parallel import as_finished
 from unknot._progress import track
 from unknot.experiments._records import Records
-from unknot.experiments._run import Outcome, Run, execute
+from unknot.experiments._run import Run, RunResult, execute
 
 
 def complete(
@@ -28,7 +28,7 @@ def complete(
     carry_out = partial(execute, data_dir=data_dir, device=device)
     with connect(scheduler) as client:
         is_local = client is None and n_jobs == 1
-        lost = Outcome(error="Every worker that tried this run died. Check its memory.")
+        lost = RunResult(error="Every worker that tried this run died. Check its memory.")
         finished = (
             _in_turn(carry_out, pending)
             if is_local
@@ -38,8 +38,10 @@ def complete(
             records.write(pending[index], outcome)
 
 
-def _in_turn(carry_out: Callable[[Run], Outcome], runs: list[Run]) -> Iterator[tuple[int, Outcome]]:
-    missing: dict[str, Outcome] = {}  # A download that failed is not tried again for every run.
+def _in_turn(
+    carry_out: Callable[[Run], RunResult], runs: list[Run]
+) -> Iterator[tuple[int, RunResult]]:
+    missing: dict[str, RunResult] = {}  # A download that failed is not tried again for every run.
     for index, run in enumerate(runs):
         outcome = missing.get(run.scenario) or carry_out(run)
         if outcome.missing_data:

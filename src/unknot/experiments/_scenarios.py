@@ -35,33 +35,23 @@ def load(
 ) -> Pair:
     """Source and target, with at most ``rows`` in a split. Balancing reads target labels."""
     source, target = _read(name, data_dir)
-    if rows is not None:
-        source, target = _at_most(rows, source), _at_most(rows, target)
-    if not balanced:
-        return source, target
     rng = np.random.default_rng(seed)
-    return _balanced(source, rng), _balanced(target, rng)
+
+    def prepare(split: Split) -> Split:
+        if rows is not None:
+            split = split.rows(np.random.default_rng(0).permutation(len(split))[:rows])
+        if balanced:
+            members = [np.flatnonzero(split.labels == c) for c in np.unique(split.labels)]
+            each = len(split) // len(members)
+            split = split.rows(np.hstack([np.resize(rng.permutation(m), each) for m in members]))
+        return split
+
+    return source.map(prepare), target.map(prepare)
 
 
 @lru_cache(maxsize=2)
 def _read(name: str, data_dir: Path) -> Pair:
     return SCENARIOS[name].read(data_dir)
-
-
-def _at_most(rows: int, dataset: Dataset) -> Dataset:
-    def some(split: Split) -> Split:
-        return split.rows(np.random.default_rng(0).permutation(len(split))[:rows])
-
-    return Dataset(some(dataset.train), some(dataset.test))
-
-
-def _balanced(dataset: Dataset, rng: np.random.Generator) -> Dataset:
-    def balance(split: Split) -> Split:
-        members = [np.flatnonzero(split.labels == c) for c in np.unique(split.labels)]
-        each = len(split) // len(members)
-        return split.rows(np.concatenate([np.resize(rng.permutation(m), each) for m in members]))
-
-    return Dataset(balance(dataset.train), balance(dataset.test))
 
 
 @lru_cache(maxsize=1)
@@ -77,11 +67,7 @@ def _usps_mnist(data_dir: Path) -> Pair:
 def _skewed(read: Callable[[Path], Pair], keeps: Floats, data_dir: Path) -> Pair:
     source, target = read(data_dir)
     rng = np.random.default_rng(0)
-
-    def thin(split: Split) -> Split:
-        return split.rows(rng.random(len(split)) < keeps[split.labels])
-
-    return source, Dataset(thin(target.train), thin(target.test))
+    return source, target.map(lambda s: s.rows(rng.random(len(s)) < keeps[s.labels]))
 
 
 def _two_digits(data_dir: Path) -> Pair:
@@ -90,8 +76,8 @@ def _two_digits(data_dir: Path) -> Pair:
     def keep(split: Split) -> Split:
         return split.rows(np.isin(split.labels, (4, 9)))
 
-    source, target = (Dataset(keep(side.train), keep(side.test)) for side in _mnist_usps(data_dir))
-    return source, target
+    source, target = _mnist_usps(data_dir)
+    return source.map(keep), target.map(keep)
 
 
 def _mnist_mnistm(data_dir: Path) -> Pair:

@@ -107,7 +107,7 @@ def _gain(predicted: Ints, unadapted: Ints, truth: Ints) -> Interval:
         return Interval(value=0.0, low=-share, high=share)
     outcomes = 1 + (predicted == truth)[seen].astype(int) - (unadapted == truth)[seen]
     found = bounded_mean(np.arange(3.0), np.bincount(outcomes, minlength=3).astype(float), 2.0)
-    value, low, high = (share * (end - 1) for end in found)
+    value, low, high = (share * (end - 1) for end in (found.value, found.low, found.high))
     if seen.sum() == differ.sum():
         low = high = value
     return Interval(value=value, low=low, high=high)

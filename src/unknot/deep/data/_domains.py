@@ -13,14 +13,14 @@ from unknot.deep.data._inputs import Domain, Inputs, dataset_labels, is_dataset
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceDomain:
     """The labelled domain, which fixes the classes and the input shape for all others."""
 
     domain: Domain
     classes: Array
 
     @classmethod
-    def read(cls, X: Any, y: Any) -> "Source":
+    def read(cls, X: Any, y: Any) -> "SourceDomain":
         inputs = Inputs(X, "X")
         if y is None and not is_dataset(X):
             raise InputError("DeepAdapter requires y to be passed, but the target y is None.")

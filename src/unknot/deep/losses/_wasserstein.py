@@ -71,7 +71,7 @@ def wasserstein_loss(
         return annealed_divergence(x.to(precision), y.to(precision), p, blur)
     if blur is None and len(x) == len(y):
         return _matched_cost(x, y, p)
-    return _Transport.apply(x, y, p, blur, tol, max_iter)  # type: ignore[no-untyped-call]
+    return _TransportCost.apply(x, y, p, blur, tol, max_iter)  # type: ignore[no-untyped-call]
 
 
 def exact_plan(cost: Tensor) -> Tensor:
@@ -111,7 +111,7 @@ def _matched_cost(x: Tensor, y: Tensor, p: int) -> Tensor:
     return (distances if p == 1 else distances.square() / 2).mean()
 
 
-class _Transport(torch.autograd.Function):
+class _TransportCost(torch.autograd.Function):
     """The plans are optimal, so holding them fixed gives the right gradient."""
 
     @staticmethod

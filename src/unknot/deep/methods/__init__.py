@@ -35,16 +35,11 @@ METHODS: dict[str, type[Method]] = {
 }
 
 
-def find_method(method: str | type[Method]) -> type[Method]:
-    if isinstance(method, type) and issubclass(method, Method):
-        return method
-    check_choice("method", method, tuple(METHODS))
-    return METHODS[method]
-
-
 def make_method(method: str | type[Method], options: Mapping[str, Any] | None = None) -> Method:
     """A fresh instance of the method with that name, or of that class."""
-    method = find_method(method)
+    if not (isinstance(method, type) and issubclass(method, Method)):
+        check_choice("method", method, tuple(METHODS))
+        method = METHODS[method]
     known = inspect.signature(method).parameters
     if unknown := sorted(set(options or {}) - set(known)):
         raise InputError(

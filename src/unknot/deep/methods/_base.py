@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from unknot._checks import check_choice
 from unknot.deep.data._inputs import Domain, Inputs
-from unknot.deep.networks._network import Network, Outputs
+from unknot.deep.networks._network import Activations, Network
 
 Loss = Literal["cross_entropy", "euclidean", "squared_euclidean"]
 Space = Literal["logits", "probabilities"]
@@ -32,7 +32,7 @@ PAPER = Recipe(protocol="paper")
 
 
 @dataclass(frozen=True)
-class Batch:
+class TrainingBatch:
     """The inputs of one training step."""
 
     source: Tensor
@@ -53,7 +53,7 @@ class Step:
 
     Attributes
     ----------
-    source, target : Outputs
+    source, target : Activations
         Each has ``trunk`` (the flattened convolutional features), ``features`` (the last hidden
         layer) and ``logits``, with a row for each input.
     labels : Tensor
@@ -66,14 +66,15 @@ class Step:
         Only the oracles get them.
     """
 
-    source: Outputs
+    source: Activations
     labels: Tensor
-    target: Outputs
+    target: Activations
     progress: float
     epoch_start: float = 0.0
     target_labels: Tensor | None = None
 
 
+@dataclass(eq=False)
 class Method(nn.Module):
     """A training objective. Subclasses override ``penalty``.
 
@@ -91,24 +92,25 @@ class Method(nn.Module):
     recipe: ClassVar[Recipe] = Recipe()
     uses_target: ClassVar[bool] = True
     uses_features: ClassVar[bool] = False
-    augments_images: bool = False
+    augments_images = False
     """Whether this run perturbs images at random. It is set before ``prepare``."""
 
-    def __init__(self, loss: Loss = "cross_entropy", on: Space = "logits") -> None:
-        super().__init__()
-        check_choice("loss", loss, get_args(Loss))
-        check_choice("on", on, get_args(Space))
-        self.loss = loss
-        self.on = on
+    loss: Loss = "cross_entropy"
+    on: Space = "logits"
 
-    def prepare(self, network: Network, example: Outputs) -> None:
+    def __post_init__(self) -> None:
+        super().__init__()
+        check_choice("loss", self.loss, get_args(Loss))
+        check_choice("on", self.on, get_args(Space))
+
+    def prepare(self, network: Network, example: Activations) -> None:
         """Create any layers, once, before training. ``example`` shows the network's widths."""
 
     def penalty(self, step: Step) -> Tensor:
         """The term that is added to the source loss."""
         raise NotImplementedError
 
-    def objective(self, network: Network, batch: Batch, augment: nn.Module) -> Tensor:
+    def objective(self, network: Network, batch: TrainingBatch, augment: nn.Module) -> Tensor:
         """The whole loss. Override it only to choose what passes through the network."""
         source, target = network.both(augment(batch.source), augment(batch.target))
         step = Step(
@@ -122,11 +124,11 @@ class Method(nn.Module):
         """Look at whole domains after each step. A returned message becomes a warning."""
         return None
 
-    def risk(self, outputs: Outputs, labels: Tensor) -> Tensor:
+    def risk(self, outputs: Activations, labels: Tensor) -> Tensor:
         """The mean supervised loss."""
         return self.losses(outputs).gather(1, labels[:, None]).mean()
 
-    def losses(self, outputs: Outputs) -> Tensor:
+    def losses(self, outputs: Activations) -> Tensor:
         """Each row's loss under each possible label, (rows, classes)."""
         if self.loss == "cross_entropy":
             return -F.log_softmax(outputs.logits, dim=1)
@@ -134,7 +136,7 @@ class Method(nn.Module):
         squared = points.square().sum(1, keepdim=True) - 2 * points + 1
         return squared if self.loss == "squared_euclidean" else squared.clamp_min(1e-12).sqrt()
 
-    def points(self, outputs: Outputs) -> Tensor:
+    def points(self, outputs: Activations) -> Tensor:
         """The outputs in the space that ``on`` names."""
         return outputs.logits if self.on == "logits" else outputs.logits.softmax(1)
 

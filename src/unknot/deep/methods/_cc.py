@@ -1,12 +1,15 @@
 """The close-conditionals oracle."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
 from unknot.deep.losses._wasserstein import wasserstein_loss
-from unknot.deep.methods._base import PAPER, Loss, Oracle, Space, Step
+from unknot.deep.methods._base import PAPER, Oracle, Step
 
 
+@dataclass(eq=False)
 class CC(Oracle):
     """The largest transport cost between one class's source outputs and its target outputs.
 
@@ -20,20 +23,10 @@ class CC(Oracle):
 
     recipe = PAPER
 
-    def __init__(
-        self,
-        loss: Loss = "cross_entropy",
-        on: Space = "logits",
-        p: int = 2,
-        blur: float | None = 0.05,
-        annealed: bool = True,
-        least_rows: int = 6,
-    ) -> None:
-        super().__init__(loss, on)
-        self.p = p
-        self.blur = blur
-        self.annealed = annealed
-        self.least_rows = least_rows
+    p: int = 2
+    blur: float | None = 0.05
+    annealed: bool = True
+    least_rows: int = 6
 
     def penalty(self, step: Step) -> Tensor:
         assert step.target_labels is not None

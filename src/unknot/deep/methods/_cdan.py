@@ -1,30 +1,25 @@
 """Conditional adversarial training (Long et al. 2018)."""
 
+from dataclasses import dataclass
+
 from torch import Tensor, nn
 
-from unknot.deep.methods._base import PAPER, Loss, Method, Space, Step
+from unknot.deep.methods._base import PAPER, Method, Step
 from unknot.deep.methods._dann import domain_loss, ramp, reverse_gradient
-from unknot.deep.networks._network import Network, Outputs
+from unknot.deep.networks._network import Activations, Network
 
 
+@dataclass(eq=False)
 class CDAN(Method):
     """DANN on the outer product of features and predictions, so that classes are aligned apart."""
 
     recipe = PAPER
     uses_features = True
 
-    def __init__(
-        self,
-        weight: float = 1.0,
-        width: int = 100,
-        loss: Loss = "cross_entropy",
-        on: Space = "logits",
-    ) -> None:
-        super().__init__(loss, on)
-        self.weight = weight
-        self.width = width
+    weight: float = 1.0
+    width: int = 100
 
-    def prepare(self, network: Network, example: Outputs) -> None:
+    def prepare(self, network: Network, example: Activations) -> None:
         self.discriminator = nn.Sequential(
             nn.Linear(example.features.shape[1] * example.logits.shape[1], self.width),
             nn.ReLU(),
@@ -36,7 +31,7 @@ class CDAN(Method):
     def penalty(self, step: Step) -> Tensor:
         strength = self.weight * ramp(step.progress)
 
-        def log_odds(outputs: Outputs) -> Tensor:
+        def log_odds(outputs: Activations) -> Tensor:
             predictions = self.probabilities(outputs.logits.detach())
             product = predictions[:, :, None] * outputs.features[:, None]
             return self.discriminator(reverse_gradient(product.flatten(1), strength))

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from unknot._checks import check_choice
 from unknot._errors import InputError
 from unknot.deep.methods._base import PAPER, Loss, Method, Space, Step
-from unknot.deep.networks._network import Network, Outputs
+from unknot.deep.networks._network import Activations, Network
 
 Discriminator = Literal["dense", "convolutional"]
 
@@ -50,7 +50,7 @@ class DANN(Method):
         self.kind = discriminator
         self.fast_ramp = fast_ramp
 
-    def prepare(self, network: Network, example: Outputs) -> None:
+    def prepare(self, network: Network, example: Activations) -> None:
         if self.kind == "convolutional":
             hidden = _convolutions(network.feature_maps, self.width)
         else:

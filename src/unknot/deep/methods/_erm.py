@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from unknot.deep.methods._base import PAPER, Batch, Method
+from unknot.deep.methods._base import PAPER, Method, TrainingBatch
 from unknot.deep.networks._network import Network
 
 
@@ -12,5 +12,5 @@ class ERM(Method):
     recipe = PAPER
     uses_target = False
 
-    def objective(self, network: Network, batch: Batch, augment: nn.Module) -> Tensor:
+    def objective(self, network: Network, batch: TrainingBatch, augment: nn.Module) -> Tensor:
         return self.risk(network(augment(batch.source)), batch.labels)

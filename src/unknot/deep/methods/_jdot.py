@@ -1,12 +1,15 @@
 """Joint distribution optimal transport (Courty et al. 2017; Damodaran et al. 2018)."""
 
+from dataclasses import dataclass
+
 from torch import Tensor
 
 from unknot._errors import InputError
 from unknot.deep.losses._wasserstein import entropic_plan, exact_plan
-from unknot.deep.methods._base import PAPER, Loss, Method, Space, Step
+from unknot.deep.methods._base import PAPER, Method, Step
 
 
+@dataclass(eq=False)
 class JDOT(Method):
     """Transport between (features, label) and (features, output) pairs.
 
@@ -25,22 +28,17 @@ class JDOT(Method):
     recipe = PAPER
     uses_features = True
 
-    def __init__(
-        self,
-        feature_weight: float = 1e-3,
-        label_weight: float = 1e-3,
-        loss: Loss = "cross_entropy",
-        on: Space = "logits",
-        squared: bool = False,
-        blur: float | None = None,
-    ) -> None:
-        super().__init__(loss, on)
-        if blur is not None and not blur > 0:
-            raise InputError(f"blur must be positive, or None for an exact plan, not {blur!r}.")
-        self.feature_weight = feature_weight
-        self.label_weight = label_weight
-        self.squared = squared
-        self.blur = blur
+    feature_weight: float = 1e-3
+    label_weight: float = 1e-3
+    squared: bool = False
+    blur: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.blur is not None and not self.blur > 0:
+            raise InputError(
+                f"blur must be positive, or None for an exact plan, not {self.blur!r}."
+            )
 
     def penalty(self, step: Step) -> Tensor:
         u, v = step.source.features, step.target.features

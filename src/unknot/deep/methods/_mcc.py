@@ -1,28 +1,26 @@
 """Minimum class confusion (Jin et al. 2020)."""
 
+from dataclasses import dataclass
+
 from torch import Tensor
 
 from unknot._errors import InputError
-from unknot.deep.methods._base import PAPER, Loss, Method, Space, Step
+from unknot.deep.methods._base import PAPER, Method, Step
 
 
+@dataclass(eq=False)
 class MCC(Method):
     """How much of each class's target probability is shared with others. Sure rows count more."""
 
     recipe = PAPER
 
-    def __init__(
-        self,
-        weight: float = 1.0,
-        temperature: float = 2.5,
-        loss: Loss = "cross_entropy",
-        on: Space = "logits",
-    ) -> None:
-        super().__init__(loss, on)
-        if not temperature > 0:
-            raise InputError(f"temperature must be positive, not {temperature!r}.")
-        self.weight = weight
-        self.temperature = temperature
+    weight: float = 1.0
+    temperature: float = 2.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.temperature > 0:
+            raise InputError(f"temperature must be positive, not {self.temperature!r}.")
 
     def penalty(self, step: Step) -> Tensor:
         logs = (step.target.logits / self.temperature).log_softmax(1)

@@ -1,14 +1,15 @@
 """KL-guided adaptation with a probabilistic feature layer (Nguyen et al. 2022)."""
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unknot.deep.methods._base import PAPER, Loss, Method, Space, Step
+from unknot.deep.methods._base import PAPER, Method, Step
 from unknot.deep.networks._architectures import double_last_hidden
-from unknot.deep.networks._network import Network, Outputs
+from unknot.deep.networks._network import Activations, Network
 
 _SMALLEST_SCALE = 1e-2  # Keeps the expanded quadratic form below accurate in float32.
 _SMALLEST_EXPONENT = -30.0  # Further down, gradients become denormal numbers, which are slow.
@@ -34,6 +35,7 @@ class GaussianLayer(nn.Module):
         return mean + scale * torch.randn_like(mean) if self.training else mean
 
 
+@dataclass(eq=False)
 class ReverseKL(Method):
     """``weight`` × KL(q‖p) + ``forward_weight`` × KL(p‖q), each domain a mixture over its batch.
 
@@ -45,18 +47,10 @@ class ReverseKL(Method):
     recipe = PAPER
     uses_features = True
 
-    def __init__(
-        self,
-        weight: float = 0.1,
-        forward_weight: float = 0.1,
-        loss: Loss = "cross_entropy",
-        on: Space = "logits",
-    ) -> None:
-        super().__init__(loss, on)
-        self.weight = weight
-        self.forward_weight = forward_weight
+    weight: float = 0.1
+    forward_weight: float = 0.1
 
-    def prepare(self, network: Network, example: Outputs) -> None:
+    def prepare(self, network: Network, example: Activations) -> None:
         self.doubled = double_last_hidden(network)
         network.bottleneck = layer = GaussianLayer(example.features.shape[1], self.doubled)
         self.moments = layer.moments

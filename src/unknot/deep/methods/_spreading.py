@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unknot.deep.data._inputs import Inputs
-from unknot.deep.networks._network import Network, Outputs
+from unknot.deep.networks._network import Activations, Network
 
 _SAMPLE_ROWS, _ROWS_AT_ONCE = 8192, 256
 _TRUNK_WIDTH = 256
 _NEIGHBOURS = 5
-_MOST_FROM_NEIGHBOURS, _SWEEPS = 0.98, 100
+_MAX_NEIGHBOUR_SHARE, _SWEEPS = 0.98, 100
 _TEMPERATURE = 3.0  # A trained network is too sure for its second choices to count otherwise.
 
 
@@ -29,7 +29,7 @@ def spread(places: Tensor, logits: Tensor) -> Tensor:
     predicted = logits.argmax(1)
     # Where links often join rows of different classes, a long reach would blur the classes.
     crossing = (predicted[starts] != predicted[ends]).float().mean()
-    from_neighbours = min(_MOST_FROM_NEIGHBOURS, 1 - float(crossing) ** 2)
+    from_neighbours = min(_MAX_NEIGHBOUR_SHARE, 1 - float(crossing) ** 2)
     scores = own = (logits / _TEMPERATURE).softmax(1)
     for _ in range(_SWEEPS):
         around = torch.zeros_like(own).index_add_(0, starts, scores[ends]) / degrees
@@ -53,7 +53,7 @@ class NeighbourTeacher(nn.Module):
     places: Tensor
     scores: Tensor
 
-    def __init__(self, network: Network, example: Outputs) -> None:
+    def __init__(self, network: Network, example: Activations) -> None:
         super().__init__()
         self.frozen = copy.deepcopy(network).requires_grad_(False)
         full = example.trunk.shape[1]
@@ -72,11 +72,11 @@ class NeighbourTeacher(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The log of the scores of each input's nearest row in the sample."""
-        likeness = self._place(self.frozen.infer(inputs)) @ self.places.T
+        similarity = self._place(self.frozen.infer(inputs)) @ self.places.T
         is_unused = ~self.scores.any(1)
-        return self.scores[likeness.masked_fill(is_unused, -math.inf).argmax(1)].log()
+        return self.scores[similarity.masked_fill(is_unused, -math.inf).argmax(1)].log()
 
-    def _place(self, outputs: Outputs) -> Tensor:
+    def _place(self, outputs: Activations) -> Tensor:
         """The trunk keeps apart rows that the last layer, fitted to the source, has merged."""
         layers = outputs.trunk @ self.projection, outputs.features
         return torch.cat([F.normalize(layer) for layer in layers], 1)

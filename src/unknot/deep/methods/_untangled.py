@@ -10,10 +10,10 @@ from torch.nn import functional as F
 from unknot._checks import check_choice
 from unknot._errors import InputError
 from unknot.deep.data._inputs import Domain, Inputs
-from unknot.deep.methods._base import Batch, Method, Recipe
+from unknot.deep.methods._base import Method, Recipe, TrainingBatch
 from unknot.deep.methods._guard import PROBE_ROWS, Guard
 from unknot.deep.methods._spreading import NeighbourTeacher
-from unknot.deep.networks._network import Network, Outputs
+from unknot.deep.networks._network import Activations, Network
 
 Teacher = Literal["auto", "transport", "neighbours"]
 _WARM_UPS = {"transport": 0.2, "neighbours": 0.5}
@@ -92,7 +92,7 @@ class Untangled(Method):
         self.teacher = teacher
         self._known_start: float | None = None  # Spares each step a wait for the device.
 
-    def prepare(self, network: Network, example: Outputs) -> None:
+    def prepare(self, network: Network, example: Activations) -> None:
         if self.teacher == "auto":
             self.teacher = "transport" if self.augments_images else "neighbours"
         if self.teacher == "transport":
@@ -102,7 +102,7 @@ class Untangled(Method):
         self.register_buffer("mix", torch.zeros(example.logits.shape[1]))
         self.register_buffer("started", torch.tensor(math.inf))
 
-    def objective(self, network: Network, batch: Batch, augment: nn.Module) -> Tensor:
+    def objective(self, network: Network, batch: TrainingBatch, augment: nn.Module) -> Tensor:
         if self._known_start is None:
             self._known_start = float(self.started)
         ramp = min(1.0, (batch.progress - self._known_start) / _RAMP)
@@ -112,12 +112,12 @@ class Untangled(Method):
         source, target = network.both(augment(batch.source), augment(batch.target))
         if clean is None:
             labels = (self.neighbours(batch.target) / self.reg).softmax(1)
-            lesson = F.cross_entropy(target.logits, labels)
+            target_loss = F.cross_entropy(target.logits, labels)
         else:
             with torch.no_grad():
                 plan = self.plan(self._cost(source, batch.labels, clean), batch.labels)
-            lesson = (plan * self._cost(source, batch.labels, target)).sum()
-        return self.risk(source, batch.labels) + ramp * self.weight * lesson
+            target_loss = (plan * self._cost(source, batch.labels, target)).sum()
+        return self.risk(source, batch.labels) + ramp * self.weight * target_loss
 
     def plan(self, cost: Tensor, labels: Tensor) -> Tensor:
         """Unbalanced entropic transport of mass 1, from source rows weighted to the mix."""
@@ -168,14 +168,13 @@ class Untangled(Method):
             self.started.fill_(math.inf)
         return alarm
 
-    def _cost(self, source: Outputs, labels: Tensor, target: Outputs) -> Tensor:
-        likeness = F.normalize(source.features) @ F.normalize(target.features).T
-        return self.losses(target).T[labels] + self.feature_weight * (1 - likeness)
+    def _cost(self, source: Activations, labels: Tensor, target: Activations) -> Tensor:
+        similarity = F.normalize(source.features) @ F.normalize(target.features).T
+        return self.losses(target).T[labels] + self.feature_weight * (1 - similarity)
 
 
 def _accuracy(network: Network, source: Domain) -> float:
     assert source.labels is not None
     rows = source.inputs.spread(PROBE_ROWS // 4)
-    return float(
-        (network.read(source.inputs, rows).argmax(1).numpy() == source.labels[rows]).mean()
-    )
+    predicted = network.read(source.inputs, rows, is_source=True).argmax(1).numpy()
+    return float((predicted == source.labels[rows]).mean())

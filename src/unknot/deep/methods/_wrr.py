@@ -1,6 +1,7 @@
 """Wasserstein-regularised risk (Koç et al. 2025, Def. 4.1 and Eqs. 16 and 19)."""
 
 import math
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 import torch
@@ -9,14 +10,15 @@ from torch.distributions import MultivariateNormal, kl_divergence
 
 from unknot._checks import check_choice
 from unknot.deep.losses._wasserstein import wasserstein_loss
-from unknot.deep.methods._base import PAPER, Loss, Method, Space, Step
-from unknot.deep.networks._network import Outputs
+from unknot.deep.methods._base import PAPER, Method, Step
+from unknot.deep.networks._network import Activations
 
 Distance = Literal["wasserstein", "kl", "js"]
 _LOSS_DIAMETER = math.sqrt(2)
 _RIDGE = 1e-2
 
 
+@dataclass(eq=False)
 class WRR(Method):
     """ϰ² × source risk + ϰ × weight × the distance between source and target outputs.
 
@@ -34,27 +36,18 @@ class WRR(Method):
 
     recipe = PAPER
 
-    def __init__(
-        self,
-        weight: float = 1.0,
-        p: int = 2,
-        blur: float | None = 0.05,
-        kappa: float = 1.0,
-        distance: Distance = "wasserstein",
-        loss: Loss = "cross_entropy",
-        on: Space = "logits",
-        annealed: bool = True,
-    ) -> None:
-        super().__init__(loss, on)
-        check_choice("distance", distance, get_args(Distance))
-        self.weight = weight
-        self.p = p
-        self.blur = blur
-        self.annealed = annealed
-        self.kappa = kappa
-        self.distance = distance
+    weight: float = 1.0
+    p: int = 2
+    blur: float | None = 0.05
+    kappa: float = 1.0
+    distance: Distance = "wasserstein"
+    annealed: bool = True
 
-    def risk(self, outputs: Outputs, labels: Tensor) -> Tensor:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("distance", self.distance, get_args(Distance))
+
+    def risk(self, outputs: Activations, labels: Tensor) -> Tensor:
         return self.kappa**2 * super().risk(outputs, labels)
 
     def penalty(self, step: Step) -> Tensor:

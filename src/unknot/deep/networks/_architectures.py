@@ -16,23 +16,23 @@ from unknot.deep.networks._pretrained import pretrained_resnet18
 Layers = list[nn.Module]
 
 
-def _mlp(channels: int, authors: bool) -> tuple[Layers, Layers]:
+def _mlp(channels: int, as_in_paper: bool) -> tuple[Layers, Layers]:
     return [], [*_dense(200), *_dense(100)]
 
 
-def _small_cnn(channels: int, authors: bool) -> tuple[Layers, Layers]:
-    convolution = partial(nn.Conv2d, kernel_size=3, padding=1 if authors else 0)
+def _small_cnn(channels: int, as_in_paper: bool) -> tuple[Layers, Layers]:
+    convolution = partial(nn.Conv2d, kernel_size=3, padding=1 if as_in_paper else 0)
     return [convolution(channels, 32), *_pool(), convolution(32, 64), *_pool()], _dense(128)
 
 
-def _lenet(channels: int, authors: bool) -> tuple[Layers, Layers]:
+def _lenet(channels: int, as_in_paper: bool) -> tuple[Layers, Layers]:
     trunk: Layers = [nn.Conv2d(channels, 6, 5, padding=2), nn.ReLU(), nn.AvgPool2d(2)]
     trunk += [nn.Conv2d(6, 16, 5), nn.ReLU(), nn.AvgPool2d(2)]
     return trunk, [*_dense(120), *_dense(84)]
 
 
-def _conv1(channels: int, authors: bool) -> tuple[Layers, Layers]:
-    convolution = partial(nn.Conv2d, kernel_size=3, padding=1) if authors else _he_convolution
+def _conv1(channels: int, as_in_paper: bool) -> tuple[Layers, Layers]:
+    convolution = partial(nn.Conv2d, kernel_size=3, padding=1) if as_in_paper else _he_convolution
     trunk: Layers = []
     for before, width in ((channels, 32), (32, 64), (64, 128)):
         trunk += [convolution(before, width), nn.ReLU(), convolution(width, width), *_pool()]
@@ -48,8 +48,8 @@ def _he_convolution(before: int, after: int) -> nn.Conv2d:
     return layer
 
 
-def _conv2(channels: int, authors: bool) -> tuple[Layers, Layers]:
-    dropout = nn.Dropout() if authors else nn.Dropout2d()
+def _conv2(channels: int, as_in_paper: bool) -> tuple[Layers, Layers]:
+    dropout = nn.Dropout() if as_in_paper else nn.Dropout2d()
     trunk: Layers = [nn.Conv2d(channels, 64, 5), nn.BatchNorm2d(64), *_pool()]
     trunk += [nn.Conv2d(64, 50, 5), nn.BatchNorm2d(50), dropout, *_pool()]
     hidden: Layers = [nn.LazyLinear(100), nn.BatchNorm1d(100), nn.ReLU(), nn.Dropout()]
@@ -104,11 +104,11 @@ class Standardise(nn.Module):
 
 
 def build(
-    name: str, sample: Tensor, n_classes: int, *, authors: bool = False, download: bool = True
+    name: str, sample: Tensor, n_classes: int, *, as_in_paper: bool = False, download: bool = True
 ) -> Network:
     """The network called ``name``, sized and scaled for inputs like ``sample``.
 
-    With ``authors``, pixels, padding, dropout and first weights are as in the code of Koç et al.
+    With ``as_in_paper``, pixels, padding, dropout and first weights are those of Koç et al.
     Without ``download`` a pretrained network gets random weights, for a caller that has its own.
     """
     if name not in NETWORKS:
@@ -116,12 +116,12 @@ def build(
     if name != "mlp" and sample.ndim != 4:
         raise InputError(f"{name} needs images. For rows of features, use network='mlp'.")
     if name == "resnet18":
-        return pretrained_resnet18(sample, n_classes, raw_pixels=authors, download=download)
+        return pretrained_resnet18(sample, n_classes, raw_pixels=as_in_paper, download=download)
 
-    trunk, hidden = _FROM_SCRATCH[name](sample.shape[1], authors)
+    trunk, hidden = _FROM_SCRATCH[name](sample.shape[1], as_in_paper)
     module = nn.Sequential(
         OrderedDict(
-            scale=Standardise(sample, raw_pixels=authors),
+            scale=Standardise(sample, raw_pixels=as_in_paper),
             trunk=nn.Sequential(*trunk, nn.Flatten()),
             hidden=nn.Sequential(*hidden),
             head=nn.LazyLinear(n_classes),
@@ -153,4 +153,6 @@ def double_last_hidden(network: Network) -> bool:
     hidden[last] = nn.Linear(before, 2 * width)
     if isinstance(hidden[last + 1], nn.BatchNorm1d):
         hidden[last + 1] = nn.BatchNorm1d(2 * width)
+        if list(network.source_statistics.buffers()):
+            network.separate_domains()
     return True

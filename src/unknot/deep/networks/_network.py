@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from unknot._errors import InputError
 from unknot._labels import describe
@@ -18,7 +20,7 @@ _VALUES_PER_CHUNK = 100_000
 
 
 @dataclass(frozen=True)
-class Outputs:
+class Activations:
     """What a network computes for a batch. Every field has one row per input."""
 
     trunk: Tensor
@@ -30,8 +32,8 @@ class Outputs:
     bottleneck: Tensor
     """What the layers after ``features`` receive: the same, unless a method has a bottleneck."""
 
-    def rows(self, rows: slice) -> "Outputs":
-        return Outputs(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def rows(self, rows: slice) -> "Activations":
+        return Activations(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
 class Network(nn.Module):
@@ -60,9 +62,12 @@ class Network(nn.Module):
         """Whether a method may widen the last hidden layer."""
         self.mixed_precision = False
         """Whether the module runs in bfloat16 in training. Its outputs are float32 anyway."""
-        self._mixes_rows = any(
-            isinstance(m, nn.modules.batchnorm._BatchNorm) for m in self.modules()
-        )
+        self.source_statistics = nn.Module()
+        """The source's running statistics, if kept apart. The module's own are the target's."""
+        self._batch_norms = [
+            n for n, layer in module.named_modules() if isinstance(layer, _BatchNorm)
+        ]
+        self._statistics: list[str] = []
 
     @property
     def device(self) -> torch.device:
@@ -76,7 +81,33 @@ class Network(nn.Module):
             layout = torch.contiguous_format if device.type == "mps" else torch.channels_last
             self.to(memory_format=layout)  # type: ignore[call-overload]
 
-    def forward(self, inputs: Tensor) -> Outputs:
+    def separate_domains(self) -> None:
+        """From now on, keep batch norm's running statistics for each domain."""
+        buffers = dict(self.module.named_buffers())
+        self._statistics = [n for n in buffers if n.rpartition(".")[0] in self._batch_norms]
+        for index, name in enumerate(self._statistics):
+            self.source_statistics.register_buffer(str(index), buffers[name].clone())
+
+    def load(self, weights: dict[str, Tensor]) -> None:
+        """Stored weights with one set of running statistics give it to both domains."""
+        shared = {
+            f"source_statistics.{index}": weights[f"module.{name}"]
+            for index, name in enumerate(self._statistics)
+        }
+        self.load_state_dict(shared | weights)
+
+    def forward(self, inputs: Tensor) -> Activations:
+        """For target rows in evaluation, and for source rows in a step without the target."""
+        activations = self._run(inputs, is_source=self.training)
+        if self.training:  # The target's statistics would go stale, so they follow the source's.
+            for name, values in self._source_buffers().items():
+                self.module.get_buffer(name).data.copy_(values)
+        return activations
+
+    def _source_buffers(self) -> dict[str, Tensor]:
+        return dict(zip(self._statistics, self.source_statistics.buffers(), strict=True))
+
+    def _run(self, inputs: Tensor, *, is_source: bool) -> Activations:
         seen: dict[str, Tensor] = {}
 
         def keep_trunk(_layer: nn.Module, _args: Any, result: Tensor) -> None:
@@ -95,34 +126,45 @@ class Network(nn.Module):
             for name, hook in ((self.trunk_layer, keep_trunk), (self.feature_layer, keep_features)):
                 if name is not None:
                     hooks.enter_context(self.module.get_submodule(name).register_forward_hook(hook))
-            logits = self.module(inputs)
+            if is_source and self._statistics:
+                logits = functional_call(self.module, self._source_buffers(), inputs)
+            else:
+                logits = self.module(inputs)
         features = seen.get("features", logits)
         layers = seen.get("trunk", features), features, logits, seen.get("bottleneck", features)
-        return Outputs(*(layer.float() for layer in layers))
+        return Activations(*(layer.float() for layer in layers))
 
-    def both(self, source: Tensor, target: Tensor) -> tuple[Outputs, Outputs]:
+    def both(self, source: Tensor, target: Tensor) -> tuple[Activations, Activations]:
         """Outputs for two batches. Batch normalisation sees each domain alone."""
-        if self._mixes_rows:
-            return self(source), self(target)
+        if self._batch_norms:
+            return self._run(source, is_source=True), self._run(target, is_source=False)
         joint = self(torch.cat([source, target]))
         return joint.rows(slice(len(source))), joint.rows(slice(len(source), None))
 
     @torch.no_grad()
-    def infer(self, inputs: Tensor) -> Outputs:
+    def infer(self, inputs: Tensor, *, is_source: bool = False) -> Activations:
         """Outputs in evaluation mode, which leaves every weight and buffer as it was."""
         was_training = self.training
         try:
-            return self.eval()(inputs.to(self.device))
+            return self.eval()._run(inputs.to(self.device), is_source=is_source)
         finally:
             self.train(was_training)
 
-    def scan(self, inputs: Inputs, rows: Ints) -> Iterator[Outputs]:
+    def scan(self, inputs: Inputs, rows: Ints, *, is_source: bool = False) -> Iterator[Activations]:
         """``infer`` on a few of the rows at a time."""
         size = max(64, _VALUES_PER_CHUNK // int(np.prod(inputs.shape)))
         for start in range(0, len(rows), size):
-            yield self.infer(inputs.take(rows[start : start + size]))
+            yield self.infer(inputs.take(rows[start : start + size]), is_source=is_source)
 
-    def read(self, inputs: Inputs, rows: Ints | None = None, layer: str = "logits") -> Tensor:
+    def read(
+        self,
+        inputs: Inputs,
+        rows: Ints | None = None,
+        layer: str = "logits",
+        *,
+        is_source: bool = False,
+    ) -> Tensor:
         """One field of ``infer``, on the CPU, for any number of rows."""
         rows = np.arange(len(inputs)) if rows is None else rows
-        return torch.cat([getattr(part, layer).cpu() for part in self.scan(inputs, rows)])
+        parts = self.scan(inputs, rows, is_source=is_source)
+        return torch.cat([getattr(part, layer).cpu() for part in parts])

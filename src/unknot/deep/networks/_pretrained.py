@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from unknot._errors import InputError, ModelUnavailableError, UnknotWarning
-from unknot.deep._hub import why_not_fetched
+from unknot.deep._hub import fetch
 from unknot.deep.networks._network import Network
 
 _HUB_NAME, _SECOND_CHOICE = "microsoft/resnet-18", "timm/resnet18.a1_in1k"
@@ -76,7 +76,9 @@ def _load_weights(backbone: nn.Module) -> None:
     causes = []
     for origin in [chosen] if chosen else [_HUB_NAME, _SECOND_CHOICE]:
         try:
-            backbone.load_state_dict(_read(_find(origin)))
+            backbone.load_state_dict(
+                _read(fetch(origin, [_WEIGHTS], None, offline=False) / _WEIGHTS)
+            )
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             causes.append(str(error).partition("\n")[0].rstrip(".: "))
             continue
@@ -86,19 +88,8 @@ def _load_weights(backbone: nn.Module) -> None:
         return
     raise ModelUnavailableError(
         f"The weights of resnet18 could not be read from {chosen or _HUB_NAME}: {causes[0]}. "
-        f"Set UNKNOT_RESNET18 to a folder that holds the {_WEIGHTS} of {_HUB_NAME}."
+        f"UNKNOT_RESNET18 may name a folder that holds the {_WEIGHTS} of {_HUB_NAME}."
     )
-
-
-def _find(origin: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    if Path(origin).is_dir():
-        return Path(origin, _WEIGHTS)
-    try:
-        return Path(hf_hub_download(origin, _WEIGHTS))
-    except Exception as error:  # The hub's HTTP client changes, and its error classes with it.
-        raise ModelUnavailableError(why_not_fetched(error)) from error
 
 
 def _read(path: Path) -> dict[str, Tensor]:

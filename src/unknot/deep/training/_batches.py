@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from unknot.deep.data._inputs import Domain
 from unknot.deep.data._sampling import RowOrder
-from unknot.deep.methods._base import Batch
+from unknot.deep.methods._base import TrainingBatch
 from unknot.deep.training._plan import Plan, Stream
 from unknot.deep.training._randomness import seeded
 from unknot.deep.training._workers import CPU, Workers
@@ -40,7 +40,7 @@ class Batches(Dataset[dict[str, Tensor]]):
                 tensors[f"{name}_labels"] = torch.from_numpy(domain.labels[rows])
         return tensors
 
-    def starting_at(self, first: int, n_jobs: int) -> Iterator[Batch]:
+    def starting_at(self, first: int, n_jobs: int) -> Iterator[TrainingBatch]:
         """The batches on the device. Copies do not block, so the host loads while it computes."""
         plan, device = self.plan, self.workers.device
         on_host = all(domain.inputs.is_on_host for domain, _ in self._sides.values())
@@ -57,7 +57,7 @@ class Batches(Dataset[dict[str, Tensor]]):
                 name: tensor.to(device, non_blocking=device.type == "cuda")
                 for name, tensor in loaded.items()
             }
-            yield Batch(
+            yield TrainingBatch(
                 source=moved["source"],
                 labels=moved["source_labels"],
                 target=moved.get("target", moved["source"][:0]),

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from unknot._progress import track
 from unknot.deep.data._inputs import Domain
-from unknot.deep.methods._base import Batch, Method, Oracle
+from unknot.deep.methods._base import Method, Oracle, TrainingBatch
 from unknot.deep.networks._network import Network
 from unknot.deep.training._batches import Batches
 from unknot.deep.training._checkpoint import Checkpoint
@@ -90,7 +90,7 @@ class Trainer:
                     self._snapshot(identity).write(checkpoint)
         self._modules.eval()
 
-    def advance(self, batch: Batch) -> Tensor:
+    def advance(self, batch: TrainingBatch) -> Tensor:
         """Take one step and return its loss, on the device."""
         rate = self.plan.learning_rate * SCHEDULES[self.plan.schedule](batch.progress)
         self._optimiser.param_groups[0]["lr"] = rate
@@ -135,7 +135,7 @@ class Trainer:
     def restore(self, saved: Checkpoint) -> None:
         """Go on from a checkpoint. A method whose layers have changed since then starts afresh."""
         self.step, self.history, self.notes = saved.step, saved.history, saved.notes
-        self.network.load_state_dict(saved.part("network"))
+        self.network.load(saved.part("network"))
         n_restored = sum(p.requires_grad for p in self.network.parameters())
         if _shapes(own := saved.part("method")) == _shapes(self.method.state_dict()):
             self.method.load_state_dict(own)

@@ -105,7 +105,8 @@ class NetworkTask(ImageTask):
             raise InputError(
                 f"Training with {model.method} diverged. Try another --method or --network."
             ) from None
-        return _Scored(model, *map(model.predict_proba, (self.held.pixels, self.target.pixels)))
+        source = model.predict_proba(self.held.pixels, domain="source")
+        return _Scored(model, source, model.predict_proba(self.target.pixels))
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Marginal:
         return -self.penalty * float(np.sum(self.weights * np.expm1(exponent)))
 
 
-class _Iterate(NamedTuple):
+class _DualState(NamedTuple):
     """Column potentials ``g``, the best ``f`` for them, and the plan's marginals."""
 
     f: Floats
@@ -146,7 +146,7 @@ def _stages(span: float, reg: float) -> Iterator[tuple[float, float]]:
 
 def _ascend(
     gibbs: Gibbs, a: Marginal, b: Marginal, g: Floats, tol: float, max_iter: int
-) -> tuple[_Iterate, int]:
+) -> tuple[_DualState, int]:
     reg, root_b = gibbs.reg, np.sqrt(b.weights)
     ascent = Ascent(len(g), noise=4 * float(np.finfo(gibbs.dtype).eps))
     state, n_iter = _evaluate(gibbs, a, b, g), 1
@@ -158,7 +158,7 @@ def _ascend(
     return state, n_iter
 
 
-def _evaluate(gibbs: Gibbs, a: Marginal, b: Marginal, g: Floats) -> _Iterate:
+def _evaluate(gibbs: Gibbs, a: Marginal, b: Marginal, g: Floats) -> _DualState:
     reg, log_a, log_b = gibbs.reg, np.log(a.weights), np.log(b.weights)
     row_norms, log_received = gibbs.step(g / reg + log_b, log_a, a.damping(reg))
     f = -a.damping(reg) * reg * row_norms[:, 0]
@@ -166,7 +166,7 @@ def _evaluate(gibbs: Gibbs, a: Marginal, b: Marginal, g: Floats) -> _Iterate:
     received = np.exp(np.minimum(log_received, 600))
     wanted = np.exp(np.minimum(log_b - g / b.penalty, 600))
     surplus = a.weights.sum() * b.weights.sum() - sent.sum()
-    return _Iterate(
+    return _DualState(
         f=f,
         g=g,
         sent=sent,

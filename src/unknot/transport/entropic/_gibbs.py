@@ -28,7 +28,7 @@ def precision_for(cost: Cost, tol: float) -> np.dtype[Any]:
     return np.dtype(np.float32 if n * m > 250_000 and tol >= 1e-6 else np.float64)
 
 
-class Step(NamedTuple):
+class GibbsStep(NamedTuple):
     row_norms: Floats
     """Each row's log-sum-exp in each segment."""
     log_columns: Floats
@@ -76,7 +76,7 @@ class Gibbs:
     def set_reg(self, reg: float) -> None:
         self.reg, self._absorbed, self._single = float(reg), None, None
 
-    def step(self, logits: Floats, log_mass: Floats, power: float = 1.0) -> Step:
+    def step(self, logits: Floats, log_mass: Floats, power: float = 1.0) -> GibbsStep:
         """Send row i's mass, ``exp(log_mass + (1 - power) * row_norm)``, along its softmax."""
         if self._single and power == 1:
             level = log_mass.max()
@@ -90,10 +90,10 @@ class Gibbs:
         if faint.any():
             row_logits = log_mass[:, None] - power * row_norms
             log_columns[faint] = logits[faint] + self._column_norms(faint, row_logits)
-        return Step(row_norms, log_columns)
+        return GibbsStep(row_norms, log_columns)
 
     def _sweep(self, logits: Floats, log_mass: Floats, power: float) -> tuple[Floats, Floats, Any]:
-        """A `Step`'s two parts, and which columns are too faint to be right."""
+        """A `GibbsStep`'s two parts, and which columns are too faint to be right."""
         drift, centres = self._drift(logits)
         scaling = np.exp(drift).astype(self.dtype)
         sums = np.empty_like(self._tops)

@@ -59,7 +59,7 @@ def dual_value(a: Floats, b: Floats, f: Floats, g: Floats) -> float:
     return float(np.sum(a * f) + np.sum(b * g))
 
 
-def without_crumbs(
+def without_empty_arcs(
     rows: Ints, columns: Ints, mass: Floats, a: Floats, b: Floats
 ) -> tuple[Ints, Ints, Floats]:
     """Drop the arcs that are empty but for rounding. Between far clusters they would cost much."""

@@ -15,7 +15,7 @@ from unknot._typing import Floats, Ints
 from unknot.transport._cost import Cost
 from unknot.transport.exact._arcs import Arcs, union
 from unknot.transport.exact._basis import Basis, Certificate, dual_value
-from unknot.transport.exact._refine import Grouping, refine
+from unknot.transport.exact._refine import PointGroups, refine
 from unknot.transport.exact._shortlist import Shortlist
 from unknot.transport.exact._simplex import network_simplex
 from unknot.transport.exact._smoothing import smooth
@@ -89,18 +89,18 @@ def _start_from_coarser(shortlist: Shortlist, a: Floats, b: Floats) -> tuple[Pot
     return (f, g), union(arcs.best(f, g, _FIRST_ARCS), feasible)
 
 
-def _coarsen(points: Floats, weights: Floats, kind: type[Shortlist]) -> Grouping:
+def _coarsen(points: Floats, weights: Floats, kind: type[Shortlist]) -> PointGroups:
     """Every few points become centres, and take the weight of the points nearest to them.
 
     Unlike a random sample, this keeps the mass of each cluster, on which the potentials hinge.
     """
     if len(points) <= _COARSEST:
-        return Grouping(np.arange(len(points)), np.arange(len(points)), weights)
+        return PointGroups(np.arange(len(points)), np.arange(len(points)), weights)
     centres = np.arange(0, len(points), _SHRINK)
     to_centres = Cost(points, points[centres], "sqeuclidean")
     nearest = kind(to_centres).nearest(np.zeros(len(centres)))[1]
     nearest[centres] = np.arange(len(centres))
-    return Grouping(centres, nearest, weights)
+    return PointGroups(centres, nearest, weights)
 
 
 def _least_change(basis: Basis, rows: Ints, columns: Ints, costs: Floats) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from scipy import sparse
 from unknot._typing import Floats
 from unknot.transport._cost import Cost
 from unknot.transport._result import Transport
-from unknot.transport.exact._basis import Basis, Certificate, without_crumbs
+from unknot.transport.exact._basis import Basis, Certificate, without_empty_arcs
 from unknot.transport.exact._column_generation import generate_columns
 from unknot.transport.exact._line import monotone, positions_on_line
 from unknot.transport.exact._pricing import spatial_order
@@ -73,7 +73,7 @@ def _solve(
     if len(x.centres) < len(a) or len(y.centres) < len(b):
         merged = cost.subset(x.centres, y.centres)
         basis, n_iter = _solve(merged, x.mass, y.mass, tol, max_iter, kind)
-        plan = without_crumbs(*refine(basis, x, y), a, b)
+        plan = without_empty_arcs(*refine(basis, x, y), a, b)
         return Basis(*plan, basis.f[x.groups], basis.g[y.groups]), n_iter
 
     rows, columns = spatial_order(cost.x), spatial_order(cost.y)

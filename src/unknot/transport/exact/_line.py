@@ -4,7 +4,7 @@ import numpy as np
 
 from unknot._typing import Floats, Ints
 from unknot.transport._cost import Cost
-from unknot.transport.exact._basis import Basis, without_crumbs
+from unknot.transport.exact._basis import Basis, without_empty_arcs
 
 
 def positions_on_line(cost: Cost) -> tuple[Floats, Floats] | None:
@@ -52,4 +52,4 @@ def monotone(cost: Cost, a: Floats, b: Floats, positions: tuple[Floats, Floats])
     f, g = np.empty(len(a)), np.empty(len(b))
     f[by_x] = np.concatenate([[0], np.cumsum(change[next_row])]) + costs[0]
     g[by_y] = np.concatenate([[0], np.cumsum(change[~next_row])])
-    return Basis(*without_crumbs(by_x[rows], by_y[columns], mass, a, b), f, g)
+    return Basis(*without_empty_arcs(by_x[rows], by_y[columns], mass, a, b), f, g)

@@ -14,7 +14,7 @@ from unknot.transport.kernels._product import as_panels, as_rows
 _FAR = 1e15  # Above any reduced cost, with a square that float32 can hold.
 
 
-class Candidates(NamedTuple):
+class ScreenedArcs(NamedTuple):
     picks: Ints
     """Each point's partners of least bound, then -1."""
     floors: Floats
@@ -41,7 +41,7 @@ class Screen:
 
     def candidates(
         self, f: Floats, g: Floats, k: int, ceiling: float, n_sides: int
-    ) -> list[Candidates]:
+    ) -> list[ScreenedArcs]:
         """Up to ``k`` for each row, and for each column too if ``n_sides`` is 2.
 
         They are the pairs whose bound on ``cost - f - g`` is least, and under ``ceiling``.
@@ -66,13 +66,13 @@ class Screen:
         )
         back = np.argsort(rows)
         picks = np.append(columns, -1)[np.vstack(row_picks)[back]]
-        sides = [Candidates(picks, np.vstack(by_row)[back, -1] * unit - level)]
+        sides = [ScreenedArcs(picks, np.vstack(by_row)[back, -1] * unit - level)]
         if n_sides == 2:
             back = np.argsort(columns)
             values = np.hstack(by_column)[back]
             best = np.argsort(values, axis=1, kind="stable")[:, :k]
             floors = np.take_along_axis(values, best[:, -1:], 1)[:, 0] * unit + level
             sides.append(
-                Candidates(np.take_along_axis(np.hstack(column_picks)[back], best, 1), floors)
+                ScreenedArcs(np.take_along_axis(np.hstack(column_picks)[back], best, 1), floors)
             )
         return sides

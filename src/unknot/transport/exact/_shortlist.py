@@ -43,10 +43,12 @@ class Shortlist(ABC):
 
 def shortlist_for(n: int, m: int) -> type[Shortlist]:
     """The kind for a problem of this shape. To be coarsened, a side also meets its own quarter."""
-    return Stored if max(n * m, max(n, m) ** 2 // 4) <= _STORED_ENTRIES else Streamed
+    return (
+        StoredShortlist if max(n * m, max(n, m) ** 2 // 4) <= _STORED_ENTRIES else StreamedShortlist
+    )
 
 
-class Stored(Shortlist):
+class StoredShortlist(Shortlist):
     """Holds the costs, and uses NumPy alone: the compiler would take longer than the solve."""
 
     is_compiled = False
@@ -80,7 +82,7 @@ def _least_in_rows(costs: Floats, g: Floats, k: int, ceilings: Floats) -> Arcs:
     return Arcs(np.nonzero(is_under)[0].copy(), columns[is_under], found[is_under])
 
 
-class Streamed(Shortlist):
+class StreamedShortlist(Shortlist):
     """Recomputes the costs. Euclidean ones are screened first, so few need double precision."""
 
     is_compiled = True

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from unknot._typing import Floats, Ints
-from unknot.transport.exact._basis import Basis, Certificate, without_crumbs
+from unknot.transport.exact._basis import Basis, Certificate, without_empty_arcs
 
 _OPTIMAL = 1
 _REFINEMENTS = 16
@@ -96,5 +96,5 @@ class _Arcs:
             raise RuntimeError(f"The network simplex failed: {log['warning']}")
         plan = sparse.coo_array(plan)
         rows, columns = (index.astype(np.int64) for index in plan.coords)
-        used = without_crumbs(rows, columns, plan.data, a, b)
+        used = without_empty_arcs(rows, columns, plan.data, a, b)
         return Basis(*used, log["u"] * unit + least, log["v"] * unit)

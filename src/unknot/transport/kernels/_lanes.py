@@ -30,7 +30,7 @@ class _Lanes(types.Type):
 
 
 @register_model(_Lanes)
-class _Model(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _FLOATS)
 
