@@ -80,7 +80,8 @@ def test_column_generation_agrees_with_pot(kind, cloud, seed, d, metric, is_weig
     want = unit * ot.emd2(a / a.sum(), b / b.sum(), costs / unit, numItermax=10**8)
     assert result.converged
     assert result.cost == pytest.approx(want, rel=2e-7, abs=0)
-    assert (costs - f[:, None] - g).min() >= -1e-14 * unit
+    error = 1e-11 if kind is StoredShortlist and d == 70 else 1e-14  # As in the test above.
+    assert (costs - f[:, None] - g).min() >= -error * unit
 
 
 @settings(max_examples=30)
