@@ -92,7 +92,7 @@ def read_groups(
     # Without --period the cells need not be dates. A short number is more often a store or a code.
     if period or date_order or not all(re.fullmatch(r"[\d.]{1,6}", cell) for cell in filled):
         cells = pl.Series(filled, dtype=pl.String)
-        is_needed = needs_order and len(filled) > 1 and are_dates(cells).all()
+        is_needed = needs_order and len(filled) > 1 and all(are_dates(cells))
         is_needed = is_needed and not all(map(_NUMBERED.match, filled))
         with suppress(*([] if period or date_order or is_needed else [InputError])):
             days_alone = without_time(cells).to_list() if is_needed else filled
