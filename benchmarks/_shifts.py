@@ -135,6 +135,12 @@ def _planted(task):
     drifted = (values - values.mean()) * np.exp(gains / 3) + values.mean() + offsets * values.std()
     rows = _thinned(y, rng) if rng.random() < 0.3 else slice(None)
     yield changed("recalibrated", "measurement", rows, X.assign(**drifted))
+    # Often the column that says most of the label, since a fault elsewhere changes nothing.
+    ties = X[readings].rank().corrwith(pd.Series(y == y[0])).abs().fillna(0)
+    column = X[ties.idxmax() if rng.random() < 0.7 else rng.choice(readings)].astype(float)
+    partly = rng.random(len(y)) < rng.choice([0.2, 0.5, 1])
+    faults = column * 1000, column / 100, column.mask(partly, -999), column.mask(partly)
+    yield changed("broken", "measurement", X=X.assign(**{column.name: faults[rng.integers(4)]}))
     if rng.random() < 0.4:
         noisy = values + size * rng.normal(size=values.shape) * values.std().to_numpy()
         yield changed("noisy", "measurement", X=X.assign(**noisy))
@@ -174,6 +180,36 @@ def _simulated(seed):
     return Shifted("simulated", family, f"{story} {seed}", source, y[:n], target, y[n:], cause)
 
 
+def _simulated_texts(seed):
+    """Two topics that share some telling words. The second may have another class mix."""
+    rng = np.random.default_rng(seed)
+    n, shared, length = int(rng.choice([400, 900])), rng.uniform(0.1, 0.6), rng.choice([3, 8, 20])
+    noise, n_words = rng.uniform(0.1, 0.35), int(rng.choice([2, 10, 60]))
+
+    def texts(topic, share):
+        y = (rng.random(n) < share).astype(int)
+        owners = np.where(rng.random((n, length)) < shared, "any", topic)
+        tells = np.where(rng.random((n, length)) < noise, 1 - y[:, None], y[:, None])
+        tells = np.where(rng.random((n, length)) < 0.5, "plain", np.array(["bad", "good"])[tells])
+        spellings = rng.integers(n_words, size=(n, length)).astype(str)
+        words = np.char.add(np.char.add(owners, tells), spellings)
+        lines = [f"I found that it was, on day {rng.integers(99)}, " + " ".join(w) for w in words]
+        return pd.DataFrame({"text": lines}), y
+
+    sides = *texts("book", 0.5), *texts("pan", rng.choice([0.5, 0.5, 0.7, 0.9]))
+    return Shifted(
+        "simulated", f"simulated texts {seed % 4}", f"texts {seed}", *sides, "population"
+    )
+
+
+def _texts():
+    for task in field.text_tasks():
+        yield (task := _shifted("text", task, "population"))
+        source, target = task.sides
+        yield task.take("skewed", "skewed", source, target[_thinned(task.y_target, task.rng)])
+    yield from map(_simulated_texts, range(24))
+
+
 def _every_shift():
     for _, tasks in groupby(natural(), lambda task: task.family):
         tasks = list(tasks)
@@ -186,6 +222,7 @@ def _every_shift():
     for task in _converted():
         yield task.take("converted", "converted", *task.sides)
     yield from map(_simulated, range(180))
+    yield from _texts()
 
 
 def every_shift():

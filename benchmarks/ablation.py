@@ -23,10 +23,10 @@ from unknot.learners._reference import Reference
 from unknot.shift import _analysis, _evidence
 from unknot.shift._evidence import Evidence
 from unknot.shift._sample import Sample
-from unknot.shift.class_mix import _correction
+from unknot.label_shift import _correction
 from unknot.shift.measurement import _realignment, _remedy
 from unknot.shift.measurement._faults import Faults
-from unknot.shift.measurement._repair import Repair
+from unknot.remedies._rescaling import Repair
 from unknot.shift.population import _remedy as _population
 
 

@@ -122,7 +122,7 @@ class Quadrature:
 
 def reference():
     """The proportions that ``streamed 2`` should give."""
-    from unknot.shift.class_mix._jcpot_solver import Sources, solve_jcpot
+    from unknot.label_shift._jcpot_solver import Sources, solve_jcpot
 
     task = wide(2, LARGE, LARGE)
     with warnings.catch_warnings(action="ignore"):

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
         make_pipeline,
     )
     from unknot.bounds import diagnose
-    from unknot.estimate import Monitor, Picked
+    from unknot.estimate import Picked
+    from unknot.monitor import Monitor
     from unknot.persist import load, save
 
 __all__ = [
@@ -68,7 +69,7 @@ __all__ = [
 
 _SUBPACKAGES = ("adapt", "bounds", "deep", "estimate", "transport")
 _HOMES = {
-    "Monitor": "estimate",
+    "Monitor": "monitor",
     "Picked": "estimate",
     "diagnose": "bounds",
     "load": "persist",

@@ -16,8 +16,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from unknot import JCPOT, InputError, UnknotWarning, estimate_accuracy, estimate_proportions
 from unknot.adapt import PROPORTION_METHODS, accuracy_from_outputs, proportions_from_outputs
-from unknot.shift.class_mix._em import most_likely_mix
-from unknot.shift.class_mix._simplex_fit import closest_mixture
+from unknot.label_shift._em import most_likely_mix
+from unknot.label_shift._simplex_fit import closest_mixture
 
 
 def test_accuracy_and_confusion_under_label_shift(blobs):

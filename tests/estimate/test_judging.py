@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from unknot.estimate._judging import Judge
-from unknot.shift._adapted import Guesses
+from unknot.remedies._adapted import Guesses
 
 N = 100_000
 ZEROS, ONES = np.zeros(N, int), np.ones(N, int)

@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 
 from unknot import Monitor
 from unknot.estimate import METRICS, Metric
-from unknot.estimate._metrics import Predictions, label_mass
+from unknot.outcomes._metrics import Predictions, label_mass
 from unknot.estimate._ranges import metrics_from_posteriors
 
 

@@ -1,5 +1,6 @@
 """scikit-learn estimators that adapt to a target, and label-free estimates about it."""
 
+from unknot._interval import Interval
 from unknot.adapt._auto import AutoAdapter
 from unknot.adapt._base import Adapter
 from unknot.adapt._estimate_accuracy import estimate_accuracy
@@ -16,16 +17,15 @@ from unknot.adapt._selection import SourceKFold, label_free_scorer
 from unknot.data._arguments import Target
 from unknot.data._problem import Problem
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
-from unknot.estimate._judging import Gain
 from unknot.estimate._output_estimates import accuracy_from_outputs, proportions_from_outputs
 from unknot.estimate._proportions import Proportions
-from unknot.shift._shift import ColumnShift, Shift
-from unknot.shift.class_mix._hypothesis_class_bound import (
+from unknot.evidence._shift import ColumnShift, Shift
+from unknot.label_shift._hypothesis_class_bound import (
     HypothesisClassBound,
     hypothesis_class_bound,
 )
-from unknot.shift.class_mix._largest_shares import largest_shares
-from unknot.shift.class_mix._target_shift_bound import TargetShiftBound, target_shift_bound
+from unknot.label_shift._largest_shares import largest_shares
+from unknot.label_shift._target_shift_bound import TargetShiftBound, target_shift_bound
 
 ADAPTERS: dict[str, type[Adapter]] = {
     "auto": AutoAdapter,
@@ -50,8 +50,8 @@ __all__ = [
     "BetaEM",
     "BetaKMM",
     "ColumnShift",
-    "Gain",
     "HypothesisClassBound",
+    "Interval",
     "MDACausal",
     "Problem",
     "Proportions",

@@ -1,53 +1,57 @@
 """The default adapter."""
 
-import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from unknot._checks import check_choice
-from unknot._errors import DataWarning, InputError
+from unknot._errors import InputError
+from unknot._interval import Interval
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes
 from unknot._storable import storable
 from unknot._threads import suited_to
 from unknot._typing import Array, Floats, Ints
+from unknot.adapt._analysis import Analysis
 from unknot.adapt._base import Adapter
-from unknot.adapt._candidates import describe_candidates
+from unknot.adapt._choice import row
 from unknot.adapt._encoder import text_encoder
+from unknot.adapt._guessing import Guessing
 from unknot.bounds._outputs import as_outputs
 from unknot.data._arguments import separate
-from unknot.data._copies import with_distinct_target
+from unknot.data._cells import match_names
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem, encode_problem
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
-from unknot.estimate._judging import Gain, Judge
-from unknot.estimate.few_labels._from_few_labels import LabelledJudge
+from unknot.estimate._estimation import metrics_of
+from unknot.estimate._guess import Guess
+from unknot.estimate.few_labels._from_few_labels import LabelledTarget
 from unknot.estimate.few_labels._label_weights import is_chosen_by_class
 from unknot.estimate.few_labels._labelled import Labelled
 from unknot.estimate.few_labels._picking import Picked, pick_rows
+from unknot.evidence._shift import Shift
 from unknot.learners._blend import Blend
-from unknot.learners._reference import Reference
+from unknot.learners._source_fit import SourceFit
 from unknot.learners._user_model import with_classes_of
-from unknot.shift._adapted import Adapted, Guesses, decide, unwrapped
-from unknot.shift._analysis import analyse
-from unknot.shift._shift import Shift
-from unknot.shift.labels._taught import Taught
-from unknot.shift.measurement._realignment import Realigned
-from unknot.shift.words._changes import Words, changed_words
-
-JUDGED_ROWS = 10_000
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._metrics import Metrics
+from unknot.outcomes._tilting import log_odds_for_accuracy
+from unknot.remedies._adapted import decide
+from unknot.remedies._labels import Taught
+from unknot.remedies._word_changes import Words, changed_words
 
 
 @storable("adapt.auto")
 class AutoAdapter(Adapter):
     """Find the cause of the shift, and adapt only as far as the evidence goes.
 
-    A new class mix is corrected for. Columns that broke or were rescaled are repaired or done
-    without. An instrument that drifted is realigned. For a new population, and wherever there is
-    doubt, the model is left alone.
+    A new class mix is corrected for, and columns that surely broke are repaired. For any other
+    shift several remedies are tried, and a policy that was fitted on other data sets applies the
+    one whose gain is safely above 0, if any is.
 
     Parameters
     ----------
@@ -58,10 +62,13 @@ class AutoAdapter(Adapter):
     random_state : int or None
         Seeds the samples, the folds, and the estimator if it has no seed of its own.
     expect : {"class_mix", "population", "measurement"}, optional
-        The cause of the shift, if you know it. Its remedy is then used, if anything has shifted.
+        The cause of the shift, if you know it. Only its remedies are then considered.
     encoder : str or unknot.deep.Encoder, optional
         A pretrained text model, by its name on the hub or its folder. Its embeddings of the free
         text go beside the words. It needs the ``deep`` extra.
+    repair : list of str, optional
+        Columns that you know to be faulty, where the rows alone leave only a suspicion. An array's
+        columns are given by position.
 
     Attributes
     ----------
@@ -69,7 +76,7 @@ class AutoAdapter(Adapter):
         The ``cause``, the ``columns`` that moved, and an ``explanation``.
     adapted_ : bool
         False if the model was left alone.
-    estimated_gain_ : Gain
+    estimated_gain_ : Interval
         Accuracy on the target after adapting, less accuracy before, with a range.
     estimated_accuracy_, source_only_accuracy_ : AccuracyEstimate
         On the target, for this model and for the unadapted one.
@@ -78,23 +85,23 @@ class AutoAdapter(Adapter):
     words_ : Words
         With free text: the words that are ``new`` in the target, and those that ``moved`` its
         predictions.
-    candidates_ : list of dict
-        What was combined: each one's ``name``, ``description``, ``weight`` in the prediction, and
-        cross-validated ``source_accuracy``.
+    remedies_ : list of dict
+        A row for each remedy: its ``name``, its ``predicted_gain`` from ``low`` to ``high``,
+        whether it was ``applied``, and the ``reason``.
     source_proba_ : ndarray
         The unadapted classifier's cross-validated outputs, for `diagnose`.
     """
 
     shift_: Shift
     adapted_: bool
-    estimated_gain_: Gain
+    estimated_gain_: Interval
     estimated_accuracy_: AccuracyEstimate
     source_only_accuracy_: AccuracyEstimate
-    candidates_: list[Any]
+    remedies_: list[Any]
     source_proba_: Floats
     words_: Words
     _unadapted: Blend
-    _guesses: Guesses
+    _guessing: Guessing
 
     def __init__(
         self,
@@ -102,11 +109,13 @@ class AutoAdapter(Adapter):
         random_state: int | None = 0,
         expect: Literal["class_mix", "population", "measurement"] | None = None,
         encoder: Any = None,
+        repair: Sequence[str | int] | str | None = None,
     ) -> None:
         self.estimator = estimator
         self.random_state = random_state
         self.expect = expect
         self.encoder = encoder
+        self.repair = repair
 
     def fit(
         self,
@@ -172,82 +181,115 @@ class AutoAdapter(Adapter):
 
     def label_posteriors(self, X: ArrayLike) -> Floats:
         """The best guess of target rows' labels, with the doubt that the estimates rest on."""
-        return self._judge_of(X).posteriors
+        return self._guess(X).posteriors
 
     def accuracy_of(self, X: ArrayLike, proba: ArrayLike) -> AccuracyEstimate:
         """Estimate another model's accuracy from its probabilities for the target rows ``X``."""
-        judge = self._judge_of(X)
-        predicted = as_outputs(proba, "proba", len(self.classes_)).argmax(axis=1)
-        if len(predicted) != (n_rows := len(judge.posteriors)):
-            raise InputError(f"X has {n_rows} rows but proba has {len(predicted)}.")
-        return judge.accuracy(predicted, self.classes_)
+        guess = self._guess(X)
+        return AccuracyEstimate.guessed(self._batch(guess, proba), guess, self.classes_)
+
+    def metrics_of(
+        self,
+        X: ArrayLike,
+        proba: ArrayLike | None = None,
+        decisions: ArrayLike | None = None,
+        positive: Any = None,
+        unadapted: bool = False,
+    ) -> Metrics:
+        """Estimate every metric, with its range, on the target rows ``X``.
+
+        Parameters
+        ----------
+        X : like ``X_target``
+            The target's rows.
+        proba : array, optional
+            Another model's probabilities for them. By default this model's.
+        decisions : array, optional
+            The class decided for each, as by a threshold of your own.
+        positive : label, optional
+            Of two classes, the one that the metrics are for. By default the last.
+        unadapted : bool
+            Judge the model as it was before adapting.
+        """
+        guess = self._guess(X, unadapted)
+        if proba is None:
+            proba = (self.predict_proba_source_only if unadapted else self.predict_proba)(X)
+            if decisions is None:
+                decisions = (self.predict_source_only if unadapted else self.predict)(X)
+        batch = self._batch(guess, proba)
+        if decisions is not None:
+            batch = replace(
+                batch,
+                decisions=encode(as_labels(decisions, "decisions"), self.classes_, "decisions"),
+            )
+        if positive is not None and batch.positive is not None:
+            batch = replace(
+                batch,
+                positive=int(
+                    encode(as_labels([positive], "positive"), self.classes_, "positive")[0]
+                ),
+            )
+        return metrics_of(batch, guess)
 
     def adapt(self, problem: Problem) -> Any:
         """Fit the classifier for the target. `fit` calls this whenever there is one."""
         return self._adapt(problem, None, None)
 
     def _adapt(self, problem: Problem, labels: Ints | None, picked: Picked | None) -> Any:
-        seed = self._seed()
+        seed, repair = self._seed(), _columns_to_repair(self.repair, problem)
         with suited_to(problem.X.dense.size):
-            reference = self._fit_reference(problem, seed)
-            analysis = analyse(reference, problem, self.estimator, self.expect, seed)
-        finding = analysis.finding
-        self.shift_, self._guesses, self.adapted_ = (
-            analysis.shift,
-            finding.guesses,
-            bool(finding.remedies),
-        )
-        self.candidates_ = describe_candidates(reference, finding.remedies, has_target=True)
-        model = finding.model if self.adapted_ else self._unadapted
+            fit = self._fit_source(problem, seed)
+            found = Analysis.of(fit, problem, self.estimator, seed, self.expect, repair)
+            self._keep(found, problem.classes)
+            if labels is None:
+                return found.model
+            outputs = found.model.proba(problem.X_target, problem.target_rows)
+            if is_chosen_by_class(outputs, outputs.argmax(axis=1), labels, picked):
+                return found.model
+            return self._teach(found, fit, problem, labels, picked)
 
-        target = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
-        X, rows = target.X_target, target.target_rows
-        judge = Judge.of(finding.guesses, X, rows)
-        after, before = (
-            self._decide(each, X, rows, warn=False) for each in (model, self._unadapted)
-        )
-        self.proportions_ = finding.mix
-        self.estimated_accuracy_ = judge.accuracy(after, problem.classes)
-        self.source_only_accuracy_ = judge.accuracy(before, problem.classes)
-        self.estimated_gain_ = judge.gain(after, before)
-        if problem.columns.texts:
-            self.words_ = changed_words(target, self._unadapted, model, before, after)
-        if labels is None:
-            return model
-        outputs = model.proba(problem.X_target, problem.target_rows)
-        if is_chosen_by_class(outputs, outputs.argmax(axis=1), labels, picked):
-            return model
-        self.candidates_ = describe_candidates(reference, (*finding.remedies, "labels"), True)
-        with suited_to(problem.X.dense.size):
-            return self._teach(Adapted(model), reference, problem, labels, picked)
+    def _keep(self, found: Analysis, classes: Array) -> None:
+        self.shift_, self.remedies_, self._guessing = found.shift, found.remedies, found.guessing
+        self.adapted_, self.estimated_gain_ = found.model is not self._unadapted, found.gain
+        self.source_only_accuracy_ = AccuracyEstimate.guessed(*found.before, classes)
+        self.estimated_accuracy_ = AccuracyEstimate.guessed(*found.after, classes)
+        (before, _), (after, guess) = found.before, found.after
+        self.proportions_ = np.average(guess.posteriors, axis=0, weights=after.weights)
+        if found.sample.columns.texts:
+            self.words_ = changed_words(
+                found.sample, self._unadapted, found.model, before.decisions, after.decisions
+            )
 
     def _teach(
-        self,
-        model: Adapted,
-        reference: Reference,
-        problem: Problem,
-        labels: Ints,
-        picked: Picked | None,
+        self, found: Analysis, fit: SourceFit, problem: Problem, labels: Ints, picked: Picked | None
     ) -> Taught:
         """Learn from the target's labels, and replace each label-free estimate."""
-        source = reference.within(problem)
-        taught, outputs = Taught.fit(model, reference.blend, source, labels, self._seed())
         X, rows, classes = problem.X_target, problem.target_rows, problem.classes
-        before, untaught = (
-            self._decide(each, X, rows, warn=False) for each in (self._unadapted, model)
+        both = replace(
+            fit.source, X_target=X, target_rows=rows, target_weights=problem.target_weights
         )
-        yours = self._unadapted.yours
-        after = yours.decide_from(outputs) if yours else outputs.argmax(axis=1)
-        judge = LabelledJudge(Labelled.of(outputs, untaught, labels, picked))
+        rivals = [*found.rivals, *[self._unadapted] * self.adapted_]
+        taught, outputs = Taught.fit(found.model, rivals, fit.blend, both, labels, self._seed())
+        before, untaught = (self._decide(each, X, rows) for each in (self._unadapted, found.model))
+        after = self._unadapted.decide_from(outputs)
+        target = LabelledTarget(Labelled.of(outputs, untaught, labels, picked))
 
-        is_surprise = judge.accuracy(untaught, classes).high < self.estimated_accuracy_.low
+        is_surprise = target.accuracy(untaught, classes).high < self.estimated_accuracy_.low
         self.shift_, self.adapted_ = replace(self.shift_, meaning_changed=is_surprise), True
-        self.proportions_, self.estimated_gain_ = judge.mix, judge.gain(after, before)
-        self.estimated_accuracy_ = estimate = judge.cross_fitted_accuracy(after, classes)
-        self.source_only_accuracy_ = judge.accuracy(before, classes)
-        reach = (estimate.high - estimate.low) / 2
-        accounts = {"labels": Adapted(taught)}
-        self._guesses = Guesses(accounts, {"labels": 1.0}, self._guesses.n_source, allowance=reach)
+        self.proportions_, self.estimated_gain_ = target.mix, target.gain(after, before)
+        self.estimated_accuracy_ = estimate = target.cross_fitted_accuracy(after, classes)
+        self.source_only_accuracy_ = target.accuracy(before, classes)
+        reason = "Your labels weigh the remedies against each other, and then train the model."
+        self.remedies_ = [
+            *self.remedies_,
+            row("labels", reason, self.estimated_gain_, applied=True),
+        ]
+        guessing = Guessing.at_face_value(
+            taught, len(classes), len(fit.source.y), estimate.width / 2
+        )
+        favour = log_odds_for_accuracy(outputs, after, estimate.value)
+        guesser = replace(guessing.after, favour=favour)
+        self._guessing = replace(guessing, before=guesser, after=guesser)
         return taught
 
     def _points(self, X: ArrayLike) -> Floats | None:
@@ -258,45 +300,53 @@ class AutoAdapter(Adapter):
         if isinstance(self.estimator, str):
             check_choice("estimator", self.estimator, ("linear", "trees"))
 
-    def _fit_reference(self, problem: Problem, seed: int) -> Reference:
-        reference, self.source_proba_ = Reference.fit(problem, self.estimator, seed)
-        self._unadapted = reference.model
-        return reference
+    def _fit_source(self, problem: Problem, seed: int) -> SourceFit:
+        fit, self.source_proba_ = SourceFit.of(problem, self.estimator, seed)
+        self._unadapted = fit.model
+        return fit
 
     def _fit_source_only(self, problem: Problem) -> Any:
+        self.remedies_, self.adapted_ = [], False
         with suited_to(problem.X.dense.size):
-            reference = self._fit_reference(problem, self._seed())
-        self.candidates_, self.adapted_ = (
-            describe_candidates(reference, (), has_target=False),
-            False,
-        )
-        return reference.model
+            return self._fit_source(problem, self._seed()).model
 
     def _proba(self, model: Any, matrix: Matrix, rows: Any) -> Floats:
-        self._warn_if_outdated(model, matrix)
         return model.proba(matrix, rows)
 
-    def _decide(self, model: Any, matrix: Matrix, rows: Any, warn: bool = True) -> Ints:
-        if warn:
-            self._warn_if_outdated(model, matrix)
-        return decide(model, matrix, rows, self._unadapted.yours)
+    def _decide(self, model: Any, matrix: Matrix, rows: Any) -> Ints:
+        return decide(model, matrix, rows, self._unadapted)
 
-    def _warn_if_outdated(self, model: Any, matrix: Matrix) -> None:
-        inner, repairs = unwrapped(model.adapted if isinstance(model, Taught) else model)
-        for repair in repairs:
-            if spoilt := repair.outdated(matrix.dense, self._columns.medians):
-                names = describe([self._columns.names[j] for j in spoilt], 4)
-                _warn_outdated(f"scale in {names}", "repair now spoils")
-        if isinstance(inner, Realigned) and inner.realignment.is_outdated(matrix):
-            _warn_outdated("scale", "realignment may now spoil")
-
-    def _judge_of(self, X: ArrayLike) -> Judge:
+    def _guess(self, X: ArrayLike, unadapted: bool = False) -> Guess:
         check_is_fitted(self)
         if not hasattr(self, "shift_"):
             raise InputError(
                 "This AutoAdapter was fitted without a target, so it cannot judge one."
             )
-        return Judge.of(self._guesses, self._columns.encode(X, owner="AutoAdapter"), X)
+        matrix = self._columns.encode(X, owner="AutoAdapter")
+        return self._guessing.guess(matrix, X, self._unadapted, unadapted)
+
+    def _batch(self, guess: Guess, proba: ArrayLike) -> Batch:
+        outputs = as_outputs(proba, "proba", len(self.classes_))
+        if len(outputs) != len(guess.posteriors):
+            raise InputError(f"X has {len(guess.posteriors)} rows but proba has {len(outputs)}.")
+        return Batch.of(outputs, outputs.argmax(axis=1))
+
+
+def _columns_to_repair(repair: Any, problem: Problem) -> list[str]:
+    columns = problem.columns
+    wanted = [repair] if isinstance(repair, str | int) else [] if repair is None else [*repair]
+    by_position = dict(zip(columns.positions, columns.names, strict=True))
+    wanted = [
+        by_position.get(name, str(name)) if columns.input_names is None else str(name)
+        for name in wanted
+    ]
+    found = match_names(wanted, columns.names, "repair")
+    if unknown := [name for name in wanted if name not in found]:
+        raise InputError(
+            f"repair names {describe(unknown)}, which the model does not use. Choose from "
+            f"{describe(columns.names, 20)}."
+        )
+    return [found[name] for name in wanted]
 
 
 def _target_labels(problem: Problem, y_target: Any, picked: Picked | None) -> Ints | None:
@@ -313,11 +363,3 @@ def _target_labels(problem: Problem, y_target: Any, picked: Picked | None) -> In
         )
     codes = encode(labels, problem.classes, "y_target")
     return codes if (codes != MISSING).any() else None
-
-
-def _warn_outdated(match: str, harm: str) -> None:
-    message = (
-        f"These rows already have the source's {match}, so the model's {harm} its predictions. "
-        "Adapt again, or use predict_proba_source_only (--unadapted)."
-    )
-    warnings.warn(message, DataWarning, stacklevel=6)

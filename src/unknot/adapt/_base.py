@@ -22,8 +22,7 @@ from unknot.data._containers import take_rows, without_mask
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem, encode_problem
 from unknot.data._sampling import sample_rows
-from unknot.learners._calibration import Calibrated
-from unknot.learners._classifiers import Wrapped, fit_classifier
+from unknot.learners._classifiers import Calibrated, Wrapped, fit_classifier
 
 _CHUNK_ROWS, _CHUNK_CELLS = 20_000, 2**26
 _REMEMBERED_ROWS = 2_000

@@ -12,18 +12,16 @@ from unknot._errors import InputError
 from unknot._progress import track
 from unknot._threads import suited_to
 from unknot._typing import Array, Floats, Ints
-from unknot.adapt._auto import JUDGED_ROWS
+from unknot.adapt._analysis import JUDGED_ROWS, Analysis, warn_of_unlabelled
 from unknot.data._arguments import separate
 from unknot.data._folds import folds_of
 from unknot.data._problem import Problem, encode_problem
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
-from unknot.estimate._judging import Judge
-from unknot.estimate._output_estimates import from_outputs
+from unknot.estimate._output_estimates import accuracy_by, estimation_from
 from unknot.estimate._published import NAMED_METHODS
 from unknot.learners._classifiers import Wrapped, seeded_clone
-from unknot.learners._reference import Reference
-from unknot.learners._user_model import UserModel, unchecked_share, with_classes_of
-from unknot.shift._analysis import analyse
+from unknot.learners._source_fit import SourceFit
+from unknot.learners._user_model import UserModel, with_classes_of
 
 
 def estimate_accuracy(
@@ -46,8 +44,8 @@ def estimate_accuracy(
     X, y, X_target, sample_domain
         As in `AutoAdapter.fit`.
     method : {"auto", "atc", "doc", "cot", "cbpe"}
-        "auto" scores the estimator against `AutoAdapter`'s guesses of the target's labels, and
-        widens the range where they disagree. The others are those of `accuracy_from_outputs`.
+        "auto" is `AutoAdapter`'s estimate, whose range allows for shift.
+        The others are those of `accuracy_from_outputs`.
     random_state : int
         Seeds the samples and the folds.
     """
@@ -60,31 +58,19 @@ def estimate_accuracy(
     if method != "auto":
         source, decided = _held_out(estimator, problem, seed)
         target, decisions = _outputs(estimator, problem, seed)
-        estimate = from_outputs(
-            source, problem.y, target, problem.classes, method, (decided, decisions)
-        )
-        return _allowing_for_unlabelled(estimate, problem, decided, decisions)
+        estimation = estimation_from(source, problem.y, target, (decided, decisions))
+        if estimation.evidence.unchecked:
+            warn_of_unlabelled(estimation.evidence, problem)
+        return accuracy_by(method, estimation, problem.classes)
 
     member = None if _adapts(estimator) else seeded_clone(estimator, seed)
     with suited_to(problem.X.dense.size):
-        reference = Reference.fit(problem, member, seed)[0]
-        guesses = analyse(reference, problem, member, None, seed).finding.guesses
-    X, target = problem.X_target, problem.target_rows
-    if member is None:
-        decisions = _outputs(estimator, problem, seed)[1]
-    else:
-        decisions = reference.model.yours.decide(X, target)
-    return Judge.of(guesses, X, target).accuracy(decisions, problem.classes)
-
-
-def _allowing_for_unlabelled(
-    estimate: AccuracyEstimate, problem: Problem, in_source: Ints, in_target: Ints
-) -> AccuracyEstimate:
-    """The predictions of a class that ``y`` lacks may all be right, or all be wrong."""
-    share = unchecked_share(problem, in_source, in_target)
-    return replace(
-        estimate, low=max(estimate.low - share, 0.0), high=min(estimate.high + share, 1.0)
-    )
+        found = Analysis.of(SourceFit.of(problem, member, seed)[0], problem, member, seed)
+    if member is not None:
+        return AccuracyEstimate.guessed(*found.before, problem.classes)
+    batch, guess = found.after
+    decisions = _outputs(estimator, found.sample, seed)[1]
+    return AccuracyEstimate.guessed(replace(batch, decisions=decisions), guess, problem.classes)
 
 
 def _adapts(estimator: Any) -> bool:

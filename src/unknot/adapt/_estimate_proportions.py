@@ -11,24 +11,24 @@ from numpy.typing import ArrayLike
 
 from unknot._errors import (
     AssumptionWarning,
+    DataWarning,
     InputError,
     RareClassWarning,
     ScaleWarning,
 )
 from unknot._threads import suited_to
 from unknot._typing import Floats, Ints
+from unknot.adapt._analysis import Analysis
 from unknot.adapt._jcpot import JCPOT
 from unknot.adapt._kernel_matching import BetaKMM, MDACausal
 from unknot.adapt._otda import OTDA
 from unknot.data._arguments import separate
 from unknot.data._columns import column_units
 from unknot.data._problem import FiniteProblem, Problem, encode_problem
-from unknot.estimate._judging import Judge
 from unknot.estimate._proportion_intervals import replayed_margin
 from unknot.estimate._proportions import (
     FEATURE_SHIFT,
     ON_OUTPUTS,
-    OUTPUT_REPLAYS,
     Proportions,
     canonical_method,
     output_margin,
@@ -36,15 +36,12 @@ from unknot.estimate._proportions import (
     recording_warnings,
     warn_of_assumption,
 )
-from unknot.learners._calibration import Calibration
+from unknot.estimate._ranges import guessed_proportions
+from unknot.label_shift._from_outputs import em_mix
+from unknot.label_shift._identifiability import warn_if_unidentifiable
 from unknot.learners._classifiers import cross_fit, fit_classifier
-from unknot.learners._reference import Reference
-from unknot.shift._analysis import analyse
-from unknot.shift._shift import LEVEL
-from unknot.shift._two_sample import feature_p_value
-from unknot.shift.class_mix._em import most_likely_mix
-from unknot.shift.class_mix._from_outputs import em_mix
-from unknot.shift.class_mix._identifiability import warn_if_unidentifiable
+from unknot.learners._source_fit import SourceFit
+from unknot.monitor import Monitor
 
 _ON_FEATURES = {"jcpot": JCPOT, "otda": OTDA, "kmm": BetaKMM, "mda": MDACausal}
 PROPORTION_METHODS = ("auto", *_ON_FEATURES, *ON_OUTPUTS)
@@ -97,32 +94,22 @@ def estimate_proportions(
 
 def _by_analysis(problem: Problem, seed: int) -> Proportions:
     with suited_to(problem.X.dense.size):
-        analysis = analyse(Reference.fit(problem, None, seed)[0], problem, None, None, seed)
-    reference, finding, n_target = analysis.reference, analysis.finding, len(problem.X_target)
-    target = problem.at_most(len(problem.y), _MAX_ROWS, seed)
-    judge = Judge.of(finding.guesses, target.X_target, target.target_rows)
-    values, y = finding.mix, reference.y
-    replay = partial(_replay_calibrated, reference.outputs, y, reference.weights)
-    margin = replayed_margin(replay, y, values, n_target, OUTPUT_REPLAYS, seed, apart=False)
-    guesses = [guess.mean(axis=0) for guess in judge.each.values()]
-    if analysis.shift.kind != "feature":  # The interval has to hold the likeliest mix's too.
-        margin = margin + np.abs(guesses - values).max(axis=0)
-    else:
-        guesses += [
-            most_likely_mix(guess, reference.proportions, y, len(guess) / 3)
-            for guess in judge.each.values()
-        ]
-        margin = _widened(margin, values, np.array(guesses))
-    return proportions_within(
-        problem.classes, values, margin, "auto", problem.proportions, analysis.shift
-    )
+        fit = SourceFit.of(problem, None, seed)[0]
+        found = Analysis.of(fit, problem, None, seed)
+    if found.shift.kind == "feature":
+        warnings.warn(FEATURE_SHIFT + "The intervals are widened.", AssumptionWarning, stacklevel=2)
+    batch, guess = found.after
+    shares = guessed_proportions(batch.weights, guess)
+    return Proportions.of(problem.classes, shares, "auto", problem.proportions, found.shift)
 
 
 def _by_name(problem: FiniteProblem, method: str, seed: int) -> Proportions:
     source, n_target = cross_fit(None, problem, seed), len(problem.X_target)
     target = fit_classifier(None, problem, seed).proba(problem.X_target)
-    p_value = feature_p_value(problem.X, problem.y, problem.X_target)
-    if p_value is not None and p_value <= LEVEL:
+    monitor = Monitor(classes=np.arange(problem.n_classes))
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        shift = monitor.fit(source, problem.y, problem.X).check(target, problem.X_target).shift
+    if shift.kind == "feature":
         warn_of_assumption()
     # Replays draw from calibrated EM's mix, so that a method's pull toward the source shows.
     likeliest = em_mix(source, problem.y, target)
@@ -154,23 +141,8 @@ def _by_name(problem: FiniteProblem, method: str, seed: int) -> Proportions:
     return proportions_within(problem.classes, values, margin, method, problem.proportions, None)
 
 
-def _replay_calibrated(
-    outputs: Floats, y: Ints, weights: Floats, source: Ints, target: Ints
-) -> Floats:
-    calibration = Calibration.fit([outputs[source]], y[source], weights[source])
-    source_mix = np.bincount(y[source], weights[source]) / weights[source].sum()
-    return most_likely_mix(calibration.apply([outputs[target]]), source_mix, y[source])
-
-
 def _replay_adapter(
     make: Callable[[], Any], problem: FiniteProblem, source: Ints, target: Ints
 ) -> Floats:
     X, y, domains = problem.X, problem.y, problem.domains
     return make().fit(X[source], y[source], X[target], domains[source]).proportions_
-
-
-def _widened(margin: Floats, values: Floats, guesses: Floats) -> Floats:
-    """Reach the furthest guess, and a little beyond, since all may err the same way."""
-    warnings.warn(FEATURE_SHIFT + "The intervals are widened.", AssumptionWarning, stacklevel=2)
-    beyond = 0.25 * np.sqrt(values * (1 - values))
-    return np.abs(guesses - values).max(axis=0) + np.hypot(margin, beyond)

@@ -14,12 +14,12 @@ from unknot.adapt._transport_adapter import SAMPLE_ROWS, TransportAdapter
 from unknot.data._arguments import Rows
 from unknot.data._problem import FiniteProblem, Problem
 from unknot.data._sampling import sample_rows
+from unknot.label_shift._decoding import LabelPropagation
+from unknot.label_shift._identifiability import warn_if_unidentifiable
+from unknot.label_shift._jcpot_solver import Receiver, Shard, Sources, solve_jcpot
+from unknot.label_shift._regularisation import choose_reg
+from unknot.label_shift._sharded import ShardedTarget, in_row_blocks, is_dask_array
 from unknot.learners._classifiers import Model
-from unknot.shift.class_mix._decoding import LabelPropagation
-from unknot.shift.class_mix._identifiability import warn_if_unidentifiable
-from unknot.shift.class_mix._jcpot_solver import Receiver, Shard, Sources, solve_jcpot
-from unknot.shift.class_mix._regularisation import choose_reg
-from unknot.shift.class_mix._sharded import ShardedTarget, in_row_blocks, is_dask_array
 from unknot.transport.entropic._gibbs import DEFAULT_MEMORY
 
 

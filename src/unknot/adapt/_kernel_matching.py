@@ -12,15 +12,15 @@ from unknot._storable import storable
 from unknot._typing import Floats, Ints, totals
 from unknot.adapt._base import Adapter
 from unknot.data._problem import FiniteProblem, Problem
-from unknot.learners._classifiers import Model, fit_classifier
-from unknot.shift.class_mix._identifiability import warn_if_unidentifiable
-from unknot.shift.class_mix._kernel_means import (
+from unknot.label_shift._identifiability import warn_if_unidentifiable
+from unknot.label_shift._kernel_means import (
     coordinates,
     group_means,
     group_similarities,
     kernel_width,
 )
-from unknot.shift.class_mix._simplex_fit import closest_mixture
+from unknot.label_shift._simplex_fit import closest_mixture
+from unknot.learners._classifiers import Model, fit_classifier
 
 _MAX_ROWS = 10_000
 

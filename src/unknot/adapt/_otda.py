@@ -11,9 +11,9 @@ from unknot._storable import storable
 from unknot._typing import Floats
 from unknot.adapt._transport_adapter import TransportAdapter
 from unknot.data._problem import FiniteProblem, Problem
+from unknot.label_shift._decoding import LabelPropagation, nearest_rows
+from unknot.label_shift._jcpot_solver import Shard, Solution, Sources, solve_jcpot
 from unknot.learners._classifiers import Model
-from unknot.shift.class_mix._decoding import LabelPropagation, nearest_rows
-from unknot.shift.class_mix._jcpot_solver import Shard, Solution, Sources, solve_jcpot
 from unknot.transport.entropic._gibbs import DEFAULT_MEMORY
 
 _CLASS_ROUNDS = 5

@@ -8,11 +8,18 @@ from unknot._typing import Floats
 from unknot.adapt._base import Adapter
 from unknot.data._problem import FiniteProblem, Problem
 from unknot.data._sampling import resample
-from unknot.learners._calibration import Calibrated, Calibration
-from unknot.learners._classifiers import Model, Wrapped, cross_fit, fit_classifier, threshold_of
-from unknot.shift.class_mix._em import most_likely_mix
-from unknot.shift.class_mix._from_outputs import black_box_mix
-from unknot.shift.class_mix._identifiability import warn_if_unidentifiable
+from unknot.label_shift._em import most_likely_mix
+from unknot.label_shift._from_outputs import black_box_mix
+from unknot.label_shift._identifiability import warn_if_unidentifiable
+from unknot.learners._classifiers import (
+    Calibrated,
+    Model,
+    Wrapped,
+    cross_fit,
+    fit_classifier,
+    threshold_of,
+)
+from unknot.outcomes._calibration import Calibration
 
 
 class _PriorCorrection(Adapter):

@@ -12,10 +12,10 @@ from unknot._errors import ConvergenceWarning, InputError
 from unknot._typing import Floats
 from unknot.adapt._base import Adapter
 from unknot.data._problem import FiniteProblem, Problem
+from unknot.label_shift._decoding import NearestNeighbour
+from unknot.label_shift._jcpot_solver import Solution, Sources
+from unknot.label_shift._regularisation import median_cost
 from unknot.learners._classifiers import Model, fit_classifier
-from unknot.shift.class_mix._decoding import NearestNeighbour
-from unknot.shift.class_mix._jcpot_solver import Solution, Sources
-from unknot.shift.class_mix._regularisation import median_cost
 from unknot.transport._solve import check_limits
 
 SAMPLE_ROWS = 2_000

@@ -1,7 +1,5 @@
 """Estimates, with 95% intervals, from a target in which only some random rows are labelled."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import betaincinv
 
@@ -9,12 +7,6 @@ from unknot._interval import Interval
 from unknot._typing import Floats
 from unknot.bounds._coupling import Coupling, label_laws, label_transport
 from unknot.bounds._losses import Geometry
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
 
 
 def bounded_mean(values: Floats, counts: Floats, ceiling: float) -> Interval:

@@ -7,6 +7,8 @@ import numpy as np
 from unknot._typing import Floats, Ints
 
 RARE_ROWS = 200
+FEWEST_ROWS = 10
+"""Fewer can be neither tested nor shown."""
 Seed = int | np.random.Generator
 
 
@@ -53,6 +55,11 @@ def resample(weights: Floats, seed: Seed) -> Ints:
         return np.arange(len(weights))
     marks = (np.arange(len(weights)) + np.random.default_rng(seed).random()) / len(weights)
     return np.searchsorted(np.cumsum(weights)[:-1] / weights.sum(), marks)
+
+
+def effective_rows(weights: Floats) -> float:
+    """Kish's size: the number of equally weighted rows that would be as precise."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
 def _unweighted(rows: Ints) -> RowSample:

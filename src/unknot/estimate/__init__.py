@@ -1,20 +1,9 @@
-"""Metrics and class proportions with their ranges, the choice of rows to label, and `Monitor`."""
+"""The policy, and the metrics and ranges that it gives, with a few labels or none."""
 
-from unknot.estimate._metrics import METRICS, Metric
+from unknot.estimate._alerts import Alert
+from unknot.estimate._assessment import Assessment
+from unknot.estimate._explanation import Attribution, Effect, Segment
 from unknot.estimate.few_labels._picking import Picked
-from unknot.estimate.monitoring._alerts import Alert
-from unknot.estimate.monitoring._check import Check
-from unknot.estimate.monitoring._explanation import Attribution, Effect, Segment
-from unknot.estimate.monitoring._monitor import Monitor
+from unknot.outcomes._metrics import METRICS
 
-__all__ = [
-    "METRICS",
-    "Alert",
-    "Attribution",
-    "Check",
-    "Effect",
-    "Metric",
-    "Monitor",
-    "Picked",
-    "Segment",
-]
+__all__ = ["METRICS", "Alert", "Assessment", "Attribution", "Effect", "Picked", "Segment"]

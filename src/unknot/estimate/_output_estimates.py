@@ -7,15 +7,12 @@ from numpy.typing import ArrayLike
 
 from unknot._checks import check_choice
 from unknot._errors import AssumptionWarning
+from unknot._interval import fraction
 from unknot._typing import Array, Floats, Ints
 from unknot.bounds._outputs import read_pair
 from unknot.data._sampling import sample_rows
-from unknot.estimate._accuracy_estimate import (
-    AccuracyEstimate,
-    lean,
-    lean_to_reach,
-    sampling_margin,
-)
+from unknot.estimate._accuracy_estimate import AccuracyEstimate
+from unknot.estimate._estimation import Estimation
 from unknot.estimate._proportions import (
     FEATURE_SHIFT,
     ON_OUTPUTS,
@@ -27,10 +24,10 @@ from unknot.estimate._proportions import (
     warn_of_assumption,
 )
 from unknot.estimate._published import NAMED_METHODS, published_estimates
-from unknot.estimate.monitoring._assessment import Assessment
-from unknot.estimate.monitoring._baseline import Baseline
-from unknot.estimate.monitoring._batch import Batch
-from unknot.learners._reference import SAMPLED_ROWS
+from unknot.estimate._ranges import wilson
+from unknot.evidence._evidence import Evidence
+from unknot.learners._reference import SAMPLED_ROWS, Reference
+from unknot.outcomes._batch import Batch
 
 
 def accuracy_from_outputs(
@@ -66,28 +63,20 @@ def accuracy_from_outputs(
     found, (source, target), (y, _) = read_pair(
         source_outputs, source_labels, target_outputs, None, classes, strict=True
     )
-    return from_outputs(source, y, target, found, method)
+    return accuracy_by(method, estimation_from(source, y, target), found)
 
 
-def from_outputs(
-    source: Floats,
-    y: Ints,
-    target: Floats,
-    classes: Array,
-    method: str,
-    decisions: tuple[Ints, Ints] | None = None,
-) -> AccuracyEstimate:
-    assessment = _assess(source, y, target, decisions)
-    batch, signals = assessment.batch, published_estimates(assessment.baseline, assessment.batch)
+def accuracy_by(method: str, estimation: Estimation, classes: Array) -> AccuracyEstimate:
+    reference, batch, guess = estimation.evidence.reference, estimation.batch, estimation.guess
     if method == "auto":
-        return assessment.accuracy(classes, signals)
-    posteriors, value = assessment.baseline.posteriors(batch), signals[method]
-    log_odds = lean_to_reach(posteriors, batch.decisions, value, batch.weights)
-    mass = lean(posteriors, batch.decisions, log_odds) * batch.weights[:, None]
-    margin = sampling_margin(value, len(y), len(target))
-    low, high = max(value - margin, 0.0), min(value + margin, 1.0)
-    confusion = batch.predictions.confusion(mass / mass.sum())
-    return AccuracyEstimate(value, low, high, method, classes, confusion, signals)
+        return AccuracyEstimate.guessed(batch, guess, classes)
+    value, step = (
+        published_estimates(reference, batch)[method],
+        1 / len(reference.y) + 1 / len(batch),
+    )
+    # The predictions of a class that the labels lack may all be right, or all be wrong.
+    margins = np.add(wilson(value, value * (1 - value) * step, step), estimation.evidence.unchecked)
+    return AccuracyEstimate.of(fraction(value, *margins), batch, guess.posteriors, method, classes)
 
 
 def proportions_from_outputs(
@@ -113,13 +102,13 @@ def proportions_from_outputs(
     )
 
     def estimate() -> Proportions:
-        assessment = _assess(outputs[0], y, outputs[1])
-        shift, source_mix = assessment.comparison.shift, assessment.baseline.proportions
+        estimation = estimation_from(outputs[0], y, outputs[1])
+        shift, source_mix = estimation.shift, estimation.evidence.reference.proportions
         if method == "auto":
             if shift.kind == "feature":
                 message = FEATURE_SHIFT + "The intervals are widened."
                 warnings.warn(message, AssumptionWarning, stacklevel=2)
-            return Proportions.of(found, assessment.proportions, method, source_mix, shift)
+            return Proportions.of(found, estimation.proportions, method, source_mix, shift)
         if shift.kind == "feature":
             warn_of_assumption()
         # These estimators take no weights, so their samples are plain.
@@ -133,10 +122,9 @@ def proportions_from_outputs(
     return recording_warnings(estimate)
 
 
-def _assess(
+def estimation_from(
     source: Floats, y: Ints, target: Floats, decisions: tuple[Ints, Ints] | None = None
-) -> Assessment:
-    positive = 1 if source.shape[1] == 2 else None
+) -> Estimation:
     before, after = decisions or (source.argmax(axis=1), target.argmax(axis=1))
-    known, unknown = Batch.of(source, before, positive), Batch.of(target, after, positive)
-    return Assessment.of(Baseline.learn(known, y)[0], unknown.sample()[0], np.empty(0))
+    reference = Reference.sampling(Batch.of(source, before), y)[0]
+    return Estimation(Evidence(reference, Batch.of(target, after).sample()[0], is_logged=True))

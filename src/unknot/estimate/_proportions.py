@@ -10,12 +10,12 @@ import numpy as np
 
 from unknot._checks import check_choice
 from unknot._errors import AssumptionWarning, UnknotWarning
+from unknot._interval import Interval
 from unknot._plain import plain
 from unknot._typing import Array, Floats, Ints
-from unknot.estimate._metrics import Metric
 from unknot.estimate._proportion_intervals import replayed_margin
-from unknot.shift._shift import Shift
-from unknot.shift.class_mix._from_outputs import black_box_mix, em_mix
+from unknot.evidence._shift import Shift
+from unknot.label_shift._from_outputs import black_box_mix, em_mix
 
 ON_OUTPUTS: dict[str, Callable[[Floats, Ints, Floats], Floats]] = {
     "em": em_mix,
@@ -49,7 +49,12 @@ class Proportions:
 
     @classmethod
     def of(
-        cls, classes: Array, shares: list[Metric], method: str, source: Floats, shift: Shift | None
+        cls,
+        classes: Array,
+        shares: list[Interval],
+        method: str,
+        source: Floats,
+        shift: Shift | None,
     ) -> Self:
         values, low, high = np.array([(m.value, m.low, m.high) for m in shares]).T
         return cls(classes, values, low, high, method, source, shift)

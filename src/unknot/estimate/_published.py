@@ -5,26 +5,28 @@ from sklearn.isotonic import IsotonicRegression
 
 from unknot._typing import Floats, normalised
 from unknot.data._sampling import sample_rows
-from unknot.estimate._accuracy_estimate import agreement
-from unknot.estimate.monitoring._baseline import Baseline
-from unknot.estimate.monitoring._batch import Batch
+from unknot.learners._reference import Reference
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._calibration import Calibration
+from unknot.outcomes._tilting import agreement
 from unknot.transport import solve
 
 NAMED_METHODS = ("atc", "doc", "cot", "cbpe")
 _TRANSPORTED_ROWS = 2_000
 
 
-def published_estimates(baseline: Baseline, batch: Batch) -> dict[str, float]:
+def published_estimates(reference: Reference, batch: Batch) -> dict[str, float]:
     """For a model that decides for its most likely class."""
-    own = baseline.batch
-    accuracy = np.average(own.decisions == baseline.y, weights=own.weights)
-    known, unknown = (baseline.calibration.apply([rows.outputs]) for rows in (own, batch))
+    own = reference.batch
+    accuracy = np.average(own.decisions == reference.y, weights=own.weights)
+    calibration = Calibration.fit([own.outputs], reference.y, own.weights)
+    known, unknown = (calibration.apply([rows.outputs]) for rows in (own, batch))
     before, after = (agreement(rows.outputs, rows.decisions, rows.weights) for rows in (own, batch))
     return {
         "atc": _above_threshold(known, own, float(accuracy), unknown, batch),
         "doc": float(np.clip(accuracy - before + after, 0, 1)),
-        "cot": _transported_confidence(unknown, batch.weights, baseline.proportions),
-        "cbpe": agreement(_isotonic(baseline, batch), batch.decisions, batch.weights),
+        "cot": _transported_confidence(unknown, batch.weights, reference.proportions),
+        "cbpe": agreement(_isotonic(reference, batch), batch.decisions, batch.weights),
     }
 
 
@@ -51,12 +53,12 @@ def _transported_confidence(posteriors: Floats, weights: Floats, mix: Floats) ->
     return 1 - solve(posteriors[rows], np.eye(len(mix)), shares, mix, lambda p, e: 1 - p @ e.T).cost
 
 
-def _isotonic(baseline: Baseline, batch: Batch) -> Floats:
+def _isotonic(reference: Reference, batch: Batch) -> Floats:
     """Each class against the rest, and then normalised."""
-    own = baseline.batch
+    own = reference.batch
     columns = [
         IsotonicRegression(out_of_bounds="clip")
-        .fit(own.outputs[:, c], baseline.y == c, own.weights)
+        .fit(own.outputs[:, c], reference.y == c, own.weights)
         .predict(batch.outputs[:, c])
         for c in range(batch.n_classes)
     ]

@@ -1,77 +1,124 @@
 """Metrics, with ranges, from a guess of the labels."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from unknot._typing import Floats
-from unknot.estimate._accuracy_estimate import AccuracyEstimate, lean, lean_to_reach
-from unknot.estimate._metrics import METRICS, Metric, Metrics, Predictions
-from unknot.estimate.monitoring._guess import Guess
+from unknot._interval import Interval, fraction
+from unknot._typing import Floats, Ints
+from unknot.estimate._guess import Guess, reach_terms
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._metrics import METRICS, Metrics, Predictions
 
 Z = 1.96
+SHARE = "share"
+"""Stands for a class's share, among the metrics that a policy has ranges for."""
 
 
 def guessed_metrics(predictions: Predictions, weights: Floats, guess: Guess) -> Metrics:
-    """Each range joins the 95% sampling error to the reach of the guess's alternatives."""
-    others = predictions.values_of_each(weights * np.array([p.T for p in guess.alternatives]))
+    """Each range joins the sampling error to the reach of the shift, as independent errors."""
+    others = [*guess.alternatives.values(), *guess.extremes]
+    found = predictions.values_of_each(weights * np.array([p.T for p in others])) if others else {}
     metrics: Metrics = dict.fromkeys(METRICS)
-    for name, metric in predictions.linearised(weights[:, None] * guess.posteriors).items():
-        reach = others[name][~np.isnan(others[name])].tolist()
-        metrics[name] = _ranged(metric.value, _margin(metric.gradient, weights, guess), reach)
+    for name, (value, gradient) in predictions.linearised(
+        weights[:, None] * guess.posteriors
+    ).items():
+        margins = _margins(value, gradient, weights, guess)
+        metrics[name] = _ranged(name, value, margins, found.get(name, np.empty(0)), guess)
     return metrics
 
 
-def guessed_proportions(weights: Floats, guess: Guess) -> list[Metric]:
+def guessed_proportions(weights: Floats, guess: Guess) -> list[Interval]:
     shares, p = weights / weights.sum(), guess.posteriors
-    mix, others = shares @ p, np.array([shares @ other for other in guess.alternatives])
-    slopes = np.diag(mix) - p.T @ (shares[:, None] * p)
+    others = np.array([shares @ other for other in (*guess.alternatives.values(), *guess.extremes)])
+    mix = shares @ p
     # The rows themselves are a draw from the population whose class mix is wanted.
     variances = shares @ shares * mix * (1 - mix) + (guess.noise - 1) * shares**2 @ (p * (1 - p))
-    variances += np.einsum("cd,cd->c", slopes @ guess.mix_covariance, slopes)
-    margins = np.hypot(Z * np.sqrt(variances), 3 / (len(p) + 3))
-    return [_ranged(*each) for each in zip(mix, margins, others.T, strict=True)]
-
-
-def metrics_from_posteriors(
-    predictions: Predictions, posteriors: Floats, accuracy: AccuracyEstimate | Metric
-) -> Metrics:
-    """Every metric, for a model whose accuracy has been estimated by other means.
-
-    ``accuracy`` is that of the highest score, whatever ``predictions.decisions`` are. The
-    posteriors are made more or less sure of that class to match its value and each end of its
-    range, so that all the metrics tell one story.
-    """
-    scores = predictions.scores
-    top = predictions.decisions if scores is None else scores.argmax(axis=1)
-    middle, *ends = (
-        lean(posteriors, top, lean_to_reach(posteriors, top, level))
-        for level in (accuracy.value, accuracy.low, accuracy.high)
-    )
-    guess = Guess(middle, ends, 1.0, np.zeros((middle.shape[1],) * 2))
-    metrics = guessed_metrics(predictions, np.ones(len(top)), guess)
-    if np.array_equal(top, predictions.decisions):
-        metrics["accuracy"] = Metric(accuracy.value, accuracy.low, accuracy.high)
-    return metrics
+    if guess.mix_covariance is not None:
+        slopes = np.diag(mix) - p.T @ (shares[:, None] * p)
+        variances += np.einsum("cd,cd->c", slopes @ guess.mix_covariance, slopes)
+    return [
+        _ranged(SHARE, share, wilson(share, max(variance, 0), shares @ shares), other, guess)
+        for share, variance, other in zip(
+            mix, variances, others.reshape(-1, len(mix)).T, strict=True
+        )
+    ]
 
 
 def measured_metrics(predictions: Predictions, mass: Floats) -> Metrics:
     """From a label in every row."""
-    values = predictions.values(mass)
-    return dict.fromkeys(METRICS) | {name: Metric.around(x, 0, 0) for name, x in values.items()}
+    return dict.fromkeys(METRICS) | {n: fraction(x) for n, x in predictions.values(mass).items()}
 
 
-def _margin(gradient: Floats, weights: Floats, guess: Guess) -> float:
+def guessed_accuracy(decisions: Ints, weights: Floats, guess: Guess) -> Interval:
+    accuracy = guessed_metrics(Predictions(decisions, None, None), weights, guess)["accuracy"]
+    assert accuracy is not None
+    return accuracy
+
+
+def guessed_gain(after: Ints, batch: Batch, guess: Guess) -> Interval:
+    """Of the decisions ``after``, over the batch's. Only rows that changed can gain or lose."""
+    before, weights = batch.decisions, batch.weights
+    rows, shares = np.flatnonzero(after != before), weights / weights.sum()
+
+    chances, each = guess.posteriors[rows], np.arange(len(rows))
+    moves = np.zeros_like(chances)
+    moves[each, after[rows]], moves[each, before[rows]] = 1, -1
+    leads, changed = np.sum(chances * moves, axis=1), float(shares[rows].sum())
+    value, variance = (
+        float(shares[rows] @ leads),
+        _variance(moves - leads[:, None], chances, shares[rows], guess),
+    )
+    # A shift's errors fall on all rows alike, so those on a share of them grow as its root.
+    whole, sampled = (
+        guessed_accuracy(after, weights, g).width for g in (guess, replace(guess, reaches={}))
+    )
+    reach = float(np.sqrt(Z**2 * variance + changed * max(whole**2 - sampled**2, 0) / 4))
+    return Interval(value, max(value - reach, 0 - changed), min(value + reach, changed))
+
+
+def wilson(value: float, variance: float, step: float) -> tuple[float, float]:
+    """How far a 95% score interval reaches below and above, if a label moves the value by ``step``.
+
+    The variance is that at each end, not at the estimate, which allows for errors that the
+    labelled rows happened to miss. For a plain random sample this is Wilson's interval.
+    """
+    curve, skew = 1 + Z**2 * step, Z**2 * step * (2 * value - 1)
+    root = np.sqrt(skew**2 + 4 * curve * Z**2 * variance)
+    # The last term corrects for continuity.
+    return (root + skew) / (2 * curve) + step / 4, (root - skew) / (2 * curve) + step / 4
+
+
+def _margins(value: float, gradient: Floats, weights: Floats, guess: Guess) -> tuple[float, float]:
     moves = gradient - np.einsum("ic,ic->i", guess.posteriors, gradient)[:, None]
-    expected = guess.posteriors * moves
-    by_class = weights @ expected
-    variance = guess.noise * np.einsum("i,ic,ic->", weights**2, expected, moves)
-    variance += by_class @ guess.mix_covariance @ by_class
-    # Labels move a metric in steps, and half a step matters where few rows decide it.
     steps = weights * np.abs(moves).max(axis=1)
-    return Z * float(np.sqrt(max(variance, 0))) + steps @ steps / (2 * steps.sum() + 1e-300)
+    variance = _variance(moves, guess.posteriors, weights, guess)
+    return wilson(value, variance, min(steps @ steps / (steps.sum() + 1e-300), 1))
 
 
-def _ranged(value: float, margin: float, others: Sequence[float] | Floats) -> Metric:
-    below, above = value - min([value, *others]), max([value, *others]) - value
-    return Metric.around(value, np.hypot(margin, below), np.hypot(margin, above))
+def _variance(moves: Floats, chances: Floats, weights: Floats, guess: Guess) -> float:
+    """Of a figure that each row's label ``moves`` from what is expected of that row."""
+    expected = chances * moves
+    variance = guess.noise * np.einsum("i,ic,ic->", weights**2, expected, moves)
+    if guess.mix_covariance is not None:
+        variance += (by_class := weights @ expected) @ guess.mix_covariance @ by_class
+    return max(float(variance), 0)
+
+
+def _ranged(
+    name: str, value: float, margins: tuple[float, float], others: Floats, guess: Guess
+) -> Interval:
+    """``others`` has the figure under each alternative, and then under each extreme."""
+    named, extremes = (
+        dict(zip(guess.alternatives, others, strict=False)),
+        others[len(guess.alternatives) :],
+    )
+    ends = []
+    for side, margin, reach in zip(
+        (-1, 1), margins, guess.reaches.get(name, ({}, {})), strict=True
+    ):
+        terms = reach_terms(np.asarray(value), named, side)
+        shifted = sum(multiple * terms.get(term, 0) for term, multiple in reach.items())
+        allowed = np.fmax.reduce(side * (extremes - value), initial=0)
+        ends.append(float(np.sqrt(margin**2 + shifted**2 + allowed**2)))
+    return fraction(value, *ends)

@@ -12,10 +12,10 @@ from unknot._labels import MISSING, describe
 from unknot._typing import Array, Ints
 from unknot.data._cells import as_text, fold
 from unknot.data._feature import FLAGS
-from unknot.estimate.monitoring._logged import CellError
 from unknot.io import _limits
 from unknot.io._classes import Spellings, canonical, match_labels
 from unknot.io.tables._table import Table
+from unknot.monitor._logged import CellError
 
 CLASS_PREFIX = re.compile(
     r"^(?:y_pred_|pred_)?(?:probability|proba|prob|score|p)[_ .]", re.IGNORECASE

@@ -10,12 +10,11 @@ import numpy as np
 from unknot import io, persist, report
 from unknot._labels import MISSING
 from unknot._typing import Array
-from unknot.adapt import JCPOT, OTDA
 from unknot.jobs import _record, _scores
 from unknot.jobs._decision import Decision, ThresholdedModel, with_metrics
 from unknot.jobs._predict import PredictionWriter
 from unknot.jobs._stage import stage
-from unknot.jobs.inputs import Fit, Fitting, adapter_of, read_task
+from unknot.jobs.inputs import Fit, Fitting, read_task
 from unknot.report import Summary
 
 RESULTS = ("predictions.csv", "report.html", "summary.json", "model.unknot")
@@ -64,11 +63,6 @@ def adapt(
 
 
 def _save(model: Any, decision: Decision, path: Path) -> None:
-    if isinstance(adapter := adapter_of(model), JCPOT | OTDA):
-        io.caution(
-            f"{path.name} holds rows of your data, which {type(adapter).__name__} needs to "
-            "predict. Guard it as you do the data, or use the default --method, which keeps none."
-        )
     persist.save(model if decision.threshold is None else ThresholdedModel(model, decision), path)
 
 

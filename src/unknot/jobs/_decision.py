@@ -13,8 +13,8 @@ from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data import fold
-from unknot.estimate._metrics import Metric, Predictions
 from unknot.estimate._ranges import metrics_from_posteriors
+from unknot.outcomes._metrics import Metric, Predictions
 from unknot.report import Accuracy, Interval, Scores, Summary
 
 

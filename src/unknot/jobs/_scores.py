@@ -10,8 +10,8 @@ from unknot import io
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
 from unknot.bounds._partial import bounded_mean
-from unknot.estimate._metrics import METRICS, Predictions
 from unknot.jobs._to_label import SheetLabels
+from unknot.outcomes._metrics import METRICS, Predictions
 from unknot.report import Interval, Summary
 
 

@@ -1,1 +1,1 @@
-"""Classifiers fitted on labelled rows alone, with their cross-fitting and calibration."""
+"""What labelled rows teach: classifiers, their cross-fitting, and the `Reference`."""

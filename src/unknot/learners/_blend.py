@@ -11,16 +11,18 @@ from scipy.special import softmax
 
 from unknot._storable import storable
 from unknot._threads import meanwhile
-from unknot._typing import Floats, normalised
+from unknot._typing import Floats, Ints, normalised
+from unknot.data._columns import Columns
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
-from unknot.learners._calibration import Calibration
 from unknot.learners._embedding import Embedding, on_sphere
 from unknot.learners._kernel_ridge import KernelRidge
 from unknot.learners._linear import Linear
 from unknot.learners._trees import Trees
 from unknot.learners._user_model import UserModel
 from unknot.learners._word_scales import fit_on_words
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._calibration import Calibration
 
 LIFT = 1.5
 SHARPNESS = 6.0
@@ -101,6 +103,26 @@ class Blend:
 
     def proba(self, X: Matrix, rows: Any) -> Floats:
         return self.combine(self.votes(X, rows))
+
+    def decide(self, X: Matrix, rows: Any, outputs: Floats | None = None) -> Ints:
+        """A user's model, while it is alone, decides for itself."""
+        if self.yours and self.weights.keys() == {"yours"}:
+            return self.yours.decide(X, rows)
+        return self.decide_from(self.proba(X, rows) if outputs is None else outputs)
+
+    def decide_from(self, outputs: Floats) -> Ints:
+        """From adapted probabilities, which meet any threshold that a user's model has."""
+        return self.yours.decide_from(outputs) if self.yours else outputs.argmax(axis=1)
+
+    @property
+    def own_columns(self) -> Columns | None:
+        """The encoding, if a member reads the user's own rows."""
+        is_asked = self.yours and self.yours.takes_own_columns and "yours" in self.weights
+        return self.yours.columns if self.yours and is_asked else None
+
+    def batch(self, X: Matrix, rows: Any) -> Batch:
+        outputs = self.proba(X, rows)
+        return Batch.of(outputs, self.decide(X, rows, outputs))
 
     def only(self, *names: str) -> Self:
         """Some of the members, alone."""

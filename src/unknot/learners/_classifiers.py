@@ -23,6 +23,7 @@ from unknot.data._problem import FiniteProblem
 from unknot.data._sampling import resample
 from unknot.learners._linear import Linear
 from unknot.learners._trees import Trees
+from unknot.outcomes._calibration import Calibration
 
 
 class Model(Protocol):
@@ -72,6 +73,21 @@ class Wrapped:
         if self.positions is None:
             return self.proba(X).argmax(axis=1)
         return self.positions[_predicted(self.estimator, X)]
+
+
+@storable("adapt.calibrated")
+@dataclass
+class Calibrated:
+    models: list[Model]
+    calibration: Calibration
+    threshold: float | None = None
+    """That of a user's estimator, as `threshold_of` reads it."""
+
+    def decide(self, X: Floats) -> Ints:
+        return decide_at(self.threshold, self.proba(X))
+
+    def proba(self, X: Floats) -> Floats:
+        return self.calibration.apply([model.proba(X) for model in self.models])
 
 
 def threshold_of(outputs: Floats, decisions: Ints) -> float | None:

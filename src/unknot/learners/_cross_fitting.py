@@ -15,10 +15,10 @@ from unknot._typing import Floats, Ints
 from unknot.data._folds import folds_of
 from unknot.data._problem import Problem
 from unknot.learners._blend import Blend
-from unknot.learners._calibration import Calibration
 from unknot.learners._embedding import Embedding
 from unknot.learners._linear import without_solver_warnings
 from unknot.learners._user_model import UserModel
+from unknot.outcomes._calibration import Calibration
 
 _SHARES = {"yours": 1.0, "trees": 0.5, "linear": 0.25, "kernel": 0.25}
 """The members' weights, before cross-validation lowers those of the weaker ones."""

@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
 
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data._matrix import Matrix
 
-_INDICATORS = 32
+_INDICATORS, _TOPICS = 32, 16
 
 
 @storable("learners.embedding", shapes={"rooted": "n", "centre": "n", "scale": "n"})
@@ -53,12 +54,6 @@ class Embedding:
         return np.hstack([np.nan_to_num(standard, copy=False), *indicators], dtype=np.float32)
 
     @property
-    def favours_source(self) -> Array:
-        """The coordinates of categories that were chosen, among more, for being common there."""
-        sizes = [len(self.centre), *map(len, self.common)]
-        return np.repeat([False, *self._has_many_values[self.cardinalities > 0]], sizes)
-
-    @property
     def _has_many_values(self) -> Array:
         return self.cardinalities > self.most_indicators + 1
 
@@ -75,6 +70,19 @@ class Embedding:
             cells = np.full(len(X), self.rare_scale), codes, np.arange(len(X) + 1)
             blocks.append(sparse.csr_array(cells, (len(X), self.cardinalities[j])))
         return blocks
+
+
+def topics(
+    embedding: Embedding, source: Matrix, target: Matrix, seed: int
+) -> tuple[Floats, Floats]:
+    """The sparse part of both domains, on its leading axes."""
+    old, new = embedding.wide(source)[0], embedding.wide(target)[0]
+    # Every row helps to find the axes, or those that did would look more spread out.
+    stacked = sparse.vstack([old, new])
+    # ARPACK fails where many axes tie, as they do for texts made from one template.
+    axes = randomized_svd(stacked, min(_TOPICS, *stacked.shape), n_iter=4, random_state=seed)[2].T
+    centre = stacked.mean(axis=0) @ axes
+    return old @ axes - centre, new @ axes - centre
 
 
 def on_sphere(points: Floats, lift: float) -> Floats:

@@ -7,11 +7,10 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import fisher_exact
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from unknot._errors import DataWarning, InputError, RareClassWarning
+from unknot._errors import DataWarning, InputError
 from unknot._labels import as_labels, describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
@@ -19,10 +18,8 @@ from unknot.data._cells import match_names
 from unknot.data._columns import Columns
 from unknot.data._containers import as_frame, declared_levels, with_categories, with_names
 from unknot.data._matrix import Matrix
-from unknot.data._problem import RARE, Problem
+from unknot.data._problem import Problem
 from unknot.learners._classifiers import Wrapped, decide_at, fit_clone, innermost, threshold_of
-
-_LEVEL = 0.01
 
 
 @storable("learners.user_model", indices={"positions": "n_classes"})
@@ -155,26 +152,6 @@ def with_classes_of(estimator: Any, problem: Problem) -> Problem:
             stacklevel=3,
         )
     return replace(problem, classes=as_labels(known + extra, "classes")) if extra else problem
-
-
-def unchecked_share(problem: Problem, in_source: Ints, in_target: Ints) -> float:
-    """The share of a model's decisions in the target that are for classes that ``y`` lacks.
-
-    It is 0 if the model is as often mistaken about those classes in the source.
-    """
-    unlabelled = np.bincount(problem.y, minlength=problem.n_classes) < RARE
-    found, expected = unlabelled[in_target], unlabelled[in_source]
-    counts = [[side.sum(), (~side).sum()] for side in (found, expected)]
-    if not found.any() or fisher_exact(counts, alternative="greater").pvalue > _LEVEL:
-        return 0.0
-    warnings.warn(
-        f"The model predicts {describe(problem.classes[unlabelled].tolist())} for "
-        f"{found.mean():.0%} of the target, and y has too few such rows to check that. It is left "
-        "as it is, and the ranges are wide. Add labelled rows of every class.",
-        RareClassWarning,
-        stacklevel=4,
-    )
-    return float(found.mean())
 
 
 def _wants_own_columns(estimator: Any, problem: Problem) -> bool:

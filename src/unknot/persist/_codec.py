@@ -37,6 +37,7 @@ class Packer:
         self.blobs: list[bytes] = []
         self.foreign: set[str] = set()
         """The types that the schema does not declare, and that skops does not vouch for."""
+        self.classes: set[str] = set()
         # The value is kept with its node, so that its id() cannot be reused meanwhile.
         self._seen: dict[int, tuple[Any, dict[str, Any]]] = {}
         self._shared = 0
@@ -79,6 +80,7 @@ class Packer:
             # As in ColumnTransformer([(..., frame.columns)]), where a list does as well.
             return self._describe(value.tolist())
         if declared := _schema.declaration_of(kind):
+            self.classes.add(declared.name)
             state = _schema.state_of(value, declared)
             fields = {name: self.pack(field) for name, field in state.items()}
             return {"type": "object", "class": declared.name, "fields": fields}

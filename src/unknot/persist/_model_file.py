@@ -17,12 +17,12 @@ from unknot.io.tables._open import require_file
 from unknot.io.tables._table import caution
 from unknot.persist._codec import Packer, Unpacker, UntrustedTypes
 from unknot.persist._trust import is_known
-from unknot.persist.format2 import _reader as format2
 
 FORMAT = "unknot model"
 FORMAT_VERSION = 3
 _MANIFEST = "model.json"
 _ARRAYS = "arrays.safetensors"
+_KEEP_ROWS = {"adapt.label_propagation", "adapt.nearest_neighbour", "adapt.priced_propagation"}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -59,6 +59,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         for name, content in members.items():
             # A ZipInfo carries no clock time, so equal models give equal files.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    if packer.classes & _KEEP_ROWS:
+        caution(
+            f"{Path(path).name} holds rows of your data, which its method needs to predict. Guard it "
+            "as you do the data, or use the default method, which keeps none."
+        )
     if unknown := sorted(name for name in packer.foreign if not is_known(name)):
         caution(f"{path} is saved, but will load only with trusted={unknown}.")
 
@@ -106,11 +111,13 @@ def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
 
 
 def _reader(version: int) -> type[Unpacker]:
-    if version == 1:
-        from unknot.persist.format1._reader import Reader
+    """An earlier format's is imported only for its files, since it loads every estimator."""
+    if version == FORMAT_VERSION:
+        return Unpacker
+    from unknot.persist.format1._reader import FirstFormat
+    from unknot.persist.format2._reader import SecondFormat
 
-        return Reader
-    return format2.Reader if version == 2 else Unpacker
+    return {1: FirstFormat, 2: SecondFormat}[version]
 
 
 def _read_manifest(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 from unknot.report._summary import Accuracy, Alarm, Change, Findings, Interval, Source, Summary
 
 if TYPE_CHECKING:
-    from unknot.estimate import Check
-    from unknot.estimate._metrics import Metrics
+    from unknot.estimate import Assessment
+    from unknot.outcomes._metrics import Metrics
 
 _MOST_EFFECTS = 10
 
 
-def findings_of(check: "Check") -> Findings:
+def findings_of(check: "Assessment") -> Findings:
     mix = check.estimated_proportions
     accuracy = check.measured and check.measured["accuracy"]
     return Findings(
@@ -39,7 +39,7 @@ def findings_of(check: "Check") -> Findings:
     )
 
 
-def summarise(check: "Check", findings: Findings | None = None) -> Summary:
+def summarise(check: "Assessment", findings: Findings | None = None) -> Summary:
     reference = {name: metric.value if metric else None for name, metric in check.reference.items()}
     return Summary(
         command="diagnose",
@@ -58,11 +58,11 @@ def summarise(check: "Check", findings: Findings | None = None) -> Summary:
     )
 
 
-def _names(check: "Check") -> list[str]:
+def _names(check: "Assessment") -> list[str]:
     return [str(label) for label in check.proportions.classes.tolist()]
 
 
-def _by_class(check: "Check", shares: Any) -> dict[str, float]:
+def _by_class(check: "Assessment", shares: Any) -> dict[str, float]:
     return dict(zip(_names(check), shares.tolist(), strict=True))
 
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from unknot.estimate._metrics import Metric
+from unknot._interval import Interval
 from unknot.estimate.few_labels._labelled import labels_needed
 from unknot.report._summary import Column, Summary
 
@@ -79,7 +79,7 @@ def _label(summary: Summary) -> NextStep:
     wanted = min(_WANTED_WIDTH, 0.75 * accuracy.width)
     count = summary.n_target_trained
     more = labels_needed(
-        Metric(accuracy.value, accuracy.low, accuracy.high), wanted, count, summary.n_target
+        Interval(accuracy.value, accuracy.low, accuracy.high), wanted, count, summary.n_target
     )
     earlier = [word for path in summary.label_files for word in ("--labels", path)]
     return NextStep(

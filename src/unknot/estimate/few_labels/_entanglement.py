@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from unknot._interval import Interval
 from unknot._labels import MISSING
 from unknot._typing import Floats, Ints
 from unknot.bounds._coupling import Coupler, arc_entanglement, label_laws
 from unknot.bounds._losses import geometry_of
-from unknot.bounds._partial import Estimate
 from unknot.bounds._sample import Domains, harden, merge_rows
 from unknot.data._sampling import sample_rows
-from unknot.estimate._metrics import label_mass
 from unknot.estimate.few_labels._labelled import Labelled
+from unknot.outcomes._metrics import label_mass
 
 _MOST_OUTPUTS, _MOST_ROWS = 6_000, 200_000
 
@@ -22,7 +22,7 @@ def entanglement_from_labels(
     labelled: Labelled,
     loss: str = "euclidean",
     source_weights: Floats | None = None,
-) -> Estimate:
+) -> Interval:
     """The term that `unknot.diagnose` would find with every label, and its 95% interval.
 
     The plan between the outputs needs no labels, and gives each target row a cost for each label
@@ -58,10 +58,10 @@ def entanglement_from_labels(
     below, above = np.hypot(
         [value - low, high - value], saving / 2 * (len(labelled.y) < len(target))
     )
-    return Estimate(*np.clip([value, value - below, value + above], 0, ceiling).tolist())
+    return Interval(*np.clip([value, value - below, value + above], 0, ceiling).tolist())
 
 
-def risk_from_labels(target: Floats, labelled: Labelled, loss: str) -> tuple[Estimate, Estimate]:
+def risk_from_labels(target: Floats, labelled: Labelled, loss: str) -> tuple[Interval, Interval]:
     """The target risk, and the accuracy of the most likely class."""
     n_classes = labelled.guesses.shape[1]
     outputs, geometry = (
@@ -71,4 +71,4 @@ def risk_from_labels(target: Floats, labelled: Labelled, loss: str) -> tuple[Est
     losses = geometry.to_labels(harden(outputs) if geometry.hardens else outputs)
     risk, accuracy = labelled.mean(losses / geometry.diameter), labelled.mean(harden(outputs))
     ends = geometry.diameter * np.array([risk.value, risk.low, risk.high])
-    return Estimate(*ends.tolist()), Estimate(accuracy.value, accuracy.low, accuracy.high)
+    return Interval(*ends.tolist()), Interval(accuracy.value, accuracy.low, accuracy.high)

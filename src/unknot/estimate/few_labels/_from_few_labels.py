@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unknot._interval import Interval
 from unknot._typing import Array, Floats, Ints
-from unknot.estimate._accuracy_estimate import AccuracyEstimate, lean, lean_to_reach
-from unknot.estimate._judging import Gain
+from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate.few_labels._labelled import Labelled
+from unknot.outcomes._batch import Batch
 
 _WIDENING = 1.25
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledJudge:
-    """As `Judge`. Decisions for the labelled rows must not have been fitted to their labels."""
+class LabelledTarget:
+    """Decisions for the labelled rows must not have been fitted to their labels."""
 
     labelled: Labelled
 
@@ -25,10 +26,7 @@ class LabelledJudge:
 
     def accuracy(self, predicted: Ints, classes: Array) -> AccuracyEstimate:
         guesses, found = self.labelled.guesses, self.labelled.mean(self._right(predicted))
-        posteriors = lean(guesses, predicted, lean_to_reach(guesses, predicted, found.value))
-        estimate = AccuracyEstimate.of(posteriors, predicted, 0, "labels", classes, {})
-        low, high = min(found.low, estimate.value), max(found.high, estimate.value)
-        return replace(estimate, low=low, high=high)
+        return AccuracyEstimate.of(found, Batch.of(guesses, predicted), guesses, "labels", classes)
 
     def cross_fitted_accuracy(self, predicted: Ints, classes: Array) -> AccuracyEstimate:
         """For a model that learnt from these labels. Its folds share rows, so their errors are not
@@ -37,13 +35,13 @@ class LabelledJudge:
         low, high = (found.value + _WIDENING * (x - found.value) for x in (found.low, found.high))
         return replace(found, low=max(low, 0.0), high=min(high, 1.0))
 
-    def gain(self, after: Ints, before: Ints) -> Gain:
+    def gain(self, after: Ints, before: Ints) -> Interval:
         changed = float(np.mean(after != before))
         found = self.labelled.mean((self._right(after) - self._right(before) + 1) / 2)
         gains = np.clip(
             2 * np.array([found.value, found.low, found.high]) - 1, 0 - changed, changed
         )
-        return Gain(*gains.tolist())
+        return Interval(*gains.tolist())
 
     def _right(self, predicted: Ints) -> Floats:
         return np.eye(self.labelled.guesses.shape[1])[predicted]

@@ -9,8 +9,8 @@ from scipy.special import chdtrc
 from unknot._errors import InputError, SelectionWarning
 from unknot._labels import MISSING
 from unknot._typing import Array, Floats, Ints, totals
+from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate.few_labels._picking import Picked
-from unknot.shift._shift import FEWEST_ROWS
 
 _LEVEL = 0.005
 _FEWEST_EXPECTED, _LEAST_COVERED_SHARE = 5, 0.7

@@ -13,12 +13,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from unknot._interval import Interval, fraction
 from unknot._labels import MISSING
 from unknot._typing import Floats, Ints
-from unknot.estimate._metrics import METRICS, Metric, Metrics, Predictions, label_mass
-from unknot.estimate._ranges import Z
+from unknot.estimate._ranges import Z, wilson
 from unknot.estimate.few_labels._label_weights import LabelWeights, weigh_labels
 from unknot.estimate.few_labels._picking import Picked
+from unknot.outcomes._metrics import METRICS, Metrics, Predictions, label_mass
 
 _RIDGE = 4.0
 
@@ -67,20 +68,24 @@ class Labelled:
             metrics[name] = self._corrected(*metric, free, is_diluted=name == "average_precision")
         return metrics
 
-    def proportions(self, label_free: list[Metric] | None = None) -> list[Metric]:
+    def proportions(self, label_free: list[Interval] | None = None) -> list[Interval]:
         """The class mix. A last entry is for classes that the model lacks, if any were seen."""
         known = dict(enumerate(label_free or []))
         tables = np.eye(self.guesses.shape[1])
         return [self.mean(table, known.get(c)) for c, table in enumerate(tables)]
 
-    def mean(self, table: Floats, label_free: Metric | None = None) -> Metric:
+    def mean(self, table: Floats, label_free: Interval | None = None) -> Interval:
         """The mean over all rows of ``table[row, label]``, whose entries lie in [0, 1]."""
         gradient = np.broadcast_to(table / len(self.guesses), self.guesses.shape)
         return self._corrected(np.einsum("ic,ic->", self.guesses, gradient), gradient, label_free)
 
     def _corrected(
-        self, guessed: float, gradient: Floats, label_free: Metric | None, is_diluted: bool = False
-    ) -> Metric:
+        self,
+        guessed: float,
+        gradient: Floats,
+        label_free: Interval | None,
+        is_diluted: bool = False,
+    ) -> Interval:
         """``is_diluted`` if positives that no label found would lower the value, however low."""
         rows, weights = self.sample.rows, self.sample.weights
         own, guesses = gradient[rows], self.guesses[rows]
@@ -94,23 +99,23 @@ class Labelled:
         swings = np.ptp(gradient, axis=1)
         seen, whole = weights @ swings[rows], swings[self.sample.covered].sum()
         step = exposure @ swings[rows] ** 2 / seen if seen > 1e-3 * whole else float(whole > 0)
-        below, above = _wilson(value, variance, step)
+        below, above = wilson(value, variance, step)
         if is_diluted and value > 0:  # What is left of the value is a share, estimated at 1.
-            below = max(below, value * _wilson(1, variance / value**2, step / value)[0])
+            below = max(below, value * wilson(1, variance / value**2, step / value)[0])
         # Labels that all fall one way cannot rule out that every row does, whatever was guessed.
         if swings[rows].all():
             below = value if (found == own.min(axis=1)).all() else below
             above = 1 - value if (found == own.max(axis=1)).all() else above
 
         if unseen := swings[~self.sample.covered].sum() / (swings.sum() + 1e-300):
-            free = label_free or Metric(value, 0, 1)
+            free = label_free or Interval(value, 0, 1)
             below = np.hypot(below, np.sqrt(unseen) * (free.value - free.low))
             above = np.hypot(above, np.sqrt(unseen) * (free.high - free.value))
-        metric = Metric.around(value, below, above)
+        metric = fraction(value, below, above)
         return _steadied(metric, label_free) if label_free else metric
 
 
-def labels_needed(metric: Metric, width: float, n_labelled: int, n_rows: int) -> int:
+def labels_needed(metric: Interval, width: float, n_labelled: int, n_rows: int) -> int:
     """About how many more labels, picked alike, would narrow an interval to ``width``."""
     if metric.high - metric.low <= width:
         return 0
@@ -118,7 +123,7 @@ def labels_needed(metric: Metric, width: float, n_labelled: int, n_rows: int) ->
     return math.ceil(1 / (shrink * (1 / n_labelled - 1 / n_rows) + 1 / n_rows)) - n_labelled
 
 
-def _steadied(metric: Metric, label_free: Metric) -> Metric:
+def _steadied(metric: Interval, label_free: Interval) -> Interval:
     """Move the value toward a label-free estimate that agrees with it. The interval stays.
 
     A gap between the two counts as that estimate's error, so the move is never more than half a
@@ -127,19 +132,7 @@ def _steadied(metric: Metric, label_free: Metric) -> Metric:
     own, other = (((m.high - m.low) / (2 * Z)) ** 2 for m in (metric, label_free))
     gap = label_free.value - metric.value
     value = metric.value + gap * own / (own + other + gap**2 + 1e-300)
-    return Metric(float(np.clip(value, metric.low, metric.high)), metric.low, metric.high)
-
-
-def _wilson(value: float, variance: float, step: float) -> tuple[float, float]:
-    """How far a score interval reaches below and above, if one label moves the value by ``step``.
-
-    The variance is that at each end, not at the estimate, which allows for errors that the
-    labelled rows happened to miss. For a plain random sample this is Wilson's interval.
-    """
-    curve, lean = 1 + Z**2 * step, Z**2 * step * (2 * value - 1)
-    root = np.sqrt(lean**2 + 4 * curve * Z**2 * variance)
-    # The half step is the correction for continuity.
-    return (root + lean) / (2 * curve) + step / 4, (root - lean) / (2 * curve) + step / 4
+    return Interval(float(np.clip(value, metric.low, metric.high)), metric.low, metric.high)
 
 
 def _recalibrated(posteriors: Floats, decisions: Ints, y: Ints, sample: LabelWeights) -> Floats:

@@ -6,9 +6,9 @@ import numpy as np
 
 from unknot import io
 from unknot._typing import Ints
-from unknot.estimate import Monitor
 from unknot.jobs.inputs._task import Picker, Pool
 from unknot.jobs.monitoring._logs import LogColumns, class_names, read_log
+from unknot.monitor import Monitor
 
 
 def monitor_pool(monitor: Monitor, path: str, dialect: io.Dialect) -> Pool:

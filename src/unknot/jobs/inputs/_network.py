@@ -14,15 +14,15 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
+from unknot.evidence._mix_change import find_mix_change
+from unknot.evidence._shift import LEVEL, Shift
 from unknot.jobs._bound import diagnose_outputs
 from unknot.jobs._decision import Probabilities
 from unknot.jobs._scores import accuracy, by_class
 from unknot.jobs.inputs._images import ImageTask
 from unknot.jobs.inputs._task import Emit, Fitting, PredictedRows
 from unknot.report import Accuracy, Change, Pictures, Scores, Summary
-from unknot.shift._shift import LEVEL, Shift
 from unknot.shift._two_sample import feature_p_value
-from unknot.shift.class_mix._correction import find_mix_change
 
 if TYPE_CHECKING:
     from unknot.deep import DeepAdapter

@@ -10,9 +10,8 @@ from unknot import io, persist, report
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Ints
-from unknot.estimate import Monitor
+from unknot.estimate._alerts import parse_rules
 from unknot.estimate.few_labels._label_weights import is_even
-from unknot.estimate.monitoring._alerts import parse_rules
 from unknot.jobs import _record
 from unknot.jobs._scores import shares, warn_of_unknown
 from unknot.jobs._stage import stage
@@ -35,6 +34,7 @@ from unknot.jobs.monitoring._periods import (
     findings_for,
     with_groups,
 )
+from unknot.monitor import Monitor
 from unknot.report import Source, Summary
 
 MONITOR = "monitor.unknot"

@@ -14,7 +14,7 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._typing import Ints
 from unknot.data import are_dates, as_text, fold, read_dates, without_time
-from unknot.estimate.monitoring._learnt import Time
+from unknot.monitor import Time
 
 MOST_GROUPS, _MOST_DAYS = 1_000, 50_000
 # Each period's name and first day, from any of its days.

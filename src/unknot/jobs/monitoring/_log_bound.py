@@ -7,9 +7,10 @@ import numpy as np
 from unknot._labels import MISSING
 from unknot._typing import Ints
 from unknot.data import resample, sample_rows
-from unknot.estimate import Check, Monitor
+from unknot.estimate import Assessment
 from unknot.jobs._bound import diagnose_outputs, with_few_labels
 from unknot.jobs.monitoring._logs import Log, class_names
+from unknot.monitor import Monitor
 
 _MOST_ROWS = 500_000
 
@@ -20,7 +21,7 @@ def diagnose_logs(
     targets: list[Log],
     y: Ints,
     unknown: list[str],
-    check: Check,
+    check: Assessment,
     loss: str,
 ) -> dict[str, Any]:
     """``y`` and the first target's batch hold the rows of all the files."""

@@ -12,10 +12,9 @@ from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot.bounds._output_columns import Logged
 from unknot.data import ROW_ID, Feature, fold
-from unknot.estimate import Monitor
-from unknot.estimate.monitoring._logged import LogFormat
 from unknot.jobs._decision import find_positive
 from unknot.jobs.monitoring._logs import Log, LogColumns, Logging, feature_encoder, read_batch
+from unknot.monitor import LogFormat, Monitor
 
 _AN_OUTPUT = re.compile(r"(?i)(y[_ ])?(pred(ict(ed|ions?))?|proba(bility)?)([_ .]|$)")
 

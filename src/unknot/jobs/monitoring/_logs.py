@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,9 @@ from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Ints
 from unknot.data import Feature
-from unknot.estimate import Monitor
-from unknot.estimate.monitoring._batch import UNSEEN, Batch
-from unknot.estimate.monitoring._logged import CellError, LogFormat
 from unknot.jobs._decision import find_positive
+from unknot.monitor import CellError, LogFormat, Monitor
+from unknot.outcomes._batch import Batch
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def read_log(monitor: Monitor, table: io.Table, hidden: Sequence[str] = ()) -> L
         decision = table.require(wanted, "--decision")
     batch, lines = read_batch(table, log, classes, outputs, decision)
     labels = io.read_target_labels(table, names.label and table.find(names.label), classes)
-    return Log(table, replace(batch, bins=_bins(monitor, table, len(batch), hidden)), lines, labels)
+    return Log(table, replace(batch, **_binned(monitor, table, len(batch), hidden)), lines, labels)
 
 
 def _output_columns(table: io.Table, score: str | None, classes: list[str]) -> list[str]:
@@ -143,10 +143,12 @@ def read_batch(
         raise InputError(f"{table.name}: {error}") from None
 
 
-def _bins(monitor: Monitor, table: io.Table, n_rows: int, hidden: Sequence[str]) -> Ints:
-    """The features are binned as they are read, so that a long log takes a byte for each."""
+def _binned(
+    monitor: Monitor, table: io.Table, n_rows: int, hidden: Sequence[str]
+) -> dict[str, Any]:
+    """The batch's fields for its features, which are binned a chunk at a time."""
     if (watched := monitor.watched_) is None:
-        return np.empty((n_rows, 0), np.int8)
+        return {}
     wanted = [bins.feature for bins in watched.bins if bins.feature.name not in hidden]
     if absent := [feature.name for feature in wanted if not table.find(feature.name)]:
         table.note(f"the features {describe(absent)} are not there, so they are not watched.")
@@ -155,13 +157,13 @@ def _bins(monitor: Monitor, table: io.Table, n_rows: int, hidden: Sequence[str])
     if not features or (
         watched.columns.input_names is None and len(features) < watched.columns.n_inputs
     ):
-        return np.full((n_rows, len(watched.bins)), UNSEEN, np.int8)
+        return watched.read(None, n_rows)._asdict()
     encoder = feature_encoder(features, table)
     chunks = [
         watched.read(encoder.encode(rows), len(rows)) for rows in table.chunks(encoder.columns)
     ]
     encoder.finish()
-    return np.concatenate(chunks)
+    return {name: np.concatenate([getattr(c, name) for c in chunks]) for name in ("bins", "values")}
 
 
 def feature_encoder(features: list[Feature], table: io.Table) -> io.TableEncoder:

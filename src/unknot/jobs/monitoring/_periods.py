@@ -8,12 +8,12 @@ from unknot import io, report
 from unknot._labels import MISSING, describe
 from unknot._progress import track
 from unknot._typing import Ints
-from unknot.estimate import Check, Monitor, Picked
-from unknot.estimate.monitoring._batch import Batch
-from unknot.estimate.monitoring._learnt import Time
+from unknot.estimate import Assessment, Picked
 from unknot.jobs import _record
 from unknot.jobs._scores import by_class
 from unknot.jobs.monitoring._groups import BLANK, Groups
+from unknot.monitor import Monitor, Time
+from unknot.outcomes._batch import Batch
 from unknot.report import Findings, Group, Grouping, Summary
 
 
@@ -39,13 +39,13 @@ class LabelledBatch:
         )
 
 
-def check_unseen(monitor: Monitor, part: LabelledBatch, y: Ints, time: Time | None) -> Check:
+def check_unseen(monitor: Monitor, part: LabelledBatch, y: Ints, time: Time | None) -> Assessment:
     """With no late label of these rows, or of later ones."""
     n_periods = monitor.n_periods_before(part.batch, part.y, time)
     return monitor.check_batch(part.batch, y, part.picked, n_periods=n_periods)
 
 
-def findings_for(check: Check, part: LabelledBatch) -> Findings:
+def findings_for(check: Assessment, part: LabelledBatch) -> Findings:
     findings, known = report.findings_of(check), part.y != MISSING
     findings = replace(findings, n_target_labelled=int(known.sum()))
     is_reweighted = check.labelled and not check.labelled.sample.is_random

@@ -8,20 +8,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from unknot import adapt
-from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._typing import Array, Floats
-from unknot.bounds._outputs import as_outputs
-from unknot.estimate._judging import Gain
+from unknot.estimate._guess import Guess, Guesser
+from unknot.outcomes._batch import Batch
 from unknot.persist import _schema
 from unknot.persist.format1._classifiers import Calibrated, Model
 from unknot.persist.format1._committee import FeatureShiftModel
 from unknot.persist.format1._features import Features
-from unknot.persist.format2 import _network
+from unknot.persist.format2 import _adapter, _network
 
 _CHUNK = 20_000
-_SIGNALS = ("as is", "realigned", "as is, smoothed", "realigned, smoothed")
-_BASE_MARGIN, _MARGIN_PER_DOUBT = 0.04, 0.12
 _CAUSES = {"none": "none", "label": "class_mix", "feature": "unclear"}
 
 
@@ -39,7 +36,7 @@ class Verdict:
 
 class Estimate:
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _become(self, adapt.AccuracyEstimate, state)
+        _become(self, adapt.AccuracyEstimate, _adapter.accuracy_estimate(state))
 
 
 class AdaptationPipeline:
@@ -115,7 +112,6 @@ class AutoAdapter(Stored, adapt.AutoAdapter):
     shift_: adapt.Shift
     estimated_accuracy_: adapt.AccuracyEstimate
     source_only_accuracy_: adapt.AccuracyEstimate
-    candidates_: list[Any]
     source_proba_: Floats
     _unadapted: Model  # type: ignore[assignment]
     _judge: Calibrated | FeatureShiftModel
@@ -128,8 +124,10 @@ class AutoAdapter(Stored, adapt.AutoAdapter):
             # Format 1 kept no paired comparison, so the range is all that the two ranges allow.
             after, before = state["estimated_accuracy_"], state["source_only_accuracy_"]
             gain = after.value - before.value, after.low - before.high, after.high - before.low
-            state["estimated_gain_"] = Gain(*(gain if state["adapted_"] else (0.0, 0.0, 0.0)))
-        super().__setstate__(state)
+            state["estimated_gain_"] = adapt.Interval(
+                *(gain if state["adapted_"] else (0.0, 0.0, 0.0))
+            )
+        super().__setstate__(_adapter.with_remedies(dict(state)))
 
     def _points(self, X: ArrayLike) -> None:
         return None
@@ -140,44 +138,16 @@ class AutoAdapter(Stored, adapt.AutoAdapter):
     def predict_proba_source_only(self, X: ArrayLike) -> Floats:
         return self._chunked(self._unadapted, X)
 
-    def label_posteriors(self, X: ArrayLike) -> Floats:
-        return self._label_guesses(X)[0]
-
-    def accuracy_of(self, X: ArrayLike, proba: ArrayLike) -> adapt.AccuracyEstimate:
-        pooled, guesses = self._label_guesses(X)
-        predicted = as_outputs(proba, "proba", len(self.classes_)).argmax(axis=1)
-        if len(predicted) != len(pooled):
-            raise InputError(f"X has {len(pooled)} rows but proba has {len(predicted)}.")
-        confusion = _confusion(pooled, predicted)
-        value, n_source = float(np.clip(np.trace(confusion), 0, 1)), self._n_validated
-        rate = (value * n_source + 2) / (n_source + 4)
-        margin = 1.96 * float(np.sqrt(rate * (1 - rate) * (1 / n_source + 1 / len(predicted))))
-        signals = {"calibrated for the new class mix": value}
-        if guesses is not None:
-            agreements = [float(np.trace(_confusion(guess, predicted))) for guess in guesses]
-            signals = dict(zip(_SIGNALS, agreements, strict=True))
-            doubt = 1 - pooled.max(axis=1).mean()
-            allowance = _BASE_MARGIN + _MARGIN_PER_DOUBT * doubt + np.ptp(agreements) / 2
-            margin = float(np.hypot(allowance, margin))
-        low, high = max(value - margin, 0.0), min(value + margin, 1.0)
-        return adapt.AccuracyEstimate(value, low, high, "auto", self.classes_, confusion, signals)
-
-    def _label_guesses(self, X: ArrayLike) -> tuple[Floats, Floats | None]:
+    def _guess(self, X: ArrayLike, unadapted: bool = False) -> Guess:
         if "shift_" not in vars(self):
-            raise InputError(
-                "This AutoAdapter was fitted without a target, so it cannot judge one."
-            )
-        rows = self._features.encode(X, "AutoAdapter")
-        if isinstance(self._judge, Calibrated):
-            return self._judge.proba(rows), None
-        guesses = self._judge.guesses(rows, self._judge.classifier.proba(rows))
-        return self._judge.pool(guesses), guesses
-
-
-def _confusion(posteriors: Floats, predicted: Array) -> Floats:
-    floored = posteriors + 1e-9
-    shares = floored / floored.sum(axis=1, keepdims=True) / len(predicted)
-    return shares.T @ np.eye(posteriors.shape[1])[predicted]
+            return super()._guess(X)
+        pooled = self._judge.proba(rows := self._features.encode(X, "AutoAdapter"))
+        if isinstance(self._judge, FeatureShiftModel):
+            pooled = self._judge.pool(self._judge.guesses(rows, self._judge.classifier.proba(rows)))
+        guesser = Guesser.at_face_value(
+            len(self.classes_), self._n_validated, _adapter.allowance_of(vars(self))
+        )
+        return guesser.guess(Batch.of(pooled, pooled.argmax(axis=1)))
 
 
 class _Transport(Stored):

@@ -50,7 +50,7 @@ _MOVED = {f"unknot.{old}": _trust.name_of(cls) for old, cls in _CLASSES.values()
 }
 
 
-class Reader(Unpacker):
+class FirstFormat(Unpacker):
     def _build_object(self, node: dict[str, Any]) -> Any:
         name = node["class"]
         if name != "sklearn.pipeline" and name not in _CLASSES:

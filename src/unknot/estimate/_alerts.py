@@ -1,0 +1,116 @@
+"""Rules such as ``recall<0.6``, and the alerts that they raise."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from unknot._errors import InputError, UnknotWarning
+from unknot._plain import plain
+from unknot.data._sampling import FEWEST_ROWS
+from unknot.evidence._shift import LEVEL
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._metrics import METRICS, Metrics
+
+_RULE = re.compile(r"([a-z][\w -]*?)\s*([<>]=?)\s*(\d+\.?\d*|\.\d+)\s*(%?)")
+_OF_FLAGGED = ("precision", "f1")
+_ALIASES = {"auc": "roc_auc", "ap": "average_precision"}
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A rule that fired.
+
+    Attributes
+    ----------
+    rule : str
+        As it was written.
+    metric : str
+        The metric that it is about.
+    limit, value, low, high : float
+        The rule's limit, and the metric with its range.
+    whole_range : bool
+        True if the whole range is past the limit, and false if only the estimate is.
+    is_silent : bool
+        True if the metric is undefined because the model has stopped flagging rows.
+    """
+
+    rule: str
+    metric: str
+    limit: float
+    value: float
+    low: float
+    high: float
+    whole_range: bool
+    is_silent: bool = False
+
+    def __str__(self) -> str:
+        if self.is_silent:
+            return f"{self.rule}: the model flagged no row at all, so it counts as 0."
+        if self.low == self.high:
+            return f"{self.rule}: it is exactly {self.value:.3f}."
+        part = "The whole range" if self.whole_range else "Only the estimate"
+        return (
+            f"{self.rule}: it is about {self.value:.3f} "
+            f"({self.low:.3f} to {self.high:.3f}). {part} is past the limit."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(vars(self) | {"message": str(self)})
+
+
+class Rule(NamedTuple):
+    text: str
+    metric: str
+    sign: str
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (match := _RULE.fullmatch(str(text).strip().lower())):
+            raise InputError(
+                f"The alert {text!r} is not a rule. Write a metric, < or >, and a limit, as in "
+                '"recall<0.6". In a shell, keep the quotes.'
+            )
+        name = re.sub("[ -]", "_", match[1])
+        if (metric := _ALIASES.get(name, name)) not in METRICS:
+            raise InputError(f"The alert {text!r} names no metric. Use {', '.join(METRICS)}.")
+        if (limit := float(match[3]) / (100 if match[4] else 1)) > 1:
+            raise InputError(f"The limit of {text!r} is above 1. Write it as 0.6 or as 60%.")
+        return cls(text, metric, match[2], limit)
+
+    def is_past(self, value: float) -> bool:
+        if value == self.limit:
+            return self.sign.endswith("=")
+        return (value < self.limit) == self.sign.startswith("<")
+
+
+def parse_rules(alerts: str | Iterable[str]) -> list[Rule]:
+    return [Rule.parse(text) for text in ([alerts] if isinstance(alerts, str) else alerts)]
+
+
+def has_gone_silent(reference: Batch, batch: Batch) -> bool:
+    """Whether no row is flagged, where some would be by chance alone or the scores are stuck."""
+    if batch.positive is None or np.any(batch.decisions == batch.positive):
+        return False
+    rate = np.average(reference.decisions == batch.positive, weights=reference.weights)
+    is_stuck = batch.has_scores and len(batch) >= FEWEST_ROWS and not np.ptp(batch.outputs[:, 0])
+    return bool(is_stuck or (1 - rate) ** len(batch) < LEVEL or rate == 0)
+
+
+def fired(rules: Iterable[Rule], metrics: Metrics, is_silent: bool) -> list[Alert]:
+    alerts = []
+    for rule in rules:
+        if (m := metrics[rule.metric]) is None and is_silent and rule.metric in _OF_FLAGGED:
+            if rule.is_past(0):
+                alerts.append(Alert(rule.text, rule.metric, rule.limit, 0.0, 0.0, 0.0, True, True))
+        elif m is None:
+            message = f"The alert {rule.text!r} was not checked: {rule.metric} is undefined here."
+            warnings.warn(message, UnknotWarning, stacklevel=3)
+        elif rule.is_past(m.value):
+            whole = rule.is_past(m.low) and rule.is_past(m.high)
+            alerts.append(Alert(rule.text, rule.metric, rule.limit, m.value, m.low, m.high, whole))
+    return alerts

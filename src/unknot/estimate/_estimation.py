@@ -1,0 +1,173 @@
+"""From evidence to estimates, without the batch's labels. Every front comes through here."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from unknot._interval import Interval
+from unknot._typing import Floats, normalised
+from unknot.estimate import _policy
+from unknot.estimate._guess import Guess, Guesser
+from unknot.estimate._ranges import SHARE, guessed_metrics, guessed_proportions
+from unknot.evidence._evidence import Evidence
+from unknot.evidence._feed import as_meant
+from unknot.evidence._moved_column import ColumnFault
+from unknot.evidence._numbers import numbers_of
+from unknot.evidence._shift import Cause, ColumnShift, Shift
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._metrics import METRICS, Metrics, spanning
+
+_LISTED_COLUMNS, _NOTABLE = 16, 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Estimation:
+    evidence: Evidence
+
+    @property
+    def batch(self) -> Batch:
+        return self.evidence.batch
+
+    @cached_property
+    def meant(self) -> Evidence:
+        """The evidence of the scores as they were meant, if they were logged reversed."""
+        evidence = self.evidence
+        if not evidence.feed.is_reversed:
+            return evidence
+        return Evidence(evidence.reference, as_meant(evidence.reference.batch, evidence.batch))
+
+    @cached_property
+    def numbers(self) -> dict[str, float]:
+        return numbers_of(self.meant)
+
+    @cached_property
+    def guesser(self) -> Guesser:
+        """Statistics suffice while each class looks as it did. Beyond that, the policy speaks."""
+        evidence, policy = self.meant, _policy.shipped()
+        guesser = Guesser(evidence.hypotheses, {"as before": 1.0}, evidence.n_source)
+        if evidence.unchecked:  # Only the model's own scores speak for those rows.
+            return replace(guesser, allowance=evidence.unchecked)
+        if share := evidence.feed.unpaired:
+            reach = {"as before": 1.0, "chance": 1.0}  # It may be the features that are misplaced.
+            reaches = dict.fromkeys((*METRICS, SHARE), (reach, reach))
+            return replace(
+                guesser, weights={"as before": 1 - share, "chance": share}, reaches=reaches
+            )
+
+        view: _policy.View = "features" if evidence.features else "outputs"
+        view = view if evidence.reference.surprise is None else "late labels"
+        if evidence.kind == "feature":
+            weights = {h: float(w) for h, w in policy.weights(view, self.numbers).items()}
+            return replace(guesser, weights=weights, reaches=policy.reaches(view, self.numbers))
+        guesser = _for_class_mix(guesser, evidence)
+        # Without features, other shifts pass for a new class mix. Late labels have shown some.
+        is_open = evidence.kind == "label" and not (evidence.features or evidence.expects_class_mix)
+        if is_open or evidence.reference.surprise:
+            return replace(guesser, reaches=policy.reaches(view, self.numbers))
+        return guesser
+
+    @cached_property
+    def guess(self) -> Guess:
+        return self.guesser.guess(self.meant.batch, each=self.meant.guesses)
+
+    def posteriors(self, whole: Batch) -> Floats:
+        """For every row of the batch that this one is a sample of."""
+        if len(whole) == len(self.batch):
+            return self.guess.posteriors
+        if self.evidence.feed.is_reversed:
+            whole = as_meant(self.evidence.reference.batch, whole)
+        return self.guesser.guess(whole).posteriors
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return metrics_of(self.batch, self.guess)
+
+    @cached_property
+    def proportions(self) -> list[Interval]:
+        return guessed_proportions(self.batch.weights, self.guess)
+
+    @cached_property
+    def _blame(self) -> dict[str, float]:
+        """Each watched feature's move, by how far the model relies on it."""
+        evidence, watched = self.evidence, self.evidence.reference.watched
+        names = [watched.names[j] for j in evidence.columns] if watched else []
+        blame = evidence.distances * (evidence.importances + 0.1 / max(len(names), 1))
+        return dict(zip(names, blame.tolist(), strict=True))
+
+    @cached_property
+    def faults(self) -> list[ColumnFault]:
+        """Those that are certain, and the suspicions that would matter to the model."""
+        faults = self.evidence.faults if self.evidence.kind == "feature" else []
+        least = max(_NOTABLE, sum(self._blame.values()) / 5)
+        return [f for f in faults if f.is_certain or (f.kind and self._blame[f.name] > least)]
+
+    @cached_property
+    def cause(self) -> Cause:
+        evidence, half = self.evidence, sum(self._blame.values()) / 2
+        if evidence.kind != "feature":
+            return "none" if evidence.kind == "none" else "class_mix"
+        certain = sum(self._blame[f.name] for f in self.faults if f.is_certain)
+        if evidence.feed.is_faulty or certain > half:
+            return "measurement"
+        suspected = sum(self._blame[f.name] for f in self.faults if f.kind in ("unit", "offset"))
+        if not evidence.features or evidence.unchecked or suspected > half:
+            return "unclear"
+        return _policy.shipped().cause(self.numbers)
+
+    @cached_property
+    def shift(self) -> Shift:
+        evidence, faults = self.evidence, {fault.name: fault for fault in self.faults}
+        if evidence.kind != "feature":
+            return Shift(evidence.kind, evidence.p_value, evidence.mix_change.p_value, self.cause)
+        distances, watched = (
+            dict(zip(self._blame, evidence.distances, strict=True)),
+            evidence.reference.watched,
+        )
+        real = (
+            {b.feature.name for b in watched.bins if b.feature.kind != "text"} if watched else set()
+        )
+        moved = sorted(
+            filter(distances.get, sorted(real & {*distances})), key=self._blame.get, reverse=True
+        )  # type: ignore[arg-type]
+        columns = []
+        for name in dict.fromkeys([*faults, *moved[:_LISTED_COLUMNS]]):
+            column = ColumnShift(name, None, float(distances[name]))
+            if fault := faults.get(name):
+                column = replace(
+                    column, **{"fault" if fault.is_certain else "suspected": fault.kind}
+                )
+            columns.append(column)
+        return Shift("feature", evidence.p_value, None, self.cause, tuple(columns))
+
+
+def metrics_of(batch: Batch, guess: Guess) -> Metrics:
+    """The metrics of the batch's decisions and scores, were its labels as guessed."""
+    metrics = guessed_metrics(batch.predictions, batch.weights, guess)
+    if batch.positive is not None:
+        return metrics
+    is_present = np.array([share.low > 0 for share in guessed_proportions(batch.weights, guess)])
+    if is_present.all() or not is_present.any():
+        return metrics
+    # A macro average jumps when a class is wholly absent, which no small chance of it shows.
+    without = Guess(normalised((guess.posteriors + 1e-300) * is_present), noise=guess.noise)
+    found = guessed_metrics(batch.predictions, batch.weights, without)
+    return spanning(metrics, found | {"accuracy": None})
+
+
+def _for_class_mix(guesser: Guesser, evidence: Evidence) -> Guesser:
+    """The ranges reach to the likeliest mix, as far as the outputs could have shown a change."""
+    fit, separation = evidence.fit, evidence.outputs.separation
+    # Any small drift in a weak model's scores passes for a vast change in the class mix.
+    change = np.abs(evidence.mix_change.likeliest - evidence.reference.proportions).sum() / 2
+    plausible = float(np.clip(2 - change / max(separation, 1e-3), 0, 1))
+    support = evidence.mix_change.support * (1 if evidence.features else plausible)
+    share = 1.0 if evidence.kind == "label" else plausible * separation
+    scale = share / (np.maximum(fit.mix, np.sqrt(fit.covariance.diagonal())) + 1e-12)
+    reach = {"new mix": share}
+    return replace(
+        guesser,
+        weights={"as before": 1 - support, "new mix": support},
+        reaches=dict.fromkeys((*METRICS, SHARE), (reach, reach)),
+        mix_covariance=fit.covariance * np.outer(scale, scale),
+    )

@@ -1,0 +1,105 @@
+"""The best guess of a batch's labels, and how far from it the truth may lie."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from unknot._storable import storable
+from unknot._typing import Floats
+from unknot.data._sampling import effective_rows
+from unknot.evidence._hypotheses import Hypotheses
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._classes import Classes
+from unknot.outcomes._tilting import agreement, favouring, with_accuracy
+
+Reach = dict[str, float]
+"""How far a range goes to one side: a multiple of each of the terms that `reach_terms` names."""
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """The chance of each class in each row of a batch.
+
+    Attributes
+    ----------
+    alternatives : other chances that the evidence allows, by name.
+    reaches : for each metric and for a class's "share", how far below and above the range goes.
+    extremes : chances that every range must reach in full.
+    noise : a metric's variance over that from the batch's labels alone, since the reference is a
+        sample too.
+    mix_covariance : of the logarithms of the class shares, as far as the guess estimates them.
+    """
+
+    posteriors: Floats
+    alternatives: dict[str, Floats] = field(default_factory=dict)
+    reaches: dict[str, tuple[Reach, Reach]] = field(default_factory=dict)
+    extremes: list[Floats] = field(default_factory=list)
+    noise: float = 1.0
+    mix_covariance: Floats | None = None
+
+
+@storable("estimate.guesser")
+@dataclass(frozen=True, eq=False)
+class Guesser:
+    """Makes the `Guess` for any rows of one target, each row's chances from that row alone.
+
+    Attributes
+    ----------
+    weights : of the hypotheses, and of the "remedy", whose own probabilities are one more.
+    n_source : the labelled rows behind the guess, in effect.
+    favour : log-odds added to the remedy's decisions, for a gain that no hypothesis foresees.
+    allowance : points of accuracy, each way, that the ranges allow for besides.
+    """
+
+    hypotheses: Hypotheses
+    weights: dict[str, float]
+    n_source: float
+    reaches: dict[str, tuple[Reach, Reach]] = field(default_factory=dict)
+    mix_covariance: Floats | None = None
+    favour: float = 0.0
+    allowance: float = 0.0
+
+    @classmethod
+    def at_face_value(cls, n_classes: int, n_source: float, allowance: float) -> Self:
+        """For outputs that are a guess of the labels already."""
+        ones = np.ones(n_classes)
+        hypotheses = Hypotheses(Classes.at_face_value(n_classes), ones / n_classes, ones, ones, 0.0)
+        return cls(hypotheses, {"as before": 1.0}, n_source, allowance=allowance)
+
+    def guess(
+        self, batch: Batch, remedied: Batch | None = None, each: dict[str, Floats] | None = None
+    ) -> Guess:
+        """``each`` saves guessing again under the hypotheses."""
+        each = each or self.hypotheses.guesses(batch)
+        decisions = (remedied or batch).decisions
+        if remedied is not None:
+            each = each | {"remedy": remedied.outputs}
+        posteriors = np.sum([w * each[name] for name, w in self.weights.items() if w], axis=0)
+        if self.favour:
+            posteriors = favouring(posteriors, decisions, self.favour)
+            each = {name: favouring(p, decisions, self.favour) for name, p in each.items()}
+        accuracy = agreement(posteriors, decisions, batch.weights)
+        ends = (accuracy - self.allowance, accuracy + self.allowance) if self.allowance else ()
+        reached = {name for sides in self.reaches.values() for side in sides for name in side}
+        return Guess(
+            posteriors,
+            {name: chances for name, chances in each.items() if name in reached},
+            self.reaches,
+            [with_accuracy(posteriors, decisions, end, batch.weights) for end in ends],
+            1 + effective_rows(batch.weights) / self.n_source,
+            self.mix_covariance,
+        )
+
+
+def reach_terms(value: Floats, others: dict[str, Floats], side: int) -> dict[str, Floats]:
+    """What a range's reach is made of. ``side`` is -1 below the value, and 1 above it.
+
+    Those are the gap to each alternative on that side, the standard deviation of a share at that
+    value, and the room that is left.
+    """
+    gaps = {name: np.fmax(side * (other - value), 0) for name, other in others.items()}
+    return gaps | {
+        "spread": np.sqrt(np.abs(value * (1 - value))),
+        "room": 1 - value if side > 0 else value,
+    }

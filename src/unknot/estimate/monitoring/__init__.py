@@ -1,1 +1,0 @@
-"""`Monitor`: what a log of outputs says, batch by batch, against a labelled baseline."""

@@ -1,0 +1,1 @@
+"""Numbers that compare a batch with the reference. They decide nothing."""

@@ -1,0 +1,121 @@
+"""What differs between source and target, as a value that explains itself."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from unknot._labels import describe
+from unknot._plain import plain
+from unknot._storable import storable
+
+LEVEL = 0.01
+STEADY = 0.1
+"""A feature that is nearer than this to the reference stayed as it was."""
+
+Cause = Literal["none", "class_mix", "population", "measurement", "unclear"]
+Fault = Literal["unit", "offset", "constant", "missing"]
+
+_EXPLANATIONS = {
+    "none": "The target looks like the source: nothing has changed enough to matter to the model.",
+    "class_mix": "The class mix has changed, but each class looks as it did in the source.",
+    "population": "The population has changed: other kinds of rows arrive, and nothing suggests "
+    "that they are measured differently.",
+    "measurement": "The measurement has changed: the same kinds of rows read differently.",
+    "unclear": "The rows have changed, and do not show whether they are other kinds of rows or the "
+    "same kinds measured differently.",
+}
+_MEANING = (
+    " The labelled target rows show that the meaning of the labels has changed: like rows now "
+    "get other classes."
+)
+_FAULTS = {
+    "unit": "In another unit",
+    "offset": "On another scale",
+    "constant": "Stuck at one value",
+    "missing": "Missing or unrecognised",
+}
+
+
+@storable("evidence.column")
+@dataclass(frozen=True)
+class ColumnShift:
+    """A column that moved by more than the class mix explains.
+
+    Attributes
+    ----------
+    name : str
+        The column's name.
+    effect : float or None
+        The share of the target's predictions that the move changes. A monitor cannot rerun the
+        model, and has None.
+    distance : float
+        How far it moved, from 0 to 1: Le Cam's distance between the two histograms.
+    fault : {"unit", "offset", "constant", "missing"} or None
+        How the column broke, if the rows rule out a real change or you confirmed it.
+    remedy : {"repaired", "left out"} or None
+        What the adapted model does about that.
+    suspected : as ``fault``
+        How it may have broken. It may also really have changed, so it is left alone.
+    """
+
+    name: str
+    effect: float | None
+    distance: float
+    fault: Fault | None = None
+    remedy: Literal["repaired", "left out"] | None = None
+    suspected: Fault | None = None
+
+
+@storable("evidence.shift")
+@dataclass(frozen=True)
+class Shift:
+    """What differs between source and target, as far as unlabelled rows can show.
+
+    Attributes
+    ----------
+    kind : {"none", "label", "feature"}
+        "label" if only the class mix changed, and "feature" for any other cause.
+    feature_p_value : float or None
+        Against "the target is a mixture of the source's classes". None with too few rows.
+    label_p_value : float or None
+        Against "the class mix is unchanged". None under feature shift, where the test is void.
+    cause : {"none", "class_mix", "population", "measurement", "unclear"}
+        With "population", other kinds of rows arrive. With "measurement", the same kinds read
+        differently.
+    columns : tuple of ColumnShift
+        The columns that moved most, with the largest effect on the model first.
+    meaning_changed : bool or None
+        Whether target labels show far more errors than the features can account for, so that
+        a row no longer means what it meant. None without such labels.
+    """
+
+    kind: Literal["none", "label", "feature"]
+    feature_p_value: float | None
+    label_p_value: float | None
+    cause: Cause = "unclear"
+    columns: tuple[ColumnShift, ...] = ()
+    meaning_changed: bool | None = None
+
+    @property
+    def explanation(self) -> str:
+        """The finding, in a sentence or two."""
+        if self.feature_p_value is None and self.kind != "feature":
+            return "There are too few rows to test for a change in the features."
+        broken = (
+            f" {words}: {describe(names, 4)}."
+            for fault, words in _FAULTS.items()
+            if (names := [column.name for column in self.columns if column.fault == fault])
+        )
+        suspected = (
+            f" Perhaps {words.lower()}, or perhaps really changed: {describe(names, 4)}."
+            for fault, words in _FAULTS.items()
+            if (names := [column.name for column in self.columns if column.suspected == fault])
+        )
+        meaning = _MEANING * bool(self.meaning_changed)
+        return "".join([_EXPLANATIONS[self.cause], *broken, *suspected, meaning])
+
+    def __str__(self) -> str:
+        return self.explanation
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields and the explanation, as values that JSON can hold."""
+        return plain(vars(self) | {"explanation": self.explanation})

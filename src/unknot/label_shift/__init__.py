@@ -1,0 +1,1 @@
+"""The class mix of a target: JCPOT, its peers and its bounds."""

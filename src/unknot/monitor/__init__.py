@@ -1,0 +1,7 @@
+"""`Monitor`: what a log of outputs says, batch by batch, against a labelled reference."""
+
+from unknot.monitor._learnt import Time
+from unknot.monitor._logged import CellError, LogFormat
+from unknot.monitor._monitor import Monitor
+
+__all__ = ["CellError", "LogFormat", "Monitor", "Time"]

@@ -1,0 +1,435 @@
+"""Watch a model in service."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from unknot._errors import DataWarning, InputError, RareClassWarning
+from unknot._labels import MISSING, as_labels, describe, encode, find_classes, is_missing
+from unknot._storable import storable
+from unknot._typing import Array, Ints
+from unknot.data._columns import Columns
+from unknot.data._containers import count_rows, take_rows
+from unknot.data._feature import Kind
+from unknot.data._sampling import FEWEST_ROWS
+from unknot.estimate._accuracy_estimate import AccuracyEstimate
+from unknot.estimate._alerts import Rule, fired, has_gone_silent, parse_rules
+from unknot.estimate._assessment import Assessment
+from unknot.estimate._estimation import Estimation
+from unknot.estimate._explanation import attribute, feature_effects, worst_segments
+from unknot.estimate._proportions import Proportions
+from unknot.estimate._ranges import measured_metrics
+from unknot.estimate.few_labels._measurement import measure
+from unknot.estimate.few_labels._picking import Picked, pick_rows
+from unknot.evidence._evidence import Evidence
+from unknot.learners._reference import Reference
+from unknot.learners._watched import Watched
+from unknot.monitor._late_labels import usable_labels
+from unknot.monitor._learnt import Learnt, Time
+from unknot.monitor._logged import (
+    LogFormat,
+    check_meaning,
+    one_per_row,
+    read_logged,
+    read_reference,
+)
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._metrics import Metrics
+
+
+@storable("monitor.monitor")
+class Monitor(BaseEstimator):
+    """Estimate how a model in service is doing, from what it logs, before the labels come.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        With two classes, the system decides for ``positive`` where its score is at least this,
+        in the score's own unit. By default it decides for the most likely class.
+    positive : label, optional
+        With two classes, the one that a single score and the metrics are for. By default the last
+        in sorted order. With more classes, the metrics are macro averages.
+    classes : array, optional
+        The class of each column of the outputs. By default the sorted labels.
+    alerts : sequence of str
+        Rules such as ``"recall<0.6"``.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, in the order of every array.
+    metrics_ : dict of str to Interval
+        The metrics on the reference.
+    n_rows_ : int
+        The number of rows in the reference.
+    file_columns_ : object or None
+        Which columns of a file ``unknot diagnose`` read the reference from.
+
+    Examples
+    --------
+    >>> import numpy as np, unknot
+    >>> rng = np.random.default_rng(0)
+    >>> scores = rng.random(4000)
+    >>> y = rng.random(4000) < scores
+    >>> monitor = unknot.Monitor(threshold=0.3, alerts=["precision<0.7"]).fit(scores, y)
+    >>> [alert.rule for alert in monitor.check(rng.random(2000)).alerts]
+    ['precision<0.7']
+    """
+
+    classes_: Array
+    metrics_: Metrics
+    n_rows_: int
+    file_columns_: Any
+    _format: LogFormat
+    _reference: Reference
+    _learnt: Learnt
+    _always_fitted = ("classes_", "_format", "_reference", "_learnt")
+
+    def __init__(
+        self,
+        threshold: float | None = None,
+        positive: Any = None,
+        classes: ArrayLike | None = None,
+        alerts: str | Sequence[str] = (),
+    ) -> None:
+        self.threshold = threshold
+        self.positive = positive
+        self.classes = classes
+        self.alerts = alerts
+
+    def fit(self, outputs: Any, y: ArrayLike, X: Any = None, decisions: Any = None) -> Self:
+        """Learn the reference, from labelled rows that the model did not train on.
+
+        Parameters
+        ----------
+        outputs : array or data frame
+            Class probabilities of shape (n_rows, n_classes), a vector of scores for ``positive``,
+            or predicted classes. They may be rounded, or percentages. With a threshold or
+            decisions, they may be on any scale. A frame's columns are matched by name.
+        y : array
+            The true classes.
+        X : array or data frame, optional
+            The features. They sharpen the estimates, and explain them.
+        decisions : array, optional
+            What the system really decided, where no threshold describes it.
+
+        Returns
+        -------
+        Monitor
+            This monitor.
+        """
+        labels = as_labels(y, "y")
+        classes, logged, is_assumed = read_reference(
+            outputs, labels, self.classes, decisions, self.threshold
+        )
+        codes = encode(one_per_row(labels, len(logged.values), "y"), classes, "y")
+        log = LogFormat.learn(logged, classes, self.positive, self.threshold, decisions is not None)
+        remedy = "Pass classes= with the class of each column." if is_assumed else None
+        if logged.values.ndim == 1:
+            remedy = "Name the score's class as positive=." if self.positive is None else None
+        rows = self.fit_batch(log, log.read(logged.values, decisions), codes, remedy)
+        if X is not None:
+            self.watch(take_rows(_check_length(X, len(codes)), rows))
+        return self
+
+    def check(
+        self,
+        outputs: Any,
+        X: Any = None,
+        y: ArrayLike | None = None,
+        picked: Picked | None = None,
+        decisions: Any = None,
+    ) -> Assessment:
+        """Estimate the metrics on a batch, and apply the alerts. The monitor stays as it was.
+
+        Parameters
+        ----------
+        outputs, X, decisions : array or data frame
+            As in `fit`. ``X`` may be left out, or lack some columns.
+        y : array, optional
+            Labels for some or all rows, with None or NaN in the others. They only measure.
+        picked : Picked, optional
+            The design, if the labelled rows came from `pick`.
+
+        Returns
+        -------
+        Assessment
+            The metrics with their ranges, what changed, and the alerts that fired.
+        """
+        batch = self._read(outputs, decisions)
+        if picked is not None and y is None:
+            raise InputError("picked needs the labels too: pass y, with None in the other rows.")
+        codes = np.full(len(batch), MISSING) if y is None else self._codes(y, len(batch))
+        return self.check_batch(batch, codes, picked, X)
+
+    def update(
+        self,
+        outputs: Any,
+        y: ArrayLike,
+        X: Any = None,
+        decisions: Any = None,
+        picked: Picked | None = None,
+        period: Any = None,
+    ) -> Self:
+        """Learn from labels that came late, for the batches after them.
+
+        Rows that it is given again count once, with their latest labels. Shift is still reported
+        against the rows of `fit`.
+
+        Parameters
+        ----------
+        outputs, y, X, decisions, picked : array, data frame or Picked
+            As in `check`. Rows without a label are passed over.
+        period : date, str or number, optional
+            When the rows were logged, such as ``"2026-03-01"``. Periods may come in any order, and
+            one may come in parts. By default the rows follow those that came before.
+
+        Returns
+        -------
+        Monitor
+            This monitor.
+        """
+        batch = self._read(outputs, decisions)
+        self.update_batch(batch, self._codes(y, len(batch)), picked, X, period)
+        return self
+
+    def pick(
+        self,
+        outputs: Any,
+        n: int = 100,
+        X: Any = None,
+        random_state: int | None = 0,
+        decisions: Any = None,
+        after: Picked | None = None,
+    ) -> Picked:
+        """Choose rows of a batch to label, so that few labels measure the most.
+
+        Parameters
+        ----------
+        outputs, X, decisions : array or data frame
+            As in `check`.
+        n : int
+            The number of rows.
+        random_state : int or None
+            The seed of the draw.
+        after : Picked, optional
+            An earlier round, whose rows are not drawn again. Check with ``after + picked``.
+
+        Returns
+        -------
+        Picked
+            The ``rows``, and the design that `check` needs with their labels.
+        """
+        return self.pick_batch(self._read(outputs, decisions), n, random_state, after, X)
+
+    # A reader of long files builds each `Batch` itself, a chunk at a time, with labels as indices
+    # into ``classes_``. The rest of the public methods are for that.
+
+    @property
+    def log_format_(self) -> LogFormat:
+        """How the reference's outputs were written. It reads those of any batch."""
+        return self._format
+
+    @property
+    def watched_(self) -> Watched | None:
+        """The features that are watched. It bins those of any batch."""
+        return self._reference.watched
+
+    @property
+    def reference_(self) -> Reference:
+        """The reference's rows that were kept."""
+        return self._reference
+
+    @property
+    def learnt_periods_(self) -> list[Time | None]:
+        """When each period of late labels was logged, the oldest first."""
+        return [Time(p.clock, p.time) if p.clock else None for p in self._learnt.periods]
+
+    def fit_batch(self, log: LogFormat, batch: Batch, codes: Ints, remedy: str | None) -> Ints:
+        """As `fit`. Gives the rows that were kept, whose features `watch` takes.
+
+        ``remedy`` names the option that sets the order of the classes. None if the user has set it.
+        """
+        check_meaning(log, batch, codes, remedy)
+        metrics = measured_metrics(batch.predictions, batch.mass(codes))
+        _check_reference(log.classes, codes, parse_rules(self.alerts), batch)
+        self._reference, rows = Reference.sampling(batch, codes)
+        self.classes_, self.metrics_, self.n_rows_ = log.classes, metrics, len(batch)
+        self._format, self._learnt, self.file_columns_ = log, Learnt(), None
+        return rows
+
+    def watch(self, X: Any, kinds: Mapping[str, Kind] | None = None) -> None:
+        """Take the features of the rows that `fit_batch` kept."""
+        own = self._reference.batch
+        columns, matrix = Columns.learn_and_encode(X, kinds=kinds)
+        if not columns.features:
+            message = "X has only text or wide sparse columns, so only the outputs are watched."
+            warnings.warn(message, DataWarning, stacklevel=3)
+            return
+        watched = Watched.learn(replace(columns, texts=[]), matrix.dense, own.outputs)
+        bins = watched.binned(columns.features, matrix.dense).bins
+        self._reference = self._reference.watching(watched, bins)
+
+    def check_batch(
+        self,
+        batch: Batch,
+        y: Ints,
+        picked: Picked | None,
+        X: Any = None,
+        n_periods: int | None = None,
+    ) -> Assessment:
+        """As `check`, with the late labels of the first ``n_periods`` only, or by default all."""
+        if picked is None and self.watched_ and 0 < np.mean(y == MISSING) < 1:
+            batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
+        sample, rows = batch.sample()
+        sample = self._with_features(sample, X, rows, len(batch))
+        since_fit = latest = self._assess(self._reference, sample)
+        if (taught := self.latest_reference(n_periods)) is not self._reference:
+            latest = self._assess(taught, sample)
+        _warn_of_the_feed(since_fit.evidence)
+        measured = measure(latest, self._reference, batch, y, picked)
+
+        shift, watched = since_fit.shift, self.watched_
+        context = self._reference.proportions, shift
+        metrics, attribution = latest.metrics, {}
+        mix = estimated_mix = Proportions.of(self.classes_, latest.proportions, "auto", *context)
+        if measured:
+            metrics, shares = measured.metrics, measured.proportions[: len(self.classes_)]
+            mix = Proportions.of(self.classes_, shares, "labels", *context)
+            attribution = attribute(since_fit, self.metrics_, metrics, shares)
+        rules = parse_rules(self.alerts)
+        return Assessment(
+            n_rows=len(batch),
+            n_labelled=int(np.sum(y != MISSING)),
+            metrics=metrics,
+            shift=shift,
+            alerts=fired(rules, metrics, has_gone_silent(self._reference.batch, batch)),
+            estimated=latest.metrics,
+            measured=measured.metrics if measured else None,
+            reference=self.metrics_,
+            n_reference=self.n_rows_,
+            positive=None if batch.positive is None else self.classes_.tolist()[batch.positive],
+            threshold=self.threshold,
+            rules=rules,
+            proportions=mix,
+            estimated_proportions=estimated_mix,
+            estimated_accuracy=AccuracyEstimate.guessed(sample, latest.guess, self.classes_),
+            effects=feature_effects(since_fit, watched) if watched else {},
+            segments=worst_segments(latest, watched) if watched else [],
+            outside=since_fit.evidence.outside,
+            attribution=attribution,
+            _measurement=measured,
+        )
+
+    def latest_reference(self, n_periods: int | None = None) -> Reference:
+        """What the first ``n_periods`` of late labels, or by default all, make of the reference."""
+        return self._learnt.latest(self._reference, n_periods)
+
+    def n_periods_before(self, batch: Batch, y: Ints, period: Any = None) -> int:
+        """How many periods of late labels came before these rows, and hold none of them."""
+        return self._learnt.n_before(batch, y, Time.of(period))
+
+    def update_batch(
+        self, batch: Batch, y: Ints, picked: Picked | None, X: Any = None, period: Any = None
+    ) -> None:
+        """As `update`."""
+        batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
+        learnt, time = self._learnt, Time.of(period)
+        if (y == MISSING).all():
+            return
+        latest = self.latest_reference(learnt.n_before(batch, y, time))
+        if (usable := usable_labels(latest, batch, y, picked)) is not None:
+            learnt.add(batch, usable[0], y, usable[1], time)
+
+    def pick_batch(
+        self, batch: Batch, n: int, seed: int | None, after: Picked | None, X: Any = None
+    ) -> Picked:
+        """As `pick`."""
+        batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
+        estimation = self._assess(self.latest_reference(), batch.sample()[0])
+        importances = self.watched_.importances if self.watched_ else np.empty(0)
+        coordinates = np.multiply(batch.bins, np.sqrt(importances), dtype=np.float32)
+        return pick_rows(estimation.posteriors(batch), batch.decisions, n, seed, coordinates, after)
+
+    def _read(self, outputs: Any, decisions: Any) -> Batch:
+        check_is_fitted(self)
+        log = self._format
+        return log.read(read_logged(outputs).like(log.columns, log.classes), decisions)
+
+    def _codes(self, y: ArrayLike, n_rows: int) -> Ints:
+        """Labels that the reference lacks share one more code."""
+        labels = one_per_row(y, n_rows, "y")
+        given = find_classes(labels[~is_missing(labels)], "y").tolist()
+        classes = self.classes_.tolist()
+        if new := [label for label in given if label not in classes]:
+            if len(new) == len(given):
+                raise InputError(
+                    f"y holds {describe(new)}, but the classes are {describe(classes)}."
+                )
+            message = f"y has classes that the reference lacks ({describe(new)}). They are errors."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return np.minimum(encode(labels, as_labels(classes + new, "y"), "y"), len(classes))
+
+    def _with_features(self, sample: Batch, X: Any, rows: Ints, n_rows: int) -> Batch:
+        if sample.bins.shape[1]:
+            return sample
+        if self.watched_ is None:
+            if X is not None:
+                message = "X is not used, since the monitor was fitted without features."
+                warnings.warn(message, DataWarning, stacklevel=3)
+            return sample
+        if X is not None:
+            if absent := self.watched_.absent(X):
+                warnings.warn(
+                    f"X lacks {describe(absent)}, so they are not watched.",
+                    DataWarning,
+                    stacklevel=3,
+                )
+            X = take_rows(_check_length(X, n_rows), rows)
+        return replace(sample, **self.watched_.read(X, len(rows))._asdict())
+
+    def _assess(self, reference: Reference, sample: Batch) -> Estimation:
+        return Estimation(Evidence(reference, sample, is_logged=True))
+
+
+def _warn_of_the_feed(evidence: Evidence) -> None:
+    if evidence.feed.is_reversed:
+        message = (
+            "The scores follow the features the opposite way from the reference's. Check that "
+            "they are logged for the same class. The estimates take them to be reversed."
+        )
+    elif evidence.feed.unpaired and not np.ptp(evidence.batch.outputs, axis=0).any():
+        message = "Every row has the same score. Check that the model runs, and how it is logged."
+    elif evidence.feed.unpaired:
+        message = (
+            f"About {evidence.feed.unpaired:.0%} of the scores no longer follow their rows' features. "
+            "Check how the two are joined, and that the model is the same. The estimates take "
+            "those scores to say nothing."
+        )
+    else:
+        return
+    warnings.warn(message, DataWarning, stacklevel=4)
+
+
+def _check_length(X: Any, n_rows: int) -> Any:
+    if count_rows(X) != n_rows:
+        raise InputError(f"X has {count_rows(X):,} rows, but outputs has {n_rows:,}.")
+    return X
+
+
+def _check_reference(classes: Array, y: Ints, rules: list[Rule], batch: Batch) -> None:
+    for rule in rules:
+        if rule.metric in ("roc_auc", "average_precision") and not batch.has_scores:
+            raise InputError(f"The alert {rule.text!r} needs scores, but the outputs are classes.")
+    if len(rare := classes[np.bincount(y, minlength=len(classes)) < FEWEST_ROWS]):
+        message = (
+            f"The reference has fewer than {FEWEST_ROWS} rows of {describe(rare.tolist())}, "
+            "so the estimates say little of them."
+        )
+        warnings.warn(message, RareClassWarning, stacklevel=3)

@@ -1,1 +1,0 @@
-"""What differs between source and target, and a remedy for each cause."""

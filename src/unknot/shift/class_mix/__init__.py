@@ -1,1 +1,0 @@
-"""The classes look the same, but their shares have changed."""

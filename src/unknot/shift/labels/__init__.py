@@ -1,1 +1,0 @@
-"""The remedy that a few target labels allow, whatever the cause."""

@@ -1,1 +1,0 @@
-"""The same kinds of rows read differently."""

@@ -1,1 +1,0 @@
-"""A new population: other kinds of rows arrive, and a row means what it meant."""

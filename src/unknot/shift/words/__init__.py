@@ -1,1 +1,0 @@
-"""The remedy for a new vocabulary, and the words that it concerns."""
