@@ -133,7 +133,10 @@ class Evidence:
             return "feature"
         change = self.mix_change
         is_remixed = change.size * change.support > _SMALLEST_SHIFT
-        if self.p_value is not None and self.p_value <= LEVEL and not self.expects_class_mix:
+        # The vaster the change that a weak model claims, the better a mixture must fit.
+        stakes = is_remixed * change.size * (1 - self.outputs.separation)
+        is_rejected = self.p_value is not None and self.p_value <= LEVEL * (1 + 4 * stakes)
+        if is_rejected and not self.expects_class_mix:
             size = max(self.fit.misfit, self.importances @ self.distances)
             if size > _SMALLEST_SHIFT or is_remixed or any(f.is_certain for f in self.faults):
                 return "feature"

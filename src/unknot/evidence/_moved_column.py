@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unknot._typing import Floats, totals
-from unknot.evidence._shift import Fault
+from unknot.evidence._shift import STEADY, Fault
 from unknot.learners._bins import MISSING_BIN, N_BINS, Bins
 from unknot.learners._reference import Reference
 from unknot.outcomes._batch import Batch
@@ -94,6 +94,17 @@ class MovedColumn:
     def noise(self) -> float:
         """A quantile's sampling error, in standard deviations of the column."""
         return 1.25 * float(np.sqrt(1 / len(self.values) + 1 / len(self.reference.y)))
+
+    @cached_property
+    def steady(self) -> list[int]:
+        """The other features that stayed as they were."""
+        return [j for j, moved in self.distances.items() if moved < STEADY and j != self.index]
+
+    @property
+    def has_moved_alone(self) -> bool:
+        """Or with few others."""
+        n_others = len(self.distances) - 1
+        return n_others - len(self.steady) <= max(n_others / 4, min(1, n_others - 1))
 
     def is_beyond(self, values: Floats) -> Floats:
         """Whether each lies outside the reference's range."""

@@ -4,11 +4,10 @@ import numpy as np
 
 from unknot._typing import Floats, Ints
 from unknot.evidence._moved_column import ColumnFault, MovedColumn
-from unknot.evidence._shift import STEADY
 from unknot.learners._additive import additive_effects, summed
 from unknot.learners._bins import MISSING_BIN
 
-_SAME_SHAPE, _SUSPECT, _BEYOND = 0.15, 0.3, 0.01
+_SAME_SHAPE, _SUSPECT, _BEYOND = 0.04, 0.3, 0.01
 _LEAST_TIE, _LEFT_BROKEN, _FEWEST_ROWS = 0.3, 0.25, 50
 
 
@@ -20,20 +19,18 @@ def offset_fault(column: MovedColumn) -> ColumnFault | None:
     scale = float(old.std() / new.std())
     offset = float(old.mean() - scale * new.mean())
     fault = ColumnFault(column.name, None, scale=scale, offset=offset)
-    others = {j: distance for j, distance in column.distances.items() if j != column.index}
-    steady = [j for j, distance in others.items() if distance < STEADY]
     distance, misfit = column.distances[column.index], np.abs(scale * new + offset - old).max()
     has_same_shape = misfit < (_SAME_SHAPE + column.noise) * column.spread
-    if not (column.bins.are_edges and has_same_shape and len(steady) >= len(others) / 2):
+    if not (column.bins.are_edges and distance > _SUSPECT / 2 and has_same_shape and column.has_moved_alone):
         return fault
-    if distance > STEADY and steady and _restores_tie(column, steady, scale, offset):
+    if column.steady and _restores_tie(column, scale, offset):
         return fault._replace(kind="offset", is_certain=True)
     # Other rows of the same kinds would stay within the range.
     has_left = column.is_beyond(column.values).mean() > _BEYOND
     return fault._replace(kind="offset") if distance > _SUSPECT and has_left else fault
 
 
-def _restores_tie(column: MovedColumn, steady: list[int], scale: float, offset: float) -> bool:
+def _restores_tie(column: MovedColumn, scale: float, offset: float) -> bool:
     """Whether the steady columns foretold this one, no longer do, and do again once it is mapped.
 
     Had other rows been chosen, what those columns foretell would have moved along with it.
@@ -44,7 +41,7 @@ def _restores_tie(column: MovedColumn, steady: list[int], scale: float, offset: 
     )
     if min(len(old), len(new)) < _FEWEST_ROWS:
         return False
-    ranks = old[:, column.index].astype(float)
+    ranks, steady = old[:, column.index].astype(float), column.steady
     effects = additive_effects(old[:, steady], (ranks - ranks.mean())[:, None])
 
     def foretold(rows: Ints) -> Floats:

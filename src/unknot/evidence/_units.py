@@ -5,7 +5,7 @@ import numpy as np
 from unknot._typing import Floats
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.evidence._moved_column import ColumnFault, MovedColumn
-from unknot.learners._bins import is_on_grid
+from unknot.learners._bins import fill_grid, lie_on_grid
 
 _DECIMAL = np.array([1e2, 1e3, 1e4, 1e5, 1e6, 1e9, 1e12])
 _OF_TIME = np.array([60, 1440, 3600, 86_400])
@@ -16,21 +16,26 @@ _OTHERS = np.array([
 _TEMPERATURES = ((5 / 9, -160 / 9), (9 / 5, 32), (1, -273.15), (1, 273.15))
 _LOOSELY, _CLOSELY, _EXACTLY = 0.4, 0.12, 0.02
 """Tolerances, as logarithms of ratios. The population may have moved a little as well."""
-_SUSPECT_FACTOR, _APART, _UNREPAIRED = 5.0, 0.95, 0.01
+_SUSPECT_FACTOR, _CLEAR, _APART, _UNREPAIRED = 5.0, 3.0, 0.95, 0.01
+_WARMEST = 1_500
 
 
 def unit_fault(column: MovedColumn) -> ColumnFault | None:
     if not len(column.quantiles):
         return None
-    if fault := _by_factor(column, column.values) or _by_temperature(column):
-        return fault
-    # Only some rows may be in the other unit.
-    beyond = column.values[column.is_beyond(column.values)]
-    if max(FEWEST_ROWS, 0.02 * len(column.values)) <= len(beyond) < _APART * len(column.values):
-        fault = _by_factor(column, beyond)
-        if fault and fault.is_certain and abs(np.log(fault.scale)) > np.log(_OF_TIME[0] - 1):
-            return fault
-    return _suspected(column)
+    whole = _by_factor(column, column.values) or _by_temperature(column)
+    return whole or _in_some_rows(column) or _suspected(column)
+
+
+def _in_some_rows(column: MovedColumn) -> ColumnFault | None:
+    """A second heap of values, well clear of the first. A longer tail would run on from it."""
+    beyond = column.values[column.is_beyond(column.values) & (column.values != 0)]
+    if len(beyond) < max(FEWEST_ROWS, 0.02 * len(column.values)) or len(column.quantiles) < 3:
+        return None
+    sizes, own = np.quantile(np.abs(beyond), [0.1, 0.9]), np.abs(column.bins.values)
+    is_clear = sizes[0] > _CLEAR * own.max() or _CLEAR * sizes[1] < own.min()
+    fault = _by_factor(column, beyond) if is_clear else None
+    return fault if fault and abs(np.log(fault.scale)) > np.log(_OF_TIME[0] - 1) else None
 
 
 def _log_ratios(column: MovedColumn, values: Floats) -> Floats:
@@ -39,6 +44,9 @@ def _log_ratios(column: MovedColumn, values: Floats) -> Floats:
     # Near 0, the slightest move changes a ratio.
     usable = (np.abs(old) > 0.3 * np.median(np.abs(old))) & (old * new > 0)
     if usable.sum() < max(np.count_nonzero(old) / 2, 1):
+        return np.empty(0)
+    # Few quantiles show no shape. The values must then have left the reference's range.
+    if len(np.unique(new[usable])) < 3 and column.is_beyond(values[values != 0]).mean() < 0.8:
         return np.empty(0)
     ratios = np.log(old[usable] / new[usable])
     slack = _LOOSELY + 3 * np.sqrt(1 / len(values))
@@ -52,7 +60,8 @@ def _by_factor(column: MovedColumn, values: Floats) -> ColumnFault | None:
     relative_spread = column.spread / 2.5 / np.abs(column.quantiles).mean()
     exactly = min(_EXACTLY + 3 * column.noise * relative_spread, _CLOSELY)
     is_apart = column.bins.are_edges and column.is_beyond(values).mean() > _APART
-    is_alike = np.ptp(ratios) < 2 * _CLOSELY
+    # Small factors lie so close together that one fits by chance, where everything has moved.
+    is_alike = np.ptp(ratios) < 2 * exactly and column.has_moved_alone
     factors = np.r_[_DECIMAL, _OF_TIME, _OTHERS]
     misses = np.abs(np.log(factors) - abs(ratio))
     found = []
@@ -60,15 +69,15 @@ def _by_factor(column: MovedColumn, values: Floats) -> ColumnFault | None:
         scale = float(factor if ratio > 0 else 1 / factor)
         tolerance = _LOOSELY if factor in _DECIMAL else _CLOSELY * (factor in _OF_TIME)
         tolerance = max(tolerance, exactly * (is_apart and is_alike))
-        is_on_grid = miss < abs(ratio) / 2 and _lands_on_grid(column, values, scale, 0.0)
-        if is_on_grid or miss < tolerance:
-            found.append((not is_on_grid, miss / (tolerance or _LOOSELY), scale))
+        lands = miss < abs(ratio) / 2 and _lands_on_grid(column, values, scale, 0.0)
+        if lands or miss < tolerance:
+            found.append((not lands, miss / (tolerance or _LOOSELY), scale))
     return _certain(column, values, min(found)[-1], 0.0) if found else None
 
 
 def _by_temperature(column: MovedColumn) -> ColumnFault | None:
     values, new = column.values, column.quantiles_of(column.values)
-    for scale, offset in _TEMPERATURES if column.bins.are_edges else ():
+    for scale, offset in _TEMPERATURES if column.bins.are_edges and np.abs(new).max() < _WARMEST else ():
         before, after = (np.abs(q - column.quantiles).max() for q in (new, scale * new + offset))
         slack = column.spread * (_CLOSELY + column.noise)
         is_near = after < slack or (
@@ -91,9 +100,10 @@ def _suspected(column: MovedColumn) -> ColumnFault | None:
 def _lands_on_grid(column: MovedColumn, values: Floats, scale: float, offset: float) -> bool:
     """Whether the values have the reference's decimal places once mapped, and only by that map."""
     step, distinct = column.bins.step, np.unique(values)
-    is_trivial = is_on_grid(distinct, step) and is_on_grid(np.array([scale]), 1.0)
-    is_varied = len(distinct) > FEWEST_ROWS
-    return is_varied and not is_trivial and is_on_grid(scale * distinct + offset, step)
+    if len(distinct) <= FEWEST_ROWS or not fill_grid(scale * distinct + offset, step):
+        return False
+    is_on_it = lie_on_grid(distinct, step)
+    return bool(is_on_it.mean() < 0.6 or (is_on_it.all() and not fill_grid(distinct, step)))
 
 
 def _certain(column: MovedColumn, values: Floats, scale: float, offset: float) -> ColumnFault:

@@ -43,7 +43,7 @@ class Bins:
         known = _single(column[~np.isnan(column)])
         values, counts = np.unique(known, return_counts=True)
         if feature.kind in ("number", "text") and len(values) > _VALUES:
-            step = next((step for step in _STEPS if is_on_grid(values, step)), 0.0)
+            step = next((step for step in _STEPS if fill_grid(values, step)), 0.0)
             return cls(feature, _round_edges(known), True, step, 2 * len(values) > len(known))
         fewest = max(FEWEST_ROWS, _COMMON * len(known) * (len(values) > _VALUES))
         kept = _common_values(values[counts >= fewest], counts[counts >= fewest], _VALUES)
@@ -83,8 +83,11 @@ class Bins:
         return f"{name} from {_short(values[index - 1])} to {_short(values[index])}"
 
 
-def is_on_grid(values: Floats, step: float) -> bool:
-    return bool(step and lie_on_grid(values, step).all() and np.abs(values).max() < 1e6 * step)
+def fill_grid(values: Floats, step: float) -> bool:
+    """Whether they are multiples of ``step``, and of no larger one."""
+    if not (step and np.abs(values).max() < 1e6 * step and lie_on_grid(values, step).all()):
+        return False
+    return bool(np.gcd.reduce(np.diff(np.rint(values / step).astype(int))) == 1)
 
 
 def lie_on_grid(values: Floats, step: float) -> Array:
