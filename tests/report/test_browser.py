@@ -59,7 +59,7 @@ def browser():
 @pytest.mark.parametrize(
     ("name", "sections"),
     [
-        ("adapt", ["verdict", "proportions", "features", "map", "bound", "candidates"]),
+        ("adapt", ["verdict", "proportions", "features", "map", "bound", "remedies"]),
         ("diagnose", ["verdict", "groups", "proportions", "errors", "bound", "entanglement"]),
         ("python", ["bound", "entanglement"]),
     ],

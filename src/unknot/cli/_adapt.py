@@ -29,6 +29,10 @@ def adapt(
     expect: Annotated[
         Cause | None, Option(help="The cause of the shift, if you know it.  [default: detected]")
     ] = None,
+    repair: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="Confirm a suspected fault in these columns, to undo it."),
+    ] = None,
     labels: options.Labels = None,
     threshold: options.Threshold = None,
     positive: options.Positive = None,
@@ -90,6 +94,7 @@ def adapt(
         expect and expect.value,
         labels or (),
         examples,
+        repair or (),
     )
     with progress_bars():
         summary = jobs.adapt(sources, target, reading, fitting, out)

@@ -1,6 +1,7 @@
 """The entanglement bounds in a summary."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -69,10 +70,10 @@ def with_few_labels(
     risk, accuracy = risk_from_labels(target, labelled, loss)
     scale = record["kappa"] ** 2
     terms: dict[str, Any] = {
-        "target_risk": risk,
-        "target_accuracy": accuracy,
-        "label_entanglement": entanglement,
-        "oracle_bound": [record["wrr"] + scale * end for end in entanglement],
+        "target_risk": astuple(risk),
+        "target_accuracy": astuple(accuracy),
+        "label_entanglement": astuple(entanglement),
+        "oracle_bound": [record["wrr"] + scale * end for end in astuple(entanglement)],
     }
     return (
         record

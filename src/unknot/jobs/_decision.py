@@ -1,6 +1,6 @@
 """How probabilities become predictions, and the metrics that those are judged on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -13,8 +13,7 @@ from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data import fold
-from unknot.estimate._ranges import metrics_from_posteriors
-from unknot.outcomes._metrics import Metric, Predictions
+from unknot.outcomes._metrics import Metrics
 from unknot.report import Accuracy, Interval, Scores, Summary
 
 
@@ -56,9 +55,6 @@ class Decision:
         is_positive = proba[:, self.positive].astype(float).round(10) >= self.threshold
         return np.where(is_positive, self.positive, 1 - self.positive)
 
-    def predictions(self, proba: Floats) -> Predictions:
-        return Predictions(self.of(proba), proba, self.positive)
-
 
 @storable("jobs.thresholded_model")
 @dataclass(frozen=True)
@@ -97,15 +93,18 @@ class Probabilities(NamedTuple):
     posteriors: Floats
 
 
-def with_metrics(summary: Summary, guesses: Probabilities, decision: Decision) -> Summary:
+Estimator = Callable[[Decision, bool], Metrics]
+"""The metrics of a decision, for the model that predicts or else for the unadapted one."""
+
+
+def with_metrics(summary: Summary, metrics_of: Estimator, decision: Decision) -> Summary:
     """``summary`` holds estimates for the most likely class. Under a threshold they are redone."""
 
-    def estimate(proba: Floats, known: Interval) -> dict[str, Interval | None]:
-        accuracy = Metric(known.value, known.low, known.high)
-        found = metrics_from_posteriors(decision.predictions(proba), guesses.posteriors, accuracy)
+    def estimate(unadapted: bool) -> dict[str, Interval | None]:
+        found = metrics_of(decision, unadapted)
         return {name: Interval.of(metric) if metric else None for name, metric in found.items()}
 
-    metrics = estimate(guesses.proba, summary.accuracy_rows[-1].estimated)
+    metrics = estimate(False)
     positive = None if decision.positive is None else summary.classes[decision.positive]
     summary = replace(
         summary,
@@ -116,7 +115,7 @@ def with_metrics(summary: Summary, guesses: Probabilities, decision: Decision) -
     )
     if decision.threshold is None:
         return summary
-    before = estimate(guesses.unadapted, summary.accuracy_rows[0].estimated)
+    before = estimate(True)
     return replace(
         summary,
         estimated_accuracy=Accuracy.of(metrics["accuracy"]),

@@ -97,6 +97,7 @@ class Column(Record):
     """The share of the target's predictions that the column's move changes."""
     fault: str | None = None
     remedy: str | None = None
+    suspected: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -250,7 +251,7 @@ class Summary(Findings):
     positive: str | None = None
     adapted: bool | None = None
     """False where the model was left as the source made it."""
-    candidates: list[dict[str, Any]] = field(default_factory=list)
+    remedies: list[dict[str, Any]] = field(default_factory=list)
     history: list[dict[str, float]] | None = None
 
     source_accuracy: float | None = None

@@ -1,5 +1,6 @@
 """Adapting rows of features, whether they come from a table or from an encoder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,7 +14,7 @@ from unknot._typing import Floats, Ints
 from unknot.adapt._named import make_adapter
 from unknot.estimate.few_labels import _labelled
 from unknot.jobs._bound import with_few_labels
-from unknot.jobs._decision import Probabilities
+from unknot.jobs._decision import Decision, Estimator, Probabilities
 from unknot.jobs._scores import accuracy, by_class
 from unknot.jobs._stage import stage
 from unknot.jobs._to_label import SheetLabels, read_labelled
@@ -35,6 +36,7 @@ class FitInputs:
     """Where the rows of ``X_target`` lie in the whole target."""
     given: SheetLabels | None
     encoder: Any = None
+    repair: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Judged:
     def fit(cls, problem: FitInputs, fitting: Fitting) -> Self:
         adapter = make_adapter(fitting.method, fitting.seed)
         judge = unknot.AutoAdapter(random_state=fitting.seed, expect=fitting.expect)
-        judge.set_params(encoder=problem.encoder)
+        judge.set_params(encoder=problem.encoder, repair=problem.repair or None)
         names = io.typed(problem.classes)
         taught: dict[str, Any] = {}
         rest = names[problem.codes], problem.X_target, problem.domains, problem.weights
@@ -86,7 +88,7 @@ class Judged:
     def guesses(self) -> Probabilities:
         return self.guess(self.problem.X_target)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
         judge, X, guesses = self.judge, self.problem.X_target, self.guesses
         before = Accuracy.from_dict(judge.source_only_accuracy_.to_dict())
         summary = replace(
@@ -103,13 +105,22 @@ class Judged:
                 summary,
                 adapted=judge.adapted_,
                 estimated_gain=Interval.of(judge.estimated_gain_),
-                candidates=judge.candidates_,
+                remedies=judge.remedies_,
             )
         else:
             estimate = judge.accuracy_of(X, guesses.proba)
             columns = [replace(column, remedy=None) for column in columns]
         summary = replace(summary, columns=columns)
-        return replace(summary, estimated_accuracy=Accuracy.from_dict(estimate.to_dict())), guesses
+        return replace(
+            summary, estimated_accuracy=Accuracy.from_dict(estimate.to_dict())
+        ), self.metrics
+
+    def metrics(self, decision: Decision, unadapted: bool) -> Any:
+        proba = self.guesses.unadapted if unadapted else self.guesses.proba
+        classes = self.judge.classes_
+        positive = None if decision.positive is None else classes[decision.positive]
+        decided = classes[decision.of(proba)]
+        return self.judge.metrics_of(self.problem.X_target, proba, decided, positive, unadapted)
 
     def measure_bound(self, diagnosis: dict[str, Any]) -> dict[str, Any]:
         """Fill in the terms that need labels from those that were given, if it lacks them."""

@@ -14,15 +14,13 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
-from unknot.evidence._mix_change import find_mix_change
-from unknot.evidence._shift import LEVEL, Shift
+from unknot.estimate import Assessment
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Probabilities
+from unknot.jobs._decision import Decision, Estimator
 from unknot.jobs._scores import accuracy, by_class
 from unknot.jobs.inputs._images import ImageTask
 from unknot.jobs.inputs._task import Emit, Fitting, PredictedRows
 from unknot.report import Accuracy, Change, Pictures, Scores, Summary
-from unknot.shift._two_sample import feature_p_value
 
 if TYPE_CHECKING:
     from unknot.deep import DeepAdapter
@@ -123,30 +121,35 @@ class NetworkFit:
         names = {"image": pl.Series(self.task.target.names)}
         yield PredictedRows(names, self.after.target, self.before.target)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
         """With no estimate of the gain, since confidence cannot give one."""
-        codes, classes = self.task.held.codes, range(len(summary.classes))
-        before, after = (
-            Accuracy.from_dict(
-                unknot.adapt.accuracy_from_outputs(
-                    scored.source, codes, scored.target, classes=classes
-                ).to_dict()
-            )
-            for scored in (self.before, self.after)
-        )
+        codes = self.task.held.codes
+        checks = [self._check(scored, Decision(None, None)) for scored in (self.before, self.after)]
+        before, after = (Accuracy.from_dict(c.estimated_accuracy.to_dict()) for c in checks)
         summary = replace(
             summary,
             method=str(self.model.method),
             network=str(self.model.network),
             history=self.model.history_,
-            shift=Change.from_dict(_find_shift(self.task, self.before).to_dict()),
+            shift=Change.from_dict(checks[0].shift.to_dict()),
             proportions=by_class(summary.classes, self.model.proportions_),
             source_accuracy=accuracy(self.before.source.argmax(1), codes),
             estimated_accuracy=replace(after, low=min(before.low, after.low)),
             source_only=Scores(estimated_accuracy=before),
             notes=[*summary.notes, _ROUGH],
         )
-        return summary, Probabilities(self.after.target, self.before.target, self.after.target)
+        return (
+            summary,
+            lambda decision, unadapted: (
+                self._check(self.before if unadapted else self.after, decision).metrics
+            ),
+        )
+
+    def _check(self, scored: _Scored, decision: Decision) -> Assessment:
+        held, classes = self.task.held, range(len(self.task.classes))
+        monitor = unknot.Monitor(decision.threshold, decision.positive, list(classes))
+        monitor.fit(scored.source, held.codes, _some_pixels(held.pixels))
+        return monitor.check(scored.target, _some_pixels(self.task.target.pixels))
 
     def explain(
         self, summary: Summary, predicted: Ints, labels: io.Labels | None
@@ -215,26 +218,6 @@ def _default_steps(model: "DeepAdapter", task: NetworkTask) -> int:
     passes, fewest = (4, 100) if model.network == "resnet18" else (40, 400)
     rows = max(len(task.train.codes), len(task.target.names))
     return int(np.clip(passes * rows // model.batch_size, fewest, 2400))
-
-
-def _find_shift(task: NetworkTask, unadapted: _Scored) -> Shift:
-    """The tests that tables get, on pixels and on the unadapted network's features.
-
-    Features are compared on held-out images only, since training moves those of the others.
-    """
-    p_values = []
-    for source, view in ((task.train, _some_pixels), (task.held, unadapted.model.embed)):
-        p_values.append(
-            feature_p_value(view(source.pixels), source.codes, view(task.target.pixels))
-        )
-    found = [p for p in p_values if p is not None]
-    feature_p = min(1.0, len(found) * min(found)) if found else None
-    if feature_p is not None and feature_p <= LEVEL:
-        return Shift("feature", feature_p, None)
-    source_mix = np.bincount(task.train.codes) / len(task.train.codes)
-    codes = task.train.codes
-    label_p = find_mix_change(unadapted.target, source_mix, codes, len(codes)).p_value
-    return Shift("label" if label_p <= LEVEL else "none", feature_p, label_p)
 
 
 def _some_pixels(images: Array) -> Floats:

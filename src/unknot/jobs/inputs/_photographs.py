@@ -16,7 +16,7 @@ from unknot.adapt._named import make_adapter
 from unknot.data import as_seen, from_array, opened, sample_rows
 from unknot.jobs import _compare
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Probabilities
+from unknot.jobs._decision import Estimator
 from unknot.jobs._stage import stage
 from unknot.jobs.inputs._images import ImageTask
 from unknot.jobs.inputs._judged import FitInputs, Judged, read_given
@@ -107,7 +107,7 @@ class PhotographFit:
         guesses, names = self.judged.guesses, {"image": pl.Series(self.task.target.names)}
         yield PredictedRows(names, guesses.proba, guesses.unadapted if unadapted else None)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
         summary, guesses = self.judged.estimate(summary)
         return replace(summary, columns=[]), guesses  # Nobody can act on an embedding's axes.
 

@@ -14,7 +14,7 @@ from unknot._progress import track
 from unknot._typing import Ints
 from unknot.jobs import _compare, _record
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Probabilities
+from unknot.jobs._decision import Estimator
 from unknot.jobs._scores import by_class
 from unknot.jobs._stage import stage
 from unknot.jobs.inputs._judged import FitInputs, Judged, read_given
@@ -42,7 +42,9 @@ class TableTask:
         sources = self.sources
         X, scaled = sources.declared(), sources.declared(standardise=True)
         rest = sources.codes, sources.domains, sources.weights, self.target.X, self.target.positions
-        problem = FitInputs(self.classes, X, scaled, *rest, self.given, text_encoder(self.fitting))
+        table, encoder = sources.tables[0], text_encoder(self.fitting)
+        repair = [table.require(name, "--repair") for name in table.listed(self.fitting.repair)]
+        problem = FitInputs(self.classes, X, scaled, *rest, self.given, encoder, repair)
         judged = Judged.fit(problem, self.fitting)
         return TableFit(self, judged, io.TableModel(sources.schema, judged.adapter))
 
@@ -119,7 +121,7 @@ class TableFit:
                 {name: rows.cells[name] for name in target.encoder.ids}, proba, before
             )
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
         return self.judged.estimate(summary)
 
     def explain(

@@ -9,7 +9,7 @@ import polars as pl
 from unknot import io
 from unknot._typing import Floats, Ints
 from unknot.estimate.few_labels._picking import Picked
-from unknot.jobs._decision import Probabilities
+from unknot.jobs._decision import Estimator
 from unknot.jobs._to_label import SheetLabels
 from unknot.report import Pictures, Summary
 
@@ -33,6 +33,7 @@ class Fitting:
     """Files of target labels, which train."""
     examples: bool = False
     """Whether the report may show single texts and images."""
+    repair: Sequence[str] = ()
 
 
 class PredictedRows(NamedTuple):
@@ -76,7 +77,7 @@ class Fit(Protocol):
     def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
         """Every target row in order, on request by the unadapted model too."""
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Probabilities]:
+    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
         """Add the shift, and the estimates for the most likely class."""
 
     def explain(
