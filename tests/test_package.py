@@ -13,7 +13,7 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     files = [p for p in ROOT.glob("src/unknot/**/*.*") if "__pycache__" not in p.parts]
     with zipfile.ZipFile(wheel) as archive:
         packed = set(archive.namelist())
-    assert {"unknot/py.typed", "unknot/report/templates/adapt.html"} <= packed
+    assert {"unknot/py.typed", "unknot/report/templates/assessment.html"} <= packed
     assert {path.relative_to(ROOT / "src").as_posix() for path in files} <= packed
 
 

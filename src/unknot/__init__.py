@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         AutoAdapter,
         BetaEM,
         BetaKMM,
+        Interval,
         MDACausal,
         Problem,
         SourceKFold,
@@ -35,12 +36,14 @@ if TYPE_CHECKING:
     from unknot.estimate import Picked
     from unknot.monitor import Monitor
     from unknot.persist import load, save
+    from unknot.results import Assessment
 
 __all__ = [
     "BBSE",
     "JCPOT",
     "OTDA",
     "Adapter",
+    "Assessment",
     "AssumptionWarning",
     "AutoAdapter",
     "BetaEM",
@@ -48,6 +51,7 @@ __all__ = [
     "ConvergenceWarning",
     "DataWarning",
     "InputError",
+    "Interval",
     "MDACausal",
     "Monitor",
     "Picked",
@@ -69,6 +73,7 @@ __all__ = [
 
 _SUBPACKAGES = ("adapt", "bounds", "deep", "estimate", "transport")
 _HOMES = {
+    "Assessment": "results",
     "Monitor": "monitor",
     "Picked": "estimate",
     "diagnose": "bounds",

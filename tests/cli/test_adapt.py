@@ -1,4 +1,6 @@
+import html
 import json
+import shlex
 import subprocess
 import sys
 
@@ -6,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
 
 import unknot
 from unknot.io import _table_model
@@ -54,7 +57,7 @@ def test_the_results(adapted, target):
     assert summary["missing_cells"] == {"source": {"length": 1}, "target": {"length": 1}}
     assert summary["proportions"] == pytest.approx({"cat": 0.7, "dog": 0.2, "hare": 0.1}, abs=0.05)
     estimate = summary["estimated_accuracy"]
-    assert 0.85 < estimate["value"] <= estimate["high"] <= 1
+    assert 0.85 < estimate["low"] < summary["target_accuracy"] <= estimate["high"]
     assert summary["diagnosis"]["target_risk"] <= summary["diagnosis"]["oracle_bound"]
 
 
@@ -238,24 +241,30 @@ def test_proportions(method, unknot_cli, adapted):
     for name, truth in {"cat": 0.7, "dog": 0.2, "hare": 0.1}.items():
         assert summary["proportions"][name] == pytest.approx(truth, abs=0.05)
         assert summary["proportions_low"][name] < truth < summary["proportions_high"][name]
-    assert "95% interval" in unknot_cli("proportions", *files, "--method", "bbse").stdout
+    printed = unknot_cli("proportions", *files, "--method", method).stdout
+    assert f"{summary['proportions']['cat']:.1%}" in printed
 
 
-def test_adapting_helps_in_the_demo(unknot_cli, tmp_path):
+def test_the_demo_shows_the_verdict_first_and_the_truth_after(unknot_cli, tmp_path):
     outcome = unknot_cli("demo", "--out", tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == RESULTS | {
-        "source.csv",
-        "target.csv",
-        "to-label.csv",
-        "with-labels",
-    }
-    summary = json.loads((tmp_path / "summary.json").read_text())
-    before, after = summary["source_only"]["target_accuracy"], summary["target_accuracy"]
-    taught = json.loads((tmp_path / "with-labels/summary.json").read_text())
-    assert before + 0.1 < after < taught["target_accuracy"]
-    assert taught["n_target_trained"] == 100
-    assert all(f"{accuracy:.1%}" in outcome.stdout for accuracy in (before, after))
-    assert len((outcome.stdout + outcome.stderr).splitlines()) <= 24
+    inputs = {"source.csv", "target.csv", "to-label.csv", "with-labels"}
+    assert {path.name for path in tmp_path.iterdir()} == RESULTS | inputs
+    assert "digit" not in pl.read_csv(tmp_path / "target.csv").columns
+    files = [tmp_path / "source.csv", "--target", tmp_path / "target.csv", "--label", "digit"]
+    assert unknot_cli("adapt", *files, "--out", tmp_path).stdout == outcome.stdout
+
+    truth = load_digits().target[pl.read_csv(tmp_path / "target.csv")["id"]]
+    unadapted = unknot_cli("predict", tmp_path / "model.unknot", files[2], "--unadapted").stdout
+    before, after, taught = (
+        np.mean(pl.read_csv(path)["prediction"].to_numpy() == truth)
+        for path in (
+            unadapted.encode(),
+            tmp_path / "predictions.csv",
+            tmp_path / "with-labels/predictions.csv",
+        )
+    )
+    assert all(f"{accuracy:.1%}" in outcome.stderr for accuracy in (before, after))
+    assert before + 0.1 < after < taught
 
 
 def test_the_wine_tables_as_they_are(unknot_cli, shared, tmp_path):
@@ -296,8 +305,35 @@ def test_a_broken_column_is_named_with_what_to_do(adapt, target, tmp_path):
     assert (summary["shift"]["cause"], summary["adapted"]) == ("measurement", True)
     assert (first["name"], first["remedy"]) == ("length", "repaired")
     assert summary["estimated_gain"]["low"] > 0
-    assert "Next: Fix 'length' where the data is made" in outcome.stderr
-    assert "Use the adapted model" in (tmp_path / "out/report.html").read_text()
+    assert any(
+        line.startswith("Next") and "'length'" in line for line in outcome.stderr.split("\n")
+    )
+    page = html.unescape((tmp_path / "out/report.html").read_text(encoding="utf-8"))
+    assert all(remedy["reason"] in page for remedy in summary["remedies"])
+
+
+def test_a_fault_that_the_user_confirms_is_repaired(adapt, target):
+    drifted = target.with_columns(pl.col("length") + 6)
+    summary = adapt(drifted, "--repair", "LENGTH", "--json").json
+    assert (summary["columns"][0]["name"], summary["columns"][0]["remedy"]) == (
+        "length",
+        "repaired",
+    )
+    assert summary["target_accuracy"] > 0.9
+    assert adapt(drifted, "--repair", "width").code == 2
+
+
+def test_the_commands_of_the_next_steps_run_as_they_stand(
+    adapt, unknot_cli, target, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    said = adapt(target.drop("animal").with_columns(pl.col("length", "weight") * 0.2)).stderr
+    typed = [shlex.split(line)[1:] for line in said.splitlines() if line.startswith("  unknot")]
+    pick, again = typed[-2:]
+    assert unknot_cli(*pick).code == 0
+    sheet = pl.read_csv("to-label.csv")
+    sheet.with_columns(animal=target["animal"].gather(sheet["row"] - 1)).write_csv("to-label.csv")
+    assert unknot_cli(*again, "--json").json["n_target_trained"] == len(sheet)
 
 
 def test_an_expected_cause_is_taken(adapt, target):

@@ -51,13 +51,10 @@ def test_the_command_agrees_with_the_library_in_any_column_order(diagnose):
     assert pair["target_label"] == TARGET["animal"][first.target_row]
 
 
-def test_without_target_labels_entanglement_is_only_estimated(diagnose, tmp_path):
+def test_without_target_labels_entanglement_is_only_estimated(diagnose):
     summary = diagnose(TARGET.drop("animal"), "--json").json
     assert summary["target_accuracy"] is summary["diagnosis"]["label_entanglement"] is None
     assert summary["estimated_accuracy"]["value"] == pytest.approx(hits(TARGET).mean(), abs=0.08)
-    page = (tmp_path / "out/report.html").read_text()
-    assert "needs target labels" in page
-    assert "Only an estimate" in page
 
 
 def test_a_few_labels_give_intervals(diagnose, tmp_path):
@@ -69,7 +66,8 @@ def test_a_few_labels_give_intervals(diagnose, tmp_path):
     )
     low, high = summary["diagnosis"]["intervals"]["target_accuracy"]
     assert low < hits(TARGET).mean() < high
-    assert "Only 50 target rows have a label" in (tmp_path / "out/report.html").read_text()
+    low, high = summary["diagnosis"]["intervals"]["target_risk"]
+    assert f"{low:.3f} to {high:.3f}" in (tmp_path / "out/report.html").read_text()
 
 
 def test_labels_that_the_source_lacks_count_as_errors(diagnose):
@@ -147,7 +145,8 @@ def test_a_score_and_a_threshold_raise_an_alert_that_names_the_feature(diagnose,
     outcome = diagnose(LIVE.drop("animal"), *SCORED, "--alert", "recall<0.75", source=HOLDOUT)
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert outcome.code == 3
-    assert "The whole range is past the limit" in outcome.stderr
+    assert "recall<0.75" in outcome.stderr
+    assert summary["alerts"][0]["whole_range"]
     assert summary["metrics"]["recall"]["value"] == pytest.approx(RECALL, abs=0.07)
     assert next(iter(summary["feature_effects"]["recall"])) == "channel"
     assert summary["features"] == ["channel", "age"]

@@ -25,7 +25,7 @@ def night(day, seed, wrong=0.0, n=300):
 @pytest.fixture
 def run(unknot_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("unknot.report.render", lambda _: "")  # Drawing takes most of the time.
+    monkeypatch.setattr("unknot.report.render", lambda *_, **__: "")  # Drawing is slow.
 
     def call(rows, *options, code=0):
         rows.write_csv("log.csv")

@@ -70,7 +70,6 @@ def test_a_new_meaning_of_the_labels_is_learnt_from_the_file_alone(pick, adapt, 
 
     options = "--labels", tmp_path / "l.csv", "--json"
     outcome = adapt(*options, target=tmp_path / "bare.csv", out="bare")
-    assert "learnt from 60 target labels" in outcome.stderr
     assert (outcome.json["n_target_trained"], outcome.json["target_accuracy"]) == (60, None)
     written = pl.read_csv(tmp_path / "bare/predictions.csv")["prediction"]
     others = np.delete((written == swapped["animal"]).to_numpy(), rows[:60])

@@ -28,11 +28,12 @@ def test_text_beside_numbers_is_adapted_reported_and_predicted_again(tmp_path):
     )
     assert summary.features == ["review", "price"]
     assert summary.missing_cells["target"] == {"review": 1}
-    assert summary.target_accuracy > 0.95 > 0.85 > summary.source_only.target_accuracy
+    found = summary.assessment
+    assert found.measured["accuracy"].value > 0.95 > 0.85 > found.source_only_measured.value
     assert {"pangood", "panbad"} <= {word.text for word in summary.words.new}
 
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert "Moved predictions" in page
+    assert f">{summary.words.moved[0].text}<" in page
     assert html.escape("<script> pan") in page
     assert "<script> pan" not in page
 

@@ -123,12 +123,3 @@ def test_a_stored_jcpot_still_predicts_a_dask_array_lazily():
     rows = dask.array.from_array(np.array(sample["rows"]), chunks=(3, -1))
     predicted = unknot.load(FIRST / "jcpot.unknot").predict(rows).compute()
     assert predicted.tolist() == sample["answers"]["predict"]
-
-
-def test_a_stored_summary_still_makes_a_report():
-    from unknot import report
-
-    summary = read(FIRST / "summary.json")
-    restored = report.Summary.from_dict(summary)
-    assert f"{summary['estimated_accuracy']['value']:.0%}" in report.render(restored)
-    assert summary.keys() - {"moved_features"} <= restored.to_dict().keys()

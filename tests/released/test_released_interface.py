@@ -11,6 +11,10 @@ HERE = Path(__file__).parent
 RELEASED = json.loads((HERE / "interface.json").read_text(encoding="utf-8"))
 MANUAL = (HERE / "manual.txt").read_text(encoding="utf-8")
 PAGES = dict(page.split("\n", 1) for page in MANUAL.split("\n## ")[1:])
+LATER = json.loads((HERE / "summaries-2.json").read_text(encoding="utf-8"))
+# The changelog gives an upgrade step for each of these that was documented.
+GONE = {"AccuracyEstimate.__init__", "AccuracyEstimate.of", "AccuracyEstimate.signals"}
+GONE_FIELDS = {"candidates", "moved_features", "signals"}
 interface = runpy.run_path(str(HERE / "interface.py"))
 
 
@@ -34,7 +38,7 @@ def test_names_and_arguments_stay(module):
         for member, then in members.items()
         if member not in now[name] or (then and not accepts_the_same_calls(now[name][member], then))
     ]
-    assert broken == []
+    assert set(broken) - GONE == set()
 
 
 def test_flags_stay():
@@ -48,6 +52,7 @@ def lost_fields(now, then, place=""):
     if now is None or then is None:
         return []
     if isinstance(then, dict) and isinstance(now, dict):
+        then = {key: value for key, value in then.items() if key not in GONE_FIELDS}
         return [f"{place}.{key}" for key in then if key not in now] or [
             lost for key in then for lost in lost_fields(now[key], then[key], f"{place}.{key}")
         ]
@@ -59,7 +64,9 @@ def lost_fields(now, then, place=""):
 @pytest.mark.parametrize("command", RELEASED["summaries"])
 def test_summary_fields_stay(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert lost_fields(interface["summary"](command), RELEASED["summaries"][command]) == []
+    now = interface["summary"](command)
+    assert lost_fields(now, RELEASED["summaries"][command]) == []
+    assert lost_fields(now, LATER[command]) == []
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -60,7 +60,7 @@ def browser():
     ("name", "sections"),
     [
         ("adapt", ["verdict", "proportions", "features", "map", "bound", "remedies"]),
-        ("diagnose", ["verdict", "groups", "proportions", "errors", "bound", "entanglement"]),
+        ("diagnose", ["verdict", "groups", "proportions", "metrics", "bound", "entanglement"]),
         ("python", ["bound", "entanglement"]),
     ],
 )

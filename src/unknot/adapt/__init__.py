@@ -10,6 +10,7 @@ from unknot.adapt._estimate_proportions import (
 )
 from unknot.adapt._jcpot import JCPOT
 from unknot.adapt._kernel_matching import BetaKMM, MDACausal
+from unknot.adapt._named import ADAPTERS, make_adapter
 from unknot.adapt._otda import OTDA
 from unknot.adapt._pipeline import make_pipeline
 from unknot.adapt._prior_correction import BBSE, BetaEM
@@ -26,17 +27,7 @@ from unknot.label_shift._hypothesis_class_bound import (
 )
 from unknot.label_shift._largest_shares import largest_shares
 from unknot.label_shift._target_shift_bound import TargetShiftBound, target_shift_bound
-
-ADAPTERS: dict[str, type[Adapter]] = {
-    "auto": AutoAdapter,
-    "jcpot": JCPOT,
-    "otda": OTDA,
-    "em": BetaEM,
-    "bbse": BBSE,
-    "kmm": BetaKMM,
-    "mda": MDACausal,
-}
-"""The adapters, by the names that ``--method`` takes."""
+from unknot.remedies._word_changes import Words
 
 __all__ = [
     "ADAPTERS",
@@ -59,12 +50,14 @@ __all__ = [
     "SourceKFold",
     "Target",
     "TargetShiftBound",
+    "Words",
     "accuracy_from_outputs",
     "estimate_accuracy",
     "estimate_proportions",
     "hypothesis_class_bound",
     "label_free_scorer",
     "largest_shares",
+    "make_adapter",
     "make_pipeline",
     "proportions_from_outputs",
     "target_shift_bound",

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unknot._checks import check_choice
 from unknot._errors import InputError
-from unknot._interval import Interval
+from unknot._interval import Interval, fraction
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes
 from unknot._storable import storable
 from unknot._threads import suited_to
@@ -24,11 +24,14 @@ from unknot.adapt._guessing import Guessing
 from unknot.bounds._outputs import as_outputs
 from unknot.data._arguments import separate
 from unknot.data._cells import match_names
+from unknot.data._columns import Columns
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem, encode_problem
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._estimation import metrics_of
 from unknot.estimate._guess import Guess
+from unknot.estimate._proportions import Proportions
+from unknot.estimate._ranges import guessed_proportions, measured_metrics
 from unknot.estimate.few_labels._from_few_labels import LabelledTarget
 from unknot.estimate.few_labels._label_weights import is_chosen_by_class
 from unknot.estimate.few_labels._labelled import Labelled
@@ -38,11 +41,12 @@ from unknot.learners._blend import Blend
 from unknot.learners._source_fit import SourceFit
 from unknot.learners._user_model import with_classes_of
 from unknot.outcomes._batch import Batch
-from unknot.outcomes._metrics import Metrics
+from unknot.outcomes._metrics import Metrics, label_mass
 from unknot.outcomes._tilting import log_odds_for_accuracy
 from unknot.remedies._adapted import decide
 from unknot.remedies._labels import Taught
 from unknot.remedies._word_changes import Words, changed_words
+from unknot.results import Assessment
 
 
 @storable("adapt.auto")
@@ -90,6 +94,10 @@ class AutoAdapter(Adapter):
         whether it was ``applied``, and the ``reason``.
     source_proba_ : ndarray
         The unadapted classifier's cross-validated outputs, for `diagnose`.
+    source_metrics_, source_proportions_ : dict of str to Interval, ndarray
+        The metrics of those outputs, and the source's class mix.
+    n_target_labels_ : int
+        The target labels that the model learnt from, if it did.
     """
 
     shift_: Shift
@@ -99,6 +107,9 @@ class AutoAdapter(Adapter):
     source_only_accuracy_: AccuracyEstimate
     remedies_: list[Any]
     source_proba_: Floats
+    source_metrics_: Metrics
+    source_proportions_: Floats
+    n_target_labels_: int
     words_: Words
     _unadapted: Blend
     _guessing: Guessing
@@ -183,9 +194,58 @@ class AutoAdapter(Adapter):
         """The best guess of target rows' labels, with the doubt that the estimates rest on."""
         return self._guess(X).posteriors
 
-    def accuracy_of(self, X: ArrayLike, proba: ArrayLike) -> AccuracyEstimate:
-        """Estimate another model's accuracy from its probabilities for the target rows ``X``."""
-        guess = self._guess(X)
+    def assess(self, X: ArrayLike) -> Assessment:
+        """All that is known of the model on the target, as the result that `Monitor.check` gives.
+
+        ``X`` is the target that `fit` was given, since the model keeps none of its rows.
+        """
+        guess, accuracy = self._guess(X), self.estimated_accuracy_
+        batch = self._batch(guess, self.predict_proba(X))
+        batch = replace(batch, decisions=encode(self.predict(X), self.classes_, "predict"))
+        metrics = metrics_of(batch, guess)
+        metrics["accuracy"] = Interval(accuracy.value, accuracy.low, accuracy.high)
+        shares = [
+            fraction(value, share.value - share.low, share.high - share.value)
+            for value, share in zip(
+                self.proportions_, guessed_proportions(batch.weights, guess), strict=True
+            )
+        ]
+        # A model from an earlier release kept less of its source.
+        source = getattr(self, "source_proportions_", self.source_proba_.mean(axis=0))
+        mix = Proportions.of(self.classes_, shares, accuracy.method, source, self.shift_)
+        n_labels = getattr(self, "n_target_labels_", 0)
+        return Assessment(
+            n_rows=len(batch),
+            n_labelled=n_labels,
+            n_trained=n_labels,
+            metrics=metrics,
+            estimated=metrics,
+            shift=self.shift_,
+            reference=getattr(self, "source_metrics_", dict.fromkeys(metrics)),
+            n_reference=len(self.source_proba_),
+            positive=None if batch.positive is None else self.classes_.tolist()[batch.positive],
+            proportions=mix,
+            estimated_proportions=mix,
+            estimated_accuracy=accuracy,
+            adapted=self.adapted_,
+            source_only_accuracy=self.source_only_accuracy_,
+            estimated_gain=self.estimated_gain_,
+            remedies=self.remedies_,
+        )
+
+    @property
+    def columns_(self) -> Columns:
+        """How the columns are read: their ``features``, and any text ``encoder``."""
+        return self._columns
+
+    def accuracy_of(
+        self, X: ArrayLike, proba: ArrayLike, unadapted: bool = False
+    ) -> AccuracyEstimate:
+        """Estimate another model's accuracy from its probabilities for the target rows ``X``.
+
+        With ``unadapted``, they are judged as the unadapted model's are.
+        """
+        guess = self._guess(X, unadapted)
         return AccuracyEstimate.guessed(self._batch(guess, proba), guess, self.classes_)
 
     def metrics_of(
@@ -279,6 +339,7 @@ class AutoAdapter(Adapter):
         self.proportions_, self.estimated_gain_ = target.mix, target.gain(after, before)
         self.estimated_accuracy_ = estimate = target.cross_fitted_accuracy(after, classes)
         self.source_only_accuracy_ = target.accuracy(before, classes)
+        self.n_target_labels_ = int(np.sum(labels != MISSING))
         reason = "Your labels weigh the remedies against each other, and then train the model."
         self.remedies_ = [
             *self.remedies_,
@@ -302,7 +363,10 @@ class AutoAdapter(Adapter):
 
     def _fit_source(self, problem: Problem, seed: int) -> SourceFit:
         fit, self.source_proba_ = SourceFit.of(problem, self.estimator, seed)
-        self._unadapted = fit.model
+        self._unadapted, self.source_proportions_ = fit.model, problem.proportions
+        held_out = Batch.of(fit.outputs, fit.decisions)
+        mass = label_mass(fit.source.y, problem.n_classes, fit.source.weights)
+        self.source_metrics_ = measured_metrics(held_out.predictions, mass)
         return fit
 
     def _fit_source_only(self, problem: Problem) -> Any:

@@ -6,10 +6,27 @@ from pathlib import Path
 
 from unknot._errors import InputError
 from unknot._labels import describe
-from unknot.adapt import ADAPTERS, Adapter
+from unknot.adapt._auto import AutoAdapter
+from unknot.adapt._base import Adapter
+from unknot.adapt._jcpot import JCPOT
+from unknot.adapt._kernel_matching import BetaKMM, MDACausal
+from unknot.adapt._otda import OTDA
+from unknot.adapt._prior_correction import BBSE, BetaEM
+
+ADAPTERS: dict[str, type[Adapter]] = {
+    "auto": AutoAdapter,
+    "jcpot": JCPOT,
+    "otda": OTDA,
+    "em": BetaEM,
+    "bbse": BBSE,
+    "kmm": BetaKMM,
+    "mda": MDACausal,
+}
+"""The adapters, by the names that ``--method`` takes."""
 
 
 def make_adapter(method: str, seed: int) -> Adapter:
+    """The adapter that ``--method`` names, with that seed if it takes one."""
     adapter = (_imported(method) if ":" in method else _built_in(method))()
     return (
         adapter.set_params(random_state=seed) if "random_state" in adapter.get_params() else adapter

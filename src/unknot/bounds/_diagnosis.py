@@ -6,10 +6,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from unknot._atomic import write_text
+from unknot._interval import Interval
 from unknot._plain import plain
 from unknot._typing import Array, Floats
 from unknot.bounds._where import EntangledPair
+from unknot.report import Readable, render
 
+_SHOWN = (
+    "source_risk",
+    "marginal_distance",
+    "label_entanglement",
+    "oracle_bound",
+    "target_risk",
+    "risk_floor",
+)
 _DERIVED = (
     "wrr",
     "oracle_bound",
@@ -44,7 +54,7 @@ class Inequality:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Diagnosis:
+class Diagnosis(Readable):
     """The terms of the entanglement bounds for one model on two domains.
 
     A term that was not computed is None, and ``not_computed`` says why. The manual's page on
@@ -101,6 +111,7 @@ class Diagnosis:
     not_computed: dict[str, str] = field(default_factory=dict, repr=False)
     converged: bool
     warnings: list[str] = field(default_factory=list, repr=False)
+    _plotted = ("value",)
 
     @property
     def wrr(self) -> float:
@@ -145,14 +156,22 @@ class Diagnosis:
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write a self-contained report."""
-        from unknot.report import render_diagnosis
-
-        write_text(path, render_diagnosis(self.to_dict()))
+        write_text(path, render("diagnosis.html", whole=True, d=self))
 
     def _repr_html_(self) -> str:
-        from unknot.report import render_diagnosis
+        return render("diagnosis.html", d=self)
 
-        return render_diagnosis(self.to_dict(), fragment=True)
+    def __str__(self) -> str:
+        lines = (
+            f"{term:<24}{Interval(*ends)}"
+            for term, *ends in zip(*self._table().values(), strict=True)
+        )
+        return "\n".join([f"The terms of the bound, under the {self.loss} loss:", *lines])
+
+    def _table(self) -> dict[str, Any]:
+        terms = {name: x for name in _SHOWN if (x := getattr(self, name)) is not None}
+        low, high = zip(*(self.intervals.get(n, (x, x)) for n, x in terms.items()), strict=True)
+        return {"term": [*terms], "value": [*terms.values()], "low": low, "high": high}
 
     def _pinsker(self, divergence: float) -> float:
         return self.diameter * math.sqrt(divergence / 2)

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from unknot.cli import _images
 from unknot.cli import _options as options
@@ -14,6 +14,7 @@ Cause = StrEnum("Cause", ["class_mix", "population", "measurement"])
 
 
 def adapt(
+    context: Context,
     sources: options.Sources,
     target: options.Target,
     label: options.Label = None,
@@ -97,6 +98,6 @@ def adapt(
         repair or (),
     )
     with progress_bars():
-        summary = jobs.adapt(sources, target, reading, fitting, out)
+        summary = jobs.adapt(sources, target, reading, fitting, out, context.obj)
     if summary:
         show(summary, as_json=as_json, out=out)

@@ -37,6 +37,7 @@ class _Command(TyperCommand):
         for option in given:
             if option.name in _ONCE and not option.multiple and given.count(option) > 1:
                 raise InputError(f"{option.opts[0]} is given more than once. Give only one.")
+        ctx.obj = ["unknot", self.name, *args]  # The next steps repeat it.
         return super().parse_args(ctx, args)
 
 

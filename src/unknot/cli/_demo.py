@@ -20,23 +20,17 @@ def demo(
     """
     from unknot import jobs
     from unknot.cli._summary import show
-    from unknot.report import percent, span
 
-    source, target, model, sheet = (
-        shlex.quote(str(out / name))
-        for name in ("source.csv", "target.csv", "model.unknot", "to-label.csv")
-    )
-    adapt = f"unknot adapt {source} --target {target} --label digit"
-    say("Digits written with a broader, paler pen, and with half as many of 5 to 9. This runs:")
-    say(f"  {adapt}")
+    say("Digits written with a broader, paler pen, and with half as many of 5 to 9.")
     with progress_bars():
-        first, second = jobs.demo(out)
-    show(first, as_json=as_json, out=out, brief=True)
-    say("Then it picks 100 rows, fills in their digits as you would, and learns from them:")
-    say(f"  unknot pick {model} {target} --out {sheet}")
-    say(f"  {adapt} --labels {sheet} --out {shlex.quote(str(out / 'with-labels'))}")
-    estimated = second.accuracy_rows[-1].estimated
+        found = jobs.demo(out)
+    first, second = found.first.verdict, found.second.verdict
+    assert first.commands is not None
+    say(f"The target has no labels. This is what you get:\n\n$ {shlex.join(first.commands.again)}")
+    show(found.first, as_json=as_json, out=out)
     say(
-        f"Accuracy is now estimated at {span(estimated)}, and is "
-        f"{percent(second.target_accuracy, 1)} on the other rows."
+        f"\nThe truth, which that run never saw: accuracy is {found.adapted:.1%}, and "
+        f"{found.unadapted:.1%} without adapting.\n\nAfter learning from the 100 labels in "
+        f"{out / 'to-label.csv'}, which unknot pick chose:\n{second.headline}\n"
+        f"The truth: accuracy is {found.taught:.1%} on the other rows."
     )

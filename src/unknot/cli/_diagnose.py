@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from unknot.cli import _options as options
 from unknot.cli._terminal import progress_bars
@@ -15,6 +15,7 @@ DateOrder = StrEnum("DateOrder", ["dmy", "mdy", "ymd", "ym"])
 
 
 def diagnose(
+    context: Context,
     source: Annotated[
         str,
         Argument(
@@ -87,7 +88,7 @@ def diagnose(
       unknot diagnose monitor.unknot --target today.csv --alert 'recall<0.6'
     """
     from unknot import jobs
-    from unknot.cli._monitoring import show
+    from unknot.cli._summary import show
 
     dialect = options.dialect(separator, decimal, encoding, header=True)
     logging = jobs.Logging(
@@ -104,7 +105,8 @@ def diagnose(
             alerts=alert or (),
             labels=labels or (),
             loss=loss,
+            typed=context.obj,
         )
     show(summary, as_json=as_json, out=out)
-    if summary.alerts:
+    if summary.verdict.alerts:
         raise Exit(ALERT_FIRED)

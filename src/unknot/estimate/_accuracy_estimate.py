@@ -13,11 +13,12 @@ from unknot.estimate._guess import Guess
 from unknot.estimate._ranges import guessed_accuracy
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._tilting import with_accuracy
+from unknot.report import Readable, figure
 
 
 @storable("adapt.accuracy_estimate")
 @dataclass(frozen=True, eq=False)
-class AccuracyEstimate(Interval):
+class AccuracyEstimate(Interval, Readable):
     """A classifier's accuracy on the target, as an `Interval` with the confusion matrix behind it.
 
     Attributes
@@ -36,6 +37,7 @@ class AccuracyEstimate(Interval):
     method: str
     classes: Array = field(repr=False)
     confusion: Floats = field(repr=False)
+    _plotted = ("recall", "precision", "f1")
 
     @classmethod
     def guessed(cls, batch: Batch, guess: Guess, classes: Array) -> Self:
@@ -69,8 +71,13 @@ class AccuracyEstimate(Interval):
         return _ratio(2 * self.confusion.diagonal(), sizes)
 
     def to_dict(self) -> dict[str, Any]:
-        scores = {"recall": self.recall, "precision": self.precision, "f1": self.f1}
-        return plain(vars(self) | scores)
+        return plain(vars(self) | {name: getattr(self, name) for name in self._plotted})
+
+    def __str__(self) -> str:
+        return f"Accuracy is estimated at {figure(self)}."
+
+    def _table(self) -> dict[str, Any]:
+        return {"class": self.classes.tolist()} | {n: getattr(self, n) for n in self._plotted}
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

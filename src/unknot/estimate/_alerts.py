@@ -9,11 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from unknot._errors import InputError, UnknotWarning
+from unknot._interval import Interval
 from unknot._plain import plain
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.evidence._shift import LEVEL
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import METRICS, Metrics
+from unknot.report import figure
 
 _RULE = re.compile(r"([a-z][\w -]*?)\s*([<>]=?)\s*(\d+\.?\d*|\.\d+)\s*(%?)")
 _OF_FLAGGED = ("precision", "f1")
@@ -50,13 +52,9 @@ class Alert:
     def __str__(self) -> str:
         if self.is_silent:
             return f"{self.rule}: the model flagged no row at all, so it counts as 0."
-        if self.low == self.high:
-            return f"{self.rule}: it is exactly {self.value:.3f}."
-        part = "The whole range" if self.whole_range else "Only the estimate"
-        return (
-            f"{self.rule}: it is about {self.value:.3f} "
-            f"({self.low:.3f} to {self.high:.3f}). {part} is past the limit."
-        )
+        found = Interval(self.value, self.low, self.high)
+        doubt = " It may be a false alarm, as part of that range is fine." * (not self.whole_range)
+        return f"{self.rule}: it is {'about ' * (found.width > 0)}{figure(found)}.{doubt}"
 
     def to_dict(self) -> dict[str, Any]:
         return plain(vars(self) | {"message": str(self)})

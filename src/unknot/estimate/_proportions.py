@@ -1,7 +1,7 @@
 """A class mix with its intervals, and what the ways of estimating one share."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -16,6 +16,7 @@ from unknot._typing import Array, Floats, Ints
 from unknot.estimate._proportion_intervals import replayed_margin
 from unknot.evidence._shift import Shift
 from unknot.label_shift._from_outputs import black_box_mix, em_mix
+from unknot.report import Comparison, Line, Readable
 
 ON_OUTPUTS: dict[str, Callable[[Floats, Ints, Floats], Floats]] = {
     "em": em_mix,
@@ -30,7 +31,7 @@ FEATURE_SHIFT = (
 
 
 @dataclass(frozen=True, eq=False)
-class Proportions:
+class Proportions(Readable):
     """The target's estimated class mix, with a 95% interval for each class.
 
     Arrays are in the order of ``classes``. The intervals have that coverage under label shift.
@@ -61,6 +62,28 @@ class Proportions:
 
     def to_dict(self) -> dict[str, Any]:
         return plain(vars(self) | {"shift": self.shift and self.shift.to_dict()})
+
+    @property
+    def intervals(self) -> list[Interval]:
+        return [Interval(*ends) for ends in np.c_[self.values, self.low, self.high].tolist()]
+
+    def compared(self, measured: Sequence[Interval] = (), most: int | None = None) -> Comparison:
+        """Beside the source's shares and any ``measured``, for the ``most`` that moved most."""
+        best = np.array([share.value for share in measured]) if measured else self.values
+        moved = np.argsort(-np.abs(best - self.source_values), kind="stable")[:most]
+        sides = self.source_values.tolist(), self.intervals, measured or [None] * len(best)
+        lines = list(map(Line, map(str, self.classes.tolist()), *sides))
+        title = "Class" if len(moved) == len(lines) else "Classes that moved most"
+        # Under feature shift no level can be promised.
+        kind = "likely range" if self.shift and self.shift.kind == "feature" else "95% interval"
+        return Comparison(title, [lines[c] for c in sorted(moved)], f"estimated ({kind})")
+
+    def __str__(self) -> str:
+        return f"{self.shift or 'The estimated class mix.'}\n\n{self.compared()}"
+
+    def _table(self) -> dict[str, Any]:
+        shares = {"value": self.values, "low": self.low, "high": self.high}
+        return {"class": self.classes.tolist(), **shares, "source": self.source_values}
 
 
 def output_margin(

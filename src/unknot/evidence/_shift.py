@@ -1,11 +1,12 @@
 """What differs between source and target, as a value that explains itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from unknot._labels import describe
 from unknot._plain import plain
 from unknot._storable import storable
+from unknot.report import Readable
 
 LEVEL = 0.01
 STEADY = 0.1
@@ -67,7 +68,7 @@ class ColumnShift:
 
 @storable("evidence.shift")
 @dataclass(frozen=True)
-class Shift:
+class Shift(Readable):
     """What differs between source and target, as far as unlabelled rows can show.
 
     Attributes
@@ -94,6 +95,7 @@ class Shift:
     cause: Cause = "unclear"
     columns: tuple[ColumnShift, ...] = ()
     meaning_changed: bool | None = None
+    _plotted = ("distance", "effect")
 
     @property
     def explanation(self) -> str:
@@ -115,6 +117,9 @@ class Shift:
 
     def __str__(self) -> str:
         return self.explanation
+
+    def _table(self) -> dict[str, Any]:
+        return {f.name: [getattr(c, f.name) for c in self.columns] for f in fields(ColumnShift)}
 
     def to_dict(self) -> dict[str, Any]:
         """The fields and the explanation, as values that JSON can hold."""

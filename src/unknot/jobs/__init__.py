@@ -5,6 +5,7 @@ from unknot.jobs._demo import demo
 from unknot.jobs._pick import pick
 from unknot.jobs._predict import predict
 from unknot.jobs._proportions import proportions
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import Fitting
 from unknot.jobs.monitoring._diagnose import diagnose
 from unknot.jobs.monitoring._logs import Logging
@@ -14,6 +15,7 @@ __all__ = [
     "Fitting",
     "Logging",
     "Periods",
+    "Summary",
     "adapt",
     "demo",
     "diagnose",

@@ -7,23 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from unknot import io, persist, report
+from unknot import io, persist
 from unknot._labels import MISSING
 from unknot._typing import Array
 from unknot.jobs import _record, _scores
-from unknot.jobs._decision import Decision, ThresholdedModel, with_metrics
+from unknot.jobs._decision import Decision, ThresholdedModel
 from unknot.jobs._predict import PredictionWriter
 from unknot.jobs._stage import stage
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import Fit, Fitting, read_task
-from unknot.report import Summary
+from unknot.results import Commands
 
 RESULTS = ("predictions.csv", "report.html", "summary.json", "model.unknot")
 
 
 def adapt(
-    source_paths: Sequence[str], target_path: str, reading: io.Reading, fitting: Fitting, out: Path
+    source_paths: Sequence[str],
+    target_path: str,
+    reading: io.Reading,
+    fitting: Fitting,
+    out: Path,
+    typed: Sequence[str] = (),
 ) -> Summary | None:
-    """Write every file of ``RESULTS`` into ``out``, or none. Under torchrun, only rank 0 does."""
+    """Write every file of ``RESULTS`` into ``out``, or none. Under torchrun, only rank 0 does.
+
+    ``typed`` is the command line, which the next steps repeat with more options.
+    """
     io.refuse_overwriting(
         [*source_paths, target_path, *fitting.labels], [out / name for name in RESULTS]
     )
@@ -44,21 +53,23 @@ def adapt(
                 writer = PredictionWriter(file, task.classes, decision)
                 predicted = _predict(fit, writer, decision, labels, len(task.classes))
             with stage("Writing the report"):
-                summary = replace(
-                    task.describe(),
-                    model=str(out / "model.unknot"),
-                    label_files=list(fitting.labels),
-                    n_target_trained=len(task.given.answered) if task.given else 0,
-                )
-                summary = with_metrics(*fit.estimate(summary), decision)
-                summary = _scores.compare(summary, labels, task.given, predicted)
+                summary, found = task.describe(), fit.assess(decision)
+                summary = _scores.compare(summary, found, labels, task.given, predicted)
                 summary, pictures = fit.explain(summary, predicted.decisions, labels)
-                if not fitting.examples:
-                    pictures = pictures.without_examples()
+                model = str(out / "model.unknot")
+                picker = None if found.adapted is None else model
                 summary = replace(
-                    summary, targets=[summary.target or target_path], warnings=cautions
+                    summary,
+                    model=model,
+                    label_files=list(fitting.labels),
+                    targets=[summary.target or target_path],
+                    commands=Commands(typed, target_path, picker, fitting.labels)
+                    if typed
+                    else None,
+                    warnings=cautions,
                 )
-                _record.write_results(folder, summary, report.render(summary, pictures))
+                shown = pictures if fitting.examples else pictures.without_examples()
+                _record.write_results(folder, summary, shown)
     return summary
 
 

@@ -1,6 +1,6 @@
 """Source and target side by side: the columns that moved, and a map of both."""
 
-from dataclasses import replace
+from collections.abc import Collection
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -9,33 +9,31 @@ from sklearn.preprocessing import StandardScaler
 import unknot
 from unknot._typing import Floats, Ints
 from unknot.data import Feature, is_digest
-from unknot.report import Column, DomainMap, Summary
+from unknot.jobs._summary import Distributions
+from unknot.report import DomainMap
 
 _BINS = 24
 _MAP_ROWS = 500
 _MAP_PAIRS = 70
 
 
-def with_features(
-    summary: Summary, features: list[Feature], X: Floats, X_target: Floats
-) -> Summary:
-    """Add means and histograms to the summary's columns."""
-    positions = {feature.name: j for j, feature in enumerate(features)}
-
-    def compared(column: Column) -> Column:
-        if (j := positions.get(column.name)) is None:
-            return column
-        if features[j].kind == "category":
-            return _compare_shares(column, features[j].categories, X[:, j], X_target[:, j])
-        return _compare_numbers(column, X[:, j], X_target[:, j])
-
-    return replace(summary, columns=[compared(column) for column in summary.columns])
+def distributions(
+    names: Collection[str], features: list[Feature], X: Floats, X_target: Floats
+) -> dict[str, Distributions]:
+    """The means and histograms of the features with these names."""
+    return {
+        feature.name: _compare_shares(feature.categories, X[:, j], X_target[:, j])
+        if feature.kind == "category"
+        else _compare_numbers(X[:, j], X_target[:, j])
+        for j, feature in enumerate(features)
+        if feature.name in names
+    }
 
 
-def _compare_numbers(column: Column, source: Floats, target: Floats) -> Column:
+def _compare_numbers(source: Floats, target: Floats) -> Distributions:
     source, target = (side[~np.isnan(side)] for side in (source, target))
     if not len(source) or not len(target):
-        return column
+        return Distributions()
     both = np.concatenate([source, target])
     ends = np.array([np.quantile(side, [0.01, 0.99]) for side in (source, target)])
     low, high = ends.min(), ends.max()
@@ -46,25 +44,21 @@ def _compare_numbers(column: Column, source: Floats, target: Floats) -> Column:
         np.histogram(((side - low) / span).clip(0, 1), bins, (0, 1))[0] / len(side)
         for side in (source, target)
     ]
-    return replace(
-        column,
+    return Distributions(
         source=float(source.mean()),
         target=float(target.mean()),
         histograms=np.round(histograms, 4).tolist(),
     )
 
 
-def _compare_shares(
-    column: Column, categories: tuple[str, ...], source: Floats, target: Floats
-) -> Column:
+def _compare_shares(categories: tuple[str, ...], source: Floats, target: Floats) -> Distributions:
     """The code after the last category's stands for any other value, or none."""
     other = len(categories)
     codes = (np.nan_to_num(side, nan=other).astype(int) for side in (source, target))
     shares = np.array([np.bincount(side, minlength=other + 1) / len(side) for side in codes])
     change = np.abs(shares[0] - shares[1])
     top = int(np.argmax(np.where([*map(is_digest, categories)], -1, change[:-1])))
-    return replace(
-        column,
+    return Distributions(
         category="a rare value" if is_digest(categories[top]) else categories[top],
         source=float(shares[0, top]),
         target=float(shares[1, top]),

@@ -1,9 +1,9 @@
 """How probabilities become predictions, and the metrics that those are judged on."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data import fold
-from unknot.outcomes._metrics import Metrics
-from unknot.report import Accuracy, Interval, Scores, Summary
 
 
 def find_positive(name: str, classes: Sequence[str]) -> int:
@@ -83,42 +81,3 @@ def load_model(path: Path, trusted: Collection[str]) -> tuple[Any, Decision | No
     """A saved model, apart from any threshold that it was saved with."""
     model = persist.load(path, trusted=trusted)
     return (model.model, model.decision) if isinstance(model, ThresholdedModel) else (model, None)
-
-
-class Probabilities(NamedTuple):
-    """Both models' probabilities for some target rows, and the best guess of their labels."""
-
-    proba: Floats
-    unadapted: Floats
-    posteriors: Floats
-
-
-Estimator = Callable[[Decision, bool], Metrics]
-"""The metrics of a decision, for the model that predicts or else for the unadapted one."""
-
-
-def with_metrics(summary: Summary, metrics_of: Estimator, decision: Decision) -> Summary:
-    """``summary`` holds estimates for the most likely class. Under a threshold they are redone."""
-
-    def estimate(unadapted: bool) -> dict[str, Interval | None]:
-        found = metrics_of(decision, unadapted)
-        return {name: Interval.of(metric) if metric else None for name, metric in found.items()}
-
-    metrics = estimate(False)
-    positive = None if decision.positive is None else summary.classes[decision.positive]
-    summary = replace(
-        summary,
-        metrics=metrics,
-        metrics_basis="labels" if summary.n_target_trained else "estimate",
-        positive=positive,
-        threshold=decision.threshold,
-    )
-    if decision.threshold is None:
-        return summary
-    before = estimate(True)
-    return replace(
-        summary,
-        estimated_accuracy=Accuracy.of(metrics["accuracy"]),
-        source_only=Scores(estimated_accuracy=Accuracy.of(before["accuracy"])),
-        estimated_gain=None if summary.adapted is not False else summary.estimated_gain,
-    )

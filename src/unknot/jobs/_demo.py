@@ -1,20 +1,20 @@
 """``unknot demo``: handwritten digits, written with another pen and in another mix."""
 
 from pathlib import Path
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 from scipy import ndimage
 from sklearn.datasets import load_digits
 
-from unknot import io
+from unknot import io, persist
 from unknot._errors import InputError
 from unknot._typing import Floats, Ints
 from unknot.jobs._adapt import adapt
 from unknot.jobs._pick import pick
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import Fitting
-from unknot.report import Summary
 
 _FULL_INK = 16
 _STARTS = {
@@ -24,27 +24,51 @@ _STARTS = {
 }
 
 
-def demo(out: Path, seed: int = 0) -> tuple[Summary, Summary]:
+class Demo(NamedTuple):
+    """Both runs, and the accuracies that the digits which neither saw then show."""
+
+    first: Summary
+    second: Summary
+    unadapted: float
+    adapted: float
+    taught: float
+
+
+def demo(out: Path, seed: int = 0) -> Demo:
     """Write two tables into ``out`` and adapt, first without target labels and then with a few."""
-    paths = source_path, target_path, sheet = [out / name for name in _STARTS]
+    source_path, target_path, sheet = paths = [str(out / name) for name in _STARTS]
     for path in paths:
-        _refuse_replacing_other_data(path)
+        _refuse_replacing_other_data(Path(path))
     digits = load_digits()
     rng = np.random.default_rng(seed)
     source, target = np.array_split(rng.permutation(len(digits.target)), 2)
     target = target[(digits.target[target] < 5) | (rng.random(len(target)) < 0.5)]
+    truth, pixels = digits.target[target], _table(target, _marker(digits.images[target]))
     with io.staged(out) as folder:
-        _write(folder / "source.csv", source, digits.images[source], digits.target[source])
-        _write(folder / "target.csv", target, _marker(digits.images[target]), digits.target[target])
-    task = [str(source_path)], str(target_path), io.Reading(label="digit")
-    first = adapt(*task, Fitting(seed=seed), out)
+        labelled = _table(source, digits.images[source]).with_columns(digit=digits.target[source])
+        labelled.write_csv(folder / "source.csv")
+        pixels.write_csv(folder / "target.csv")
 
-    sheet.unlink(missing_ok=True)
-    pick(out / "model.unknot", str(target_path), sheet, 100, io.Dialect(), seed=seed)
+    def run(folder: Path, *labels: str) -> tuple[Summary, Any]:
+        typed = ["unknot", "adapt", source_path, "--target", target_path, "--label", "digit"]
+        typed += ["--out", str(folder), *(word for path in labels for word in ("--labels", path))]
+        options = io.Reading(label="digit"), Fitting(seed=seed, labels=labels)
+        summary = adapt([source_path], target_path, *options, folder, typed)
+        return cast("Summary", summary), persist.load(folder / "model.unknot")
+
+    first, model = run(out)
+    Path(sheet).unlink(missing_ok=True)
+    pick(out / "model.unknot", target_path, Path(sheet), 100, io.Dialect(), seed=seed)
     rows = pl.read_csv(sheet)
-    rows.with_columns(digit=digits.target[target[rows["row"] - 1]]).write_csv(sheet)
-    second = adapt(*task, Fitting(seed=seed, labels=[str(sheet)]), out / "with-labels")
-    return cast("tuple[Summary, Summary]", (first, second))
+    rows.with_columns(digit=truth[picked := rows["row"] - 1]).write_csv(sheet)
+    second, taught = run(out / "with-labels", sheet)
+    return Demo(
+        first,
+        second,
+        unadapted=np.mean(model.estimator.predict_source_only(pixels.drop("id")) == truth),
+        adapted=np.mean(model.predict(pixels) == truth),
+        taught=np.delete(taught.predict(pixels) == truth, picked).mean(),
+    )
 
 
 def _refuse_replacing_other_data(path: Path) -> None:
@@ -60,10 +84,9 @@ def _marker(images: Floats) -> Floats:
     return 0.7 * ndimage.gaussian_filter(smeared, (0, 0.5, 0)).clip(0, _FULL_INK)
 
 
-def _write(path: Path, ids: Ints, images: Floats, labels: Ints) -> None:
+def _table(ids: Ints, images: Floats) -> pl.DataFrame:
     pixels = {
-        f"pixel_{row + 1}_{column + 1}": pl.Series(images[:, row, column].round().astype(int))
+        f"pixel_{row + 1}_{column + 1}": images[:, row, column].round().astype(int)
         for row, column in np.ndindex(*images.shape[1:])
     }
-    with path.open("wb") as file:
-        io.write_csv(file, {"id": pl.Series(ids), **pixels, "digit": pl.Series(labels)})
+    return pl.DataFrame({"id": ids, **pixels})

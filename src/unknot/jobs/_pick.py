@@ -14,8 +14,8 @@ from unknot.jobs._decision import load_model
 from unknot.jobs._predict import opened
 from unknot.jobs._record import collecting_warnings
 from unknot.jobs._stage import stage
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import open_pool
-from unknot.report import Summary
 
 
 def pick(

@@ -16,8 +16,8 @@ from unknot._errors import InputError
 from unknot.data import as_text
 from unknot.jobs._decision import Decision, load_model
 from unknot.jobs._record import collecting_warnings
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import PredictedRows, adapter_of, predict_file
-from unknot.report import Summary
 
 
 class PredictionWriter:
@@ -96,7 +96,7 @@ def _undo_adapting(adapter: Any, path: Path) -> None:
 def relocate(model: Any, folder: Path | None, device: str) -> None:
     """Set where a saved model's network runs, and where its encoder's files now lie."""
     part = model[0] if isinstance(model, Pipeline) else model
-    part = getattr(getattr(adapter_of(model), "_columns", None), "encoder", None) or part
+    part = getattr(getattr(adapter_of(model), "columns_", None), "encoder", None) or part
     is_encoder = hasattr(part, "modality_")
     if folder:
         if not (is_encoder and folder.is_dir()):

@@ -8,7 +8,8 @@ from typing import Any
 
 from unknot import io
 from unknot._errors import QuotingMessage, UnknotWarning
-from unknot.report import Summary
+from unknot.jobs._summary import Summary
+from unknot.report import Pictures
 
 _FOR_PROGRAMMERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 
@@ -44,6 +45,6 @@ def notes_of(*tables: io.Table) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def write_results(folder: Path, summary: Summary, page: str) -> None:
+def write_results(folder: Path, summary: Summary, pictures: Pictures | None = None) -> None:
     (folder / "summary.json").write_text(io.to_json(summary.to_dict()), encoding="utf-8")
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / "report.html").write_text(summary.to_html(pictures), encoding="utf-8")

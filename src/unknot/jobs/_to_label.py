@@ -23,7 +23,7 @@ from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Floats, Ints
 from unknot.data import as_text
-from unknot.estimate.few_labels._picking import Picked
+from unknot.estimate import Picked
 
 ROW, LABEL, KEY = "row", "label", "unknot_key"
 # The chance of being picked, the round, the turn in that round's draw, and the digest.

@@ -41,7 +41,9 @@ class ShardedTarget:
             raise InputError("A Dask target needs an active dask.distributed Client.")
         blocks = [b for b, n in zip(X.to_delayed().ravel(), X.chunks[0], strict=True) if n]
         per_shard = memory * min(1, len(self._client.nthreads()) / len(blocks))
-        shared = delayed(_Setting(columns, sources, reg, per_shard, tol, len(X)), traverse=False)
+        shared = delayed(
+            _ShardSetting(columns, sources, reg, per_shard, tol, len(X)), traverse=False
+        )
         self._shards = self._client.compute([delayed(_shard)(b, shared) for b in blocks])
 
     def step(self, logits: Floats) -> tuple[Floats, Floats]:
@@ -58,7 +60,7 @@ class ShardedTarget:
         return add(self._client.gather(parts))
 
 
-class _Setting:
+class _ShardSetting:
     """What every shard needs. As one opaque task it reaches each worker once."""
 
     def __init__(
@@ -67,7 +69,7 @@ class _Setting:
         self.columns, self.n_rows, self.problem = columns, n_rows, (sources, reg, memory, tol)
 
 
-def _shard(block: Any, setting: _Setting) -> Shard:
+def _shard(block: Any, setting: _ShardSetting) -> Shard:
     rows = setting.columns.finite(setting.columns.encode(block, "X_target"))
     return Shard(rows, np.full(len(rows), 1 / setting.n_rows), *setting.problem)
 

@@ -20,7 +20,6 @@ from unknot.data._feature import Kind
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._alerts import Rule, fired, has_gone_silent, parse_rules
-from unknot.estimate._assessment import Assessment
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import attribute, feature_effects, worst_segments
 from unknot.estimate._proportions import Proportions
@@ -41,6 +40,7 @@ from unknot.monitor._logged import (
 )
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
+from unknot.results import Assessment
 
 
 @storable("monitor.monitor")

@@ -1,50 +1,25 @@
-"""The typed summary, and the words, figures and pages that are drawn from it."""
+"""How results are drawn: as text, pages, frames and plots. It imports no result type.
 
+Matplotlib, Jinja and Polars load when something is first drawn with them.
+"""
+
+from unknot.report._comparison import Comparison, Line
 from unknot.report._figures import DomainMap
-from unknot.report._monitor_verdict import MonitorVerdict
-from unknot.report._monitoring import findings_of, summarise
-from unknot.report._numbers import METRIC_NAMES, percent, points, span
-from unknot.report._page import Example, Pictures, render, render_diagnosis
-from unknot.report._steps import NextStep
-from unknot.report._summary import (
-    Accuracy,
-    Change,
-    Column,
-    Findings,
-    Group,
-    Grouping,
-    Interval,
-    Scores,
-    Source,
-    Summary,
-    Words,
-)
-from unknot.report._verdict import Verdict
+from unknot.report._numbers import METRIC_NAMES, figure, percent, points, span
+from unknot.report._page import Example, Pictures, render
+from unknot.report._readable import Readable
 
 __all__ = [
     "METRIC_NAMES",
-    "Accuracy",
-    "Change",
-    "Column",
+    "Comparison",
     "DomainMap",
     "Example",
-    "Findings",
-    "Group",
-    "Grouping",
-    "Interval",
-    "MonitorVerdict",
-    "NextStep",
+    "Line",
     "Pictures",
-    "Scores",
-    "Source",
-    "Summary",
-    "Verdict",
-    "Words",
-    "findings_of",
+    "Readable",
+    "figure",
     "percent",
     "points",
     "render",
-    "render_diagnosis",
     "span",
-    "summarise",
 ]

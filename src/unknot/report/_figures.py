@@ -125,6 +125,6 @@ def thumbnail(pixels: Array) -> str:
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 
 
-def shorten(name: str) -> str:
+def shorten(name: str, most: int = 16) -> str:
     name = "".join(character for character in name if character.isprintable())
-    return name if len(name) <= 16 else name[:15] + "…"
+    return name if len(name) <= most else name[: most - 1] + "…"

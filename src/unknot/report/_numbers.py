@@ -1,6 +1,8 @@
 """Figures as people read them."""
 
-from unknot.report._summary import Interval
+import math
+
+from unknot._interval import Interval
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -15,7 +17,7 @@ METRIC_NAMES = {
 
 def percent(fraction: float | None, digits: int = 0) -> str:
     """With a further digit where a share would otherwise round to all or nothing."""
-    if fraction is None:
+    if fraction is None or math.isnan(fraction):
         return "–"
     margin = min(fraction, 1 - fraction) * 10 ** (digits + 2)
     return f"{100 * fraction:.{digits + (0.05 <= margin < 0.5)}f}%"
@@ -23,6 +25,13 @@ def percent(fraction: float | None, digits: int = 0) -> str:
 
 def span(estimate: Interval) -> str:
     return f"{percent(estimate.low).rstrip('%')} to {percent(estimate.high)}"
+
+
+def figure(found: Interval | None) -> str:
+    """With its range, if it has one."""
+    if found is None:
+        return "–"
+    return percent(found.value, 1) + f" ({span(found)})" * (found.width > 0)
 
 
 def points(difference: float) -> str:

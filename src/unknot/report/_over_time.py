@@ -1,4 +1,4 @@
-"""Figures of the groups of ``unknot diagnose``, side by side or over time."""
+"""Figures of groups of rows, side by side or over time."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from markupsafe import Markup
 
+from unknot._interval import Interval
 from unknot._typing import Floats
-from unknot.report._figures import INK, LINE, SOURCE, TARGET, canvas, class_colours, shorten, svg
-from unknot.report._numbers import METRIC_NAMES
-from unknot.report._summary import Grouping, Interval, Summary
+from unknot.report._comparison import Comparison
+from unknot.report._figures import INK, LINE, SOURCE, TARGET, canvas, shorten, svg
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,83 +19,40 @@ _SIZE, _CROWDED, _LEAST_SPAN = (4.4, 2.5), 16, 10
 _AXIS_CHARACTERS = 40
 
 
-def metric_by_group(summary: Summary, metric: str) -> Markup:
-    """The estimate with its range, the source's value, each limit, and what labels measured."""
-    by = summary.by
-    assert by is not None
-    estimated = _columns([(group.estimated_metrics or {})[metric] for group in by.groups])
-    best = _columns([(group.metrics or {})[metric] for group in by.groups])
-    measured = np.where([group.metrics_basis == "labels" for group in by.groups], best, np.nan)
-    fired = np.array([any(a.metric == metric for a in group.alerts) for group in by.groups])
-    at, size = np.arange(len(by.groups)), float(np.clip(120 / len(by.groups), 2.5, 6))
-    with canvas(f"groups-{metric}", _SIZE) as axes:
-        if (source := (summary.source_metrics or {})[metric]) is not None:
-            axes.axhline(100 * source, color=SOURCE, lw=1.1, ls="--")
-        for rule in (rule for rule in summary.alert_rules if rule["metric"] == metric):
-            axes.axhline(100 * rule["limit"], color=LIMIT, lw=1.1)
-        _ranges(axes, by, estimated, TARGET, size)
+def by_group(table: Comparison, is_ordered: bool, limits: Sequence[float] = ()) -> Markup:
+    """Each line's estimate and measurement, the source's value, and a ring for any remark."""
+    lines, at = table.lines, np.arange(len(table.lines))
+    value, low, high = _columns([line.estimated for line in lines])
+    measured = _columns([line.measured for line in lines])
+    fired = np.array([bool(line.remark) for line in lines])
+    size = float(np.clip(120 / len(at), 2.5, 6))
+    with canvas(table.title, _SIZE) as axes:
+        if lines[0].source is not None:
+            axes.axhline(100 * lines[0].source, color=SOURCE, lw=1.1, ls="--")
+        for limit in limits:
+            axes.axhline(100 * limit, color=LIMIT, lw=1.1)
+        if is_ordered and len(at) > 1:
+            axes.fill_between(at, low, high, color=TARGET, alpha=0.22, lw=0)
+            axes.plot(value, "o-", color=TARGET, lw=1.4, ms=size * (len(at) <= 2 * _CROWDED), mew=0)
+        else:
+            axes.vlines(at, low, high, color=TARGET, lw=1.2 * size, alpha=0.35)
+            axes.plot(value, "o", color=TARGET, ms=size, mew=0)
         axes.vlines(at, measured[1], measured[2], color=INK, lw=0.9)
         axes.plot(at, measured[0], "D", color=INK, ms=0.75 * size, mew=0)
-        axes.plot(at[fired], best[0, fired], "o", color=LIMIT, mfc="none", ms=1.9 * size, mew=1)
-        _frame(axes, by)
-        return svg(axes, f"{METRIC_NAMES[metric]} in each {by.unit}")
-
-
-def shown_classes(summary: Summary) -> dict[str, str]:
-    """The classes whose shares are drawn, with their colours."""
-    if summary.positive is not None:
-        return {summary.positive: TARGET}
-    largest = sorted(summary.classes, key=lambda name: -summary.proportions[name])[:6]
-    return dict(zip(largest, class_colours([1.0] * len(largest)), strict=True))
-
-
-def mix_by_group(summary: Summary) -> Markup:
-    by = summary.by
-    assert by is not None
-    size = float(np.clip(120 / len(by.groups), 2.5, 6))
-    with canvas("groups-mix", _SIZE) as axes:
-        for name, colour in shown_classes(summary).items():
-            shares = [
-                [
-                    (side or g.proportions)[name]
-                    for side in (g.proportions, g.proportions_low, g.proportions_high)
-                ]
-                for g in by.groups
-            ]
-            level = 100 * summary.source_proportions[name]
-            axes.axhline(level, color=SOURCE if summary.positive else colour, lw=1.1, ls="--")
-            _ranges(axes, by, 100 * np.array(shares).T, colour, size)
-            seen = [(g.target_proportions or {}).get(name, np.nan) for g in by.groups]
-            axes.plot(
-                100 * np.array(seen),
-                "D",
-                color=INK if summary.positive else colour,
-                ms=0.75 * size,
-                mew=0,
-            )
-        _frame(axes, by)
-        return svg(axes, f"The class mix in each {by.unit}")
+        best = np.where(np.isnan(measured[0]), value, measured[0])
+        axes.plot(at[fired], best[fired], "o", color=LIMIT, mfc="none", ms=1.9 * size, mew=1)
+        _frame(axes, [shorten(line.name) for line in lines], is_ordered)
+        return svg(axes, table.title)
 
 
 def _columns(figures: Sequence[Interval | None]) -> Floats:
     return 100 * np.array([(f.value, f.low, f.high) if f else (np.nan,) * 3 for f in figures]).T
 
 
-def _ranges(axes: "Axes", by: Grouping, figures: Floats, colour: str, size: float) -> None:
-    (value, low, high), at = figures, np.arange(len(by.groups))
-    if by.ordered and len(at) > 1:
-        axes.fill_between(at, low, high, color=colour, alpha=0.22, lw=0)
-        axes.plot(value, "o-", color=colour, lw=1.4, ms=size * (len(at) <= 2 * _CROWDED), mew=0)
-    else:
-        axes.vlines(at, low, high, color=colour, lw=1.2 * size, alpha=0.35)
-        axes.plot(value, "o", color=colour, ms=size, mew=0)
-
-
-def _frame(axes: "Axes", by: Grouping) -> None:
-    names = [shorten(group.name) for group in by.groups]
+def _frame(axes: "Axes", names: list[str], is_ordered: bool) -> None:
     fitting = max(_AXIS_CHARACTERS // (max(map(len, names)) + 2), 2)
     # Sites have no order to read between the ticks, so more of them are named, at a slant.
-    slanted = not by.ordered and len(names) > fitting
+    slanted = not is_ordered and len(names) > fitting
     step = -(-len(names) // (_CROWDED if slanted else fitting))
     ticks = np.arange(len(names))[::-step][::-1]
     labels = [names[index] for index in ticks]

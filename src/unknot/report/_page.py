@@ -1,19 +1,17 @@
 """Self-contained HTML pages."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
-
-import jinja2
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from unknot._typing import Array
 from unknot._version import __version__
 from unknot.report import _figures, _numbers, _over_time
-from unknot.report._monitor_verdict import MonitorVerdict
-from unknot.report._steps import FAULTS
-from unknot.report._summary import Summary
-from unknot.report._verdict import Verdict
+
+if TYPE_CHECKING:
+    import jinja2
 
 
 class Example(NamedTuple):
@@ -39,24 +37,15 @@ class Pictures:
         return Pictures(self.map if self.map and self.map.variance_shown < 0.95 else None)
 
 
-def render(summary: Summary, pictures: Pictures | None = None) -> str:
-    """The page of the summary's command."""
-    verdict = (MonitorVerdict if summary.command == "diagnose" else Verdict)(summary)
-    context: dict[str, Any] = {"s": summary, "verdict": verdict, "pictures": pictures or Pictures()}
-    return _render(f"{summary.command}.html", **context)
-
-
-def render_diagnosis(diagnosis: Mapping[str, Any], *, fragment: bool = False) -> str:
-    """The page for ``Diagnosis.to_dict()``, or with ``fragment`` its body for a notebook."""
-    return _render("bound.html", d=diagnosis, fragment=fragment)
-
-
-def _render(template: str, **context: Any) -> str:
-    return _environment().get_template(template).render({"fragment": False} | context)
+def render(template: str, *, whole: bool = False, **context: Any) -> str:
+    """A ``whole`` page, or its body for a notebook. The template reads the results as they are."""
+    return _environment().get_template(template).render(context, whole=whole)
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("unknot.report"),
         autoescape=True,
@@ -65,15 +54,13 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"version": __version__, "figures": _figures, "FAULTS": FAULTS}
+    environment.globals |= {"version": __version__, "figures": _figures, "over_time": _over_time}
     environment.globals["METRIC_NAMES"] = _numbers.METRIC_NAMES
-    environment.globals["over_time"] = _over_time
     environment.filters |= {
         "percent": _numbers.percent,
-        "span": _numbers.span,
         "points": _numbers.points,
         "number": _numbers.number,
-        "term": lambda value: "–" if value is None else f"{float(value):.3f}",
+        "term": lambda value: "–" if value is None or math.isnan(value) else f"{float(value):.3f}",
         "thousands": "{:,}".format,
         "css": lambda fraction: f"{100 * min(max(fraction, 0), 1):.2f}%",
         "outline": _outline,

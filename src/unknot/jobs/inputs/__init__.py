@@ -10,6 +10,7 @@ import unknot
 from unknot import io
 from unknot._errors import InputError, ModelUnavailableError
 from unknot.data import are_pixels
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs._monitored import monitor_pool
 from unknot.jobs.inputs._network import NetworkTask, is_neural, predict_images
 from unknot.jobs.inputs._photographs import (
@@ -21,7 +22,6 @@ from unknot.jobs.inputs._photographs import (
 from unknot.jobs.inputs._tables import TableTask, predict_table, table_pool
 from unknot.jobs.inputs._task import AdaptTask, Emit, Fit, Fitting, Pool, PredictedRows
 from unknot.persist import format1
-from unknot.report import Summary
 
 __all__ = [
     "AdaptTask",
@@ -92,7 +92,7 @@ def open_pool(model: Any, name: str, path: str, dialect: io.Dialect) -> Pool:
         return monitor_pool(model, path, dialect)
     adapter = adapter_of(model)
     is_adapted = isinstance(adapter, unknot.AutoAdapter) and hasattr(adapter, "shift_")
-    if not is_adapted or format1.TableModel.of(adapter):
+    if not is_adapted or format1.StoredTableModel.of(adapter):
         raise InputError(
             f"{name} cannot pick rows. Give a monitor, or a model that this version of unknot "
             "adapted to a target with the default method and no --network."

@@ -9,9 +9,9 @@ from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Ints
 from unknot.jobs._scores import shares
+from unknot.jobs._summary import Summary
 from unknot.jobs._to_label import SheetLabels
 from unknot.jobs.inputs._task import Fitting
-from unknot.report import Source, Summary
 
 
 class ImageTask:
@@ -42,7 +42,7 @@ class ImageTask:
         sizes = {path: sum(map(bool, part.labels or [])) for path, part in sources.items()}
         self._inputs = Summary(
             command="adapt",
-            sources=[Source(name=name, rows=rows) for name, rows in sizes.items()],
+            sources=[{"name": name, "rows": rows} for name, rows in sizes.items()],
             target=target_path,
             classes=self.classes,
             n_source=len(labelled),

@@ -3,23 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 import unknot
 from unknot import io
 from unknot._cluster import connect
 from unknot._errors import InputError
+from unknot._interval import Interval, fraction
 from unknot._labels import MISSING
 from unknot._typing import Floats, Ints
-from unknot.adapt._named import make_adapter
-from unknot.estimate.few_labels import _labelled
-from unknot.jobs._bound import with_few_labels
-from unknot.jobs._decision import Decision, Estimator, Probabilities
-from unknot.jobs._scores import accuracy, by_class
+from unknot.adapt import make_adapter
+from unknot.bounds import Diagnosis
+from unknot.estimate import Labelled
+from unknot.jobs._decision import Decision
 from unknot.jobs._stage import stage
 from unknot.jobs._to_label import SheetLabels, read_labelled
 from unknot.jobs.inputs._task import Fitting
-from unknot.report import Accuracy, Change, Column, Interval, Scores, Summary
+from unknot.outcomes import Batch, label_mass
+from unknot.results import Assessment, with_few_labels
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,14 @@ class FitInputs:
     given: SheetLabels | None
     encoder: Any = None
     repair: Sequence[str] = ()
+
+
+class Probabilities(NamedTuple):
+    """Both models' probabilities for some target rows, and the best guess of their labels."""
+
+    proba: Floats
+    unadapted: Floats
+    posteriors: Floats
 
 
 @dataclass(frozen=True)
@@ -88,53 +99,63 @@ class Judged:
     def guesses(self) -> Probabilities:
         return self.guess(self.problem.X_target)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
-        judge, X, guesses = self.judge, self.problem.X_target, self.guesses
-        before = Accuracy.from_dict(judge.source_only_accuracy_.to_dict())
-        summary = replace(
-            summary,
-            shift=Change.from_dict(judge.shift_.to_dict()),
-            proportions=by_class(summary.classes, self.adapter.proportions_),
-            source_accuracy=accuracy(judge.source_proba_.argmax(axis=1), self.problem.codes),
-            source_only=Scores(estimated_accuracy=before),
-        )
-        columns = [Column(**vars(column)) for column in judge.shift_.columns]
-        if self.adapter is judge:
-            estimate = judge.estimated_accuracy_
-            summary = replace(
-                summary,
-                adapted=judge.adapted_,
-                estimated_gain=Interval.of(judge.estimated_gain_),
-                remedies=judge.remedies_,
-            )
-        else:
-            estimate = judge.accuracy_of(X, guesses.proba)
-            columns = [replace(column, remedy=None) for column in columns]
-        summary = replace(summary, columns=columns)
+    def assess(self, decision: Decision) -> Assessment:
+        judge, problem, proba = self.judge, self.problem, self.guesses.proba
+        found, X, classes = judge.assess(problem.X_target), problem.X_target, judge.classes_
+        if self.adapter is not judge:
+            found = _for_another_method(found, self.adapter.proportions_)
+        elif decision.threshold is None and decision.positive in (None, 1):
+            return found
+
+        positive = None if decision.positive is None else classes.tolist()[decision.positive]
+        source = Batch.of(judge.source_proba_, decision.of(judge.source_proba_))
+        mass = label_mass(problem.codes, len(classes), problem.weights)
+        reference = replace(source, positive=decision.positive).predictions.values(mass)
+        metrics = judge.metrics_of(X, proba, classes[decision.of(proba)], positive)
+        accuracy, before = found.estimated_accuracy, found.source_only_accuracy
+        if self.adapter is not judge or decision.threshold is not None:
+            accuracy = judge.accuracy_of(X, label_mass(decision.of(proba), len(classes)))
+        if decision.threshold is not None:
+            decided = label_mass(decision.of(self.guesses.unadapted), len(classes))
+            before = judge.accuracy_of(X, decided, unadapted=True)
+        metrics["accuracy"] = Interval(accuracy.value, accuracy.low, accuracy.high)
+        has_gain = decision.threshold is None or found.adapted is False
         return replace(
-            summary, estimated_accuracy=Accuracy.from_dict(estimate.to_dict())
-        ), self.metrics
-
-    def metrics(self, decision: Decision, unadapted: bool) -> Any:
-        proba = self.guesses.unadapted if unadapted else self.guesses.proba
-        classes = self.judge.classes_
-        positive = None if decision.positive is None else classes[decision.positive]
-        decided = classes[decision.of(proba)]
-        return self.judge.metrics_of(self.problem.X_target, proba, decided, positive, unadapted)
-
-    def measure_bound(self, diagnosis: dict[str, Any]) -> dict[str, Any]:
-        """Fill in the terms that need labels from those that were given, if it lacks them."""
-        problem = self.problem
-        if problem.given is None or diagnosis["label_entanglement"] is not None:
-            return diagnosis
-        outputs = self.guesses.unadapted
-        codes, picked = problem.given.among(problem.positions)
-        labelled = _labelled.Labelled.of(outputs, outputs.argmax(axis=1), codes, picked)
-        found = with_few_labels(
-            diagnosis, self.judge.source_proba_, problem.codes, outputs, labelled
+            found,
+            metrics=metrics,
+            estimated=metrics,
+            reference=dict.fromkeys(metrics) | {n: fraction(x) for n, x in reference.items()},
+            positive=positive,
+            threshold=decision.threshold,
+            estimated_accuracy=accuracy,
+            source_only_accuracy=before,
+            estimated_gain=found.estimated_gain if has_gain else None,
         )
-        lacking = {name: why for name, why in found["not_computed"].items() if found[name] is None}
-        return found | {"n_labelled": len(problem.given.answered), "not_computed": lacking}
+
+    def measure_bound(self, diagnosis: Diagnosis) -> Diagnosis:
+        """Fill in the terms that need labels from those that were given, if it lacks them."""
+        problem, outputs = self.problem, self.guesses.unadapted
+        if problem.given is None or diagnosis.label_entanglement is not None:
+            return diagnosis
+        codes, picked = problem.given.among(problem.positions)
+        labelled = Labelled.of(outputs, outputs.argmax(axis=1), codes, picked)
+        source = self.judge.source_proba_
+        return with_few_labels(diagnosis, source, problem.codes, outputs, labelled)
+
+
+def _for_another_method(found: Assessment, shares: Floats) -> Assessment:
+    """Its own class mix, and none of the default's remedies."""
+    columns = tuple(replace(column, remedy=None) for column in found.shift.columns)
+    found = replace(with_mix(found, shares), shift=replace(found.shift, columns=columns))
+    return replace(found, adapted=None, estimated_gain=None, remedies=[])
+
+
+def with_mix(found: Assessment, shares: Floats) -> Assessment:
+    """The ranges stretch to hold a method's own estimate of the class mix."""
+    mix = found.estimated_proportions
+    low, high = np.minimum(mix.low, shares), np.maximum(mix.high, shares)
+    mix = replace(mix, values=shares, low=low, high=high)
+    return replace(found, proportions=mix, estimated_proportions=mix)
 
 
 def read_given(

@@ -14,13 +14,15 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
-from unknot.estimate import Assessment
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Decision, Estimator
-from unknot.jobs._scores import accuracy, by_class
+from unknot.jobs._decision import Decision
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs._images import ImageTask
+from unknot.jobs.inputs._judged import with_mix
 from unknot.jobs.inputs._task import Emit, Fitting, PredictedRows
-from unknot.report import Accuracy, Change, Pictures, Scores, Summary
+from unknot.outcomes import spanning
+from unknot.report import Pictures
+from unknot.results import Assessment
 
 if TYPE_CHECKING:
     from unknot.deep import DeepAdapter
@@ -32,7 +34,7 @@ _THUMBNAILS = 8
 _HELD_SHARE, _MOST_HELD = 0.15, 2000
 _ROUGH = (
     "Accuracy is estimated from each network's confidence. Adapting raises confidence whether or "
-    "not it helps, so the adapted range reaches down to the unadapted one's."
+    "not it helps, so the adapted ranges hold the unadapted ones too."
 )
 
 
@@ -86,7 +88,8 @@ class NetworkTask(ImageTask):
 
     def describe(self) -> Summary:
         summary, held = super().describe(), io.counted(len(self.held.codes), "source image")
-        notes = [*summary.notes, f"{held} stayed out of training, to score."]
+        notes = [*summary.notes, f"{held} stayed out of training, to score.", _ROUGH]
+        summary = replace(summary, method=str(self.model.method), network=str(self.model.network))
         return replace(summary, image_shape=list(self.target.pixels.shape[1:]), notes=notes)
 
     def fit(self) -> "NetworkFit":
@@ -121,34 +124,28 @@ class NetworkFit:
         names = {"image": pl.Series(self.task.target.names)}
         yield PredictedRows(names, self.after.target, self.before.target)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
+    def assess(self, decision: Decision) -> Assessment:
         """With no estimate of the gain, since confidence cannot give one."""
-        codes = self.task.held.codes
-        checks = [self._check(scored, Decision(None, None)) for scored in (self.before, self.after)]
-        before, after = (Accuracy.from_dict(c.estimated_accuracy.to_dict()) for c in checks)
-        summary = replace(
-            summary,
-            method=str(self.model.method),
-            network=str(self.model.network),
-            history=self.model.history_,
-            shift=Change.from_dict(checks[0].shift.to_dict()),
-            proportions=by_class(summary.classes, self.model.proportions_),
-            source_accuracy=accuracy(self.before.source.argmax(1), codes),
-            estimated_accuracy=replace(after, low=min(before.low, after.low)),
-            source_only=Scores(estimated_accuracy=before),
-            notes=[*summary.notes, _ROUGH],
-        )
-        return (
-            summary,
-            lambda decision, unadapted: (
-                self._check(self.before if unadapted else self.after, decision).metrics
-            ),
+        before, after = (self._check(scored, decision) for scored in (self.before, self.after))
+        metrics = spanning(after.estimated, before.estimated)
+        ends = vars(metrics["accuracy"])
+        return replace(
+            with_mix(after, self.model.proportions_),
+            metrics=metrics,
+            estimated=metrics,
+            reference=before.reference,
+            estimated_accuracy=replace(after.estimated_accuracy, **ends),
+            source_only_accuracy=before.estimated_accuracy,
+            shift=replace(before.shift, columns=()),  # Nobody can act on single pixels.
+            effects={},
+            segments=[],
         )
 
     def _check(self, scored: _Scored, decision: Decision) -> Assessment:
-        held, classes = self.task.held, range(len(self.task.classes))
-        monitor = unknot.Monitor(decision.threshold, decision.positive, list(classes))
-        monitor.fit(scored.source, held.codes, _some_pixels(held.pixels))
+        held, names = self.task.held, io.typed(self.task.classes)
+        positive = None if decision.positive is None else names.tolist()[decision.positive]
+        monitor = unknot.Monitor(decision.threshold, positive, names)
+        monitor.fit(scored.source, names[held.codes], _some_pixels(held.pixels))
         return monitor.check(scored.target, _some_pixels(self.task.target.pixels))
 
     def explain(
@@ -156,7 +153,7 @@ class NetworkFit:
     ) -> tuple[Summary, Pictures]:
         """The adapted network's bound, and the images of its most entangled pairs."""
         held, target = self.task.held, self.task.target
-        diagnosis = diagnose_outputs(
+        diagnosis, places = diagnose_outputs(
             self.after.source,
             held.codes,
             self.after.target,
@@ -165,13 +162,13 @@ class NetworkFit:
             (held.names.__getitem__, self.task.target_names.__getitem__),
             target_proportions=self.model.proportions_,
             max_outputs=_MOST_OUTPUTS,
-            keep_rows=True,
         )
         pairs = [
-            (held.pixels[pair.pop("source_row")], target.pixels[pair.pop("target_row")])
-            for pair in diagnosis["entangled_pairs"]
+            (held.pixels[pair.source_row], target.pixels[pair.target_row])
+            for pair in diagnosis.entangled_pairs[:_THUMBNAILS]
         ]
-        return replace(summary, diagnosis=diagnosis), Pictures(pairs=pairs[:_THUMBNAILS])
+        summary = replace(summary, diagnosis=diagnosis, places=places, history=self.model.history_)
+        return summary, Pictures(pairs=pairs)
 
 
 def predict_images(model: Any, path: str, emit: Emit) -> Summary:

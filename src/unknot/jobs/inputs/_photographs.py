@@ -12,16 +12,18 @@ import unknot
 from unknot import io
 from unknot._errors import InputError
 from unknot._typing import Array, Ints
-from unknot.adapt._named import make_adapter
+from unknot.adapt import make_adapter
 from unknot.data import as_seen, from_array, opened, sample_rows
 from unknot.jobs import _compare
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Estimator
+from unknot.jobs._decision import Decision
 from unknot.jobs._stage import stage
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs._images import ImageTask
 from unknot.jobs.inputs._judged import FitInputs, Judged, read_given
 from unknot.jobs.inputs._task import Emit, Fitting, Picker, Pool, PredictedRows, picker
-from unknot.report import Example, Pictures, Summary
+from unknot.report import Example, Pictures
+from unknot.results import Assessment
 
 if TYPE_CHECKING:
     from unknot.deep import Encoder
@@ -107,16 +109,16 @@ class PhotographFit:
         guesses, names = self.judged.guesses, {"image": pl.Series(self.task.target.names)}
         yield PredictedRows(names, guesses.proba, guesses.unadapted if unadapted else None)
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
-        summary, guesses = self.judged.estimate(summary)
-        return replace(summary, columns=[]), guesses  # Nobody can act on an embedding's axes.
+    def assess(self, decision: Decision) -> Assessment:
+        found = self.judged.assess(decision)  # Nobody can act on an embedding's axes.
+        return replace(found, shift=replace(found.shift, columns=()))
 
     def explain(
         self, summary: Summary, predicted: Ints, labels: io.Labels | None
     ) -> tuple[Summary, Pictures]:
         """The unadapted model's bound, a map of the embeddings, and images to look at."""
         task, before = self.task, self.judged.guesses.unadapted
-        diagnosis = diagnose_outputs(
+        diagnosis, places = diagnose_outputs(
             self.judged.judge.source_proba_,
             task.codes,
             before,
@@ -126,18 +128,18 @@ class PhotographFit:
             target_posteriors=self.judged.guesses.posteriors,
             target_proportions=self.judged.judge.proportions_,
             max_outputs=_MOST_OUTPUTS,
-            keep_rows=True,
         )
         pairs = [
-            (task.items[pair.pop("source_row")], task.target.items[pair.pop("target_row")])
-            for pair in diagnosis["entangled_pairs"]
+            (task.items[pair.source_row], task.target.items[pair.target_row])
+            for pair in diagnosis.entangled_pairs
         ]
         pictures = Pictures(
             map=_compare.draw_map(task.X, task.codes, task.X_target, predicted, task.fitting.seed),
             pairs=[(_pixels(source), _pixels(target)) for source, target in pairs[:_PAIRS]],
             examples=self._examples(before.argmax(axis=1)),
         )
-        return replace(summary, diagnosis=self.judged.measure_bound(diagnosis)), pictures
+        diagnosis = self.judged.measure_bound(diagnosis)
+        return replace(summary, diagnosis=diagnosis, places=places), pictures
 
     def _examples(self, unadapted: Ints) -> dict[str, list[Example]]:
         task, classes = self.task, self.task.classes

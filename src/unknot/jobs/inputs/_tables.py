@@ -12,16 +12,19 @@ from unknot._cluster import connect
 from unknot._labels import MISSING
 from unknot._progress import track
 from unknot._typing import Ints
+from unknot.bounds import Diagnosis
 from unknot.jobs import _compare, _record
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Estimator
+from unknot.jobs._decision import Decision
 from unknot.jobs._scores import by_class
 from unknot.jobs._stage import stage
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs._judged import FitInputs, Judged, read_given
 from unknot.jobs.inputs._task import Emit, Fitting, Picker, Pool, PredictedRows, picker
 from unknot.jobs.inputs._texts import changed_texts, text_encoder, with_words
 from unknot.persist import format1
-from unknot.report import Pictures, Source, Summary
+from unknot.report import Pictures
+from unknot.results import Assessment
 
 
 class TableTask:
@@ -84,7 +87,7 @@ class TableTask:
         sizes = zip(sources.domain_names, counts.sum(axis=1).tolist(), strict=True)
         return Summary(
             command="adapt",
-            sources=[Source(name=name, rows=rows) for name, rows in sizes],
+            sources=[{"name": name, "rows": rows} for name, rows in sizes],
             target=target.table.name,
             label=sources.schema.label,
             classes=self.classes,
@@ -121,25 +124,28 @@ class TableFit:
                 {name: rows.cells[name] for name in target.encoder.ids}, proba, before
             )
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
-        return self.judged.estimate(summary)
+    def assess(self, decision: Decision) -> Assessment:
+        return self.judged.assess(decision)
 
     def explain(
         self, summary: Summary, predicted: Ints, labels: io.Labels | None
     ) -> tuple[Summary, Pictures]:
         sources, target = self.task.sources, self.task.target
-        columns = self.judge._columns
+        columns = self.judge.columns_
         X, X_target = map(columns.encode, (sources.X, target.X))
-        summary = _compare.with_features(summary, columns.features, X.dense, X_target.dense)
+        moved = {column.name for column in self.judge.shift_.columns}
+        shown = _compare.distributions(moved, columns.features, X.dense, X_target.dense)
         finite, seed = columns.finite, self.task.fitting.seed
         view = _compare.draw_map(
             finite(X), sources.codes, finite(X_target), predicted[target.positions], seed
         )
-        summary = replace(summary, diagnosis=self.judged.measure_bound(self._diagnose(labels)))
+        diagnosis, places = self._diagnose(labels)
+        diagnosis = self.judged.measure_bound(diagnosis)
+        summary = replace(summary, diagnosis=diagnosis, places=places, distributions=shown)
         summary = with_words(summary, self.judge, is_used=self.judged.adapter is self.judge)
         return summary, Pictures(map=view, texts=changed_texts(summary, self.judge, target.X))
 
-    def _diagnose(self, labels: io.Labels | None) -> dict[str, Any]:
+    def _diagnose(self, labels: io.Labels | None) -> tuple[Diagnosis, list[tuple[str, str]]]:
         """The bound for the source-only model, whose outputs in both domains are comparable."""
         sources, target = self.task.sources, self.task.target
         # The sample would miss most of a few labelled rows.
@@ -184,7 +190,7 @@ def table_pool(model: Any, name: str, path: str, dialect: io.Dialect) -> Pool:
 
 
 def predict_table(model: Any, name: str, path: str, dialect: io.Dialect, emit: Emit) -> Summary:
-    if released := format1.TableModel.of(model):
+    if released := format1.StoredTableModel.of(model):
         table = io.open_table(path, dialect, released.schema.migrated().expected)
         missing = released.predict_table(table, lambda ids, proba: emit(PredictedRows(ids, proba)))
     else:

@@ -8,10 +8,12 @@ import polars as pl
 
 from unknot import io
 from unknot._typing import Floats, Ints
-from unknot.estimate.few_labels._picking import Picked
-from unknot.jobs._decision import Estimator
+from unknot.estimate import Picked
+from unknot.jobs._decision import Decision
+from unknot.jobs._summary import Summary
 from unknot.jobs._to_label import SheetLabels
-from unknot.report import Pictures, Summary
+from unknot.report import Pictures
+from unknot.results import Assessment
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ class Fit(Protocol):
     def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
         """Every target row in order, on request by the unadapted model too."""
 
-    def estimate(self, summary: Summary) -> tuple[Summary, Estimator]:
-        """Add the shift, and the estimates for the most likely class."""
+    def assess(self, decision: Decision) -> Assessment:
+        """Without the target's own labels."""
 
     def explain(
         self, summary: Summary, predicted: Ints, labels: io.Labels | None

@@ -9,8 +9,8 @@ import polars as pl
 import unknot
 from unknot._errors import InputError
 from unknot.data import sample_rows
+from unknot.jobs._summary import Summary
 from unknot.jobs.inputs._task import Fitting
-from unknot.report import Summary, Words
 
 _SEARCHED_ROWS, _EXAMPLES = 1_000, 5
 
@@ -27,13 +27,13 @@ def with_words(summary: Summary, judge: Any, *, is_used: bool) -> Summary:
     """``is_used`` is False where another method makes the predictions, which no word moved."""
     if not hasattr(judge, "words_"):
         return summary
-    words = Words.from_dict(judge.words_.to_dict())
-    if (encoder := judge._columns.encoder) is not None:
+    words = judge.words_
+    if (encoder := judge.columns_.encoder) is not None:
         notes = [*summary.notes, f"The texts were also embedded by {encoder.name_}."]
         summary = replace(
             summary, encoder=encoder.name_, encoder_revision=encoder.revision_, notes=notes
         )
-    return replace(summary, words=words if is_used else replace(words, moved=[]))
+    return replace(summary, words=words if is_used else replace(words, moved=()))
 
 
 def changed_texts(summary: Summary, judge: Any, X: pl.DataFrame) -> list[tuple[str, str]]:

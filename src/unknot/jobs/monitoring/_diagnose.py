@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from unknot import io, persist, report
+from unknot import io, persist
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Ints
-from unknot.estimate._alerts import parse_rules
-from unknot.estimate.few_labels._label_weights import is_even
+from unknot.estimate import is_even, parse_rules
 from unknot.jobs import _record
-from unknot.jobs._scores import shares, warn_of_unknown
+from unknot.jobs._scores import by_class, shares, warn_of_unknown
 from unknot.jobs._stage import stage
+from unknot.jobs._summary import Summary
 from unknot.jobs._to_label import read_labelled
 from unknot.jobs.monitoring._groups import Groups, read_groups
 from unknot.jobs.monitoring._log_bound import diagnose_logs
@@ -30,12 +30,11 @@ from unknot.jobs.monitoring._logs import (
 from unknot.jobs.monitoring._periods import (
     LabelledBatch,
     Periods,
+    check_groups,
     check_unseen,
-    findings_for,
-    with_groups,
 )
 from unknot.monitor import Monitor
-from unknot.report import Source, Summary
+from unknot.results import Commands
 
 MONITOR = "monitor.unknot"
 
@@ -50,6 +49,7 @@ def diagnose(
     alerts: Sequence[str] = (),
     labels: Sequence[str] = (),
     loss: str = "euclidean",
+    typed: Sequence[str] = (),
 ) -> Summary:
     """Write the report, the summary and the monitor into ``out``, or none of them."""
     parse_rules(alerts)
@@ -84,23 +84,37 @@ def diagnose(
             check = check_unseen(monitor, target, y, groups.times[0] if groups else None)
             name = source.table.name if source else source_path
             watched = monitor.watched_.names if monitor.watched_ else []
-            summary = replace(
-                report.summarise(check, findings_for(check, target)),
-                sources=[Source(name=name, rows=check.n_reference)],
+            diagnosis, places = diagnose_logs(monitor, source, logs, y, unknown, check, loss)
+            check, mix, model = check.without_rows(), check.proportions, str(out / MONITOR)
+            classes = [str(label) for label in mix.classes.tolist()]
+            seen = shares(classes, target.y) if check.n_labelled else None
+            # Picked rows are of one file, so of several the last is checked again alone.
+            alone = ["unknot", "diagnose", model, "--target", last := target_paths[-1]]
+            again = alone if len(tables) > 1 else typed
+            commands = Commands(again, last, model, labels, periods.late_labels)
+            summary = Summary(
+                command="diagnose",
+                sources=[{"name": name, "rows": check.n_reference}],
                 target=tables[0].name,
                 targets=[table.name for table in tables],
                 label=monitor.file_columns_.label,
+                classes=classes,
+                n_source=check.n_reference,
+                n_target=check.n_rows,
+                n_target_labelled=check.n_labelled,
+                source_proportions=by_class(classes, mix.source_values),
+                target_proportions=by_class(classes, mix.values) if check.measured else seen,
                 features=[feature for feature in watched if feature not in hidden],
                 set_aside=set_aside,
-                model=str(out / MONITOR),
+                model=model,
                 late_labels=periods.late_labels,
-                diagnosis=diagnose_logs(monitor, source, logs, y, unknown, check, loss),
+                assessment=check,
+                diagnosis=diagnosis,
+                places=places,
+                commands=commands if typed else None,
             )
-            del check
-            if summary.n_target_labelled and summary.target_proportions is None:
-                summary = replace(summary, target_proportions=shares(summary.classes, target.y))
         if groups:
-            summary = with_groups(summary, monitor, target, groups, periods)
+            summary = replace(summary, by=check_groups(monitor, target, groups, periods))
         elif periods.late_labels:
             monitor.update_batch(target.batch, target.y, target.picked)
         if periods.late_labels and not summary.n_target_labelled:
@@ -109,7 +123,7 @@ def diagnose(
         persist.save(monitor, folder / MONITOR)
         read = [source.table, *tables] if source else tables
         summary = replace(summary, warnings=cautions, notes=_record.notes_of(*read) + notes)
-        _record.write_results(folder, summary, report.render(summary))
+        _record.write_results(folder, summary)
     return summary
 
 

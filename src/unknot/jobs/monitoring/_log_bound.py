@@ -1,16 +1,15 @@
 """The entanglement bounds of a model that is known only by its log."""
 
-from typing import Any
-
 import numpy as np
 
 from unknot._labels import MISSING
 from unknot._typing import Ints
+from unknot.bounds import Diagnosis
 from unknot.data import resample, sample_rows
-from unknot.estimate import Assessment
-from unknot.jobs._bound import diagnose_outputs, with_few_labels
+from unknot.jobs._bound import diagnose_outputs
 from unknot.jobs.monitoring._logs import Log, class_names
 from unknot.monitor import Monitor
+from unknot.results import Assessment, with_few_labels
 
 _MOST_ROWS = 500_000
 
@@ -23,7 +22,7 @@ def diagnose_logs(
     unknown: list[str],
     check: Assessment,
     loss: str,
-) -> dict[str, Any]:
+) -> tuple[Diagnosis, list[tuple[str, str]]]:
     """``y`` and the first target's batch hold the rows of all the files."""
     if source and source.labels:
         own = sample_rows(len(source.lines), _MOST_ROWS, seed=0).rows
@@ -42,7 +41,7 @@ def diagnose_logs(
         return targets[file].table.place(targets[file].lines[rows[row] - starts[file]])
 
     labelled, has_labels = check.labelled, bool(np.any(y[rows] != MISSING))
-    record = diagnose_outputs(
+    found, places = diagnose_outputs(
         outputs,
         codes,
         targets[0].batch.outputs[rows],
@@ -53,6 +52,5 @@ def diagnose_logs(
         loss=loss,
     )
     if labelled and check.n_labelled < check.n_rows:
-        source_rows, target = (outputs, codes), targets[0].batch.outputs
-        return with_few_labels(record, *source_rows, target, labelled, loss)
-    return record
+        found = with_few_labels(found, outputs, codes, targets[0].batch.outputs, labelled)
+    return found, places

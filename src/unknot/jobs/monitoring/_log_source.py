@@ -10,11 +10,10 @@ import numpy as np
 from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
-from unknot.bounds._output_columns import Logged
 from unknot.data import ROW_ID, Feature, fold
 from unknot.jobs._decision import find_positive
 from unknot.jobs.monitoring._logs import Log, LogColumns, Logging, feature_encoder, read_batch
-from unknot.monitor import LogFormat, Monitor
+from unknot.monitor import LogFormat, Logged, Monitor
 
 _AN_OUTPUT = re.compile(r"(?i)(y[_ ])?(pred(ict(ed|ions?))?|proba(bility)?)([_ .]|$)")
 

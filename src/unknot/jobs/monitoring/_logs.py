@@ -16,7 +16,7 @@ from unknot._typing import Ints
 from unknot.data import Feature
 from unknot.jobs._decision import find_positive
 from unknot.monitor import CellError, LogFormat, Monitor
-from unknot.outcomes._batch import Batch
+from unknot.outcomes import Batch
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,6 @@ Format 1 stored each object's attributes and relied on constants in the code. Th
 repeated here, and must never change. Nothing here fits: a refitted model is a present-day one.
 """
 
-from unknot.persist.format1._tables import TableModel
+from unknot.persist.format1._tables import StoredTableModel
 
-__all__ = ["TableModel"]
+__all__ = ["StoredTableModel"]

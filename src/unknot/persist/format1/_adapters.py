@@ -13,7 +13,7 @@ from unknot._typing import Array, Floats
 from unknot.estimate._guess import Guess, Guesser
 from unknot.outcomes._batch import Batch
 from unknot.persist import _schema
-from unknot.persist.format1._classifiers import Calibrated, Model
+from unknot.persist.format1._classifiers import StoredCalibrated, StoredModel
 from unknot.persist.format1._committee import FeatureShiftModel
 from unknot.persist.format1._features import Features
 from unknot.persist.format2 import _adapter, _network
@@ -29,7 +29,7 @@ def _become(value: Any, cls: type, state: dict[str, Any]) -> None:
     _schema.set_state(value, _schema.with_defaults(cls, state))
 
 
-class Verdict:
+class StoredShift:
     def __setstate__(self, state: dict[str, Any]) -> None:
         _become(self, adapt.Shift, state | {"cause": _CAUSES[state["kind"]]})
 
@@ -39,7 +39,7 @@ class Estimate:
         _become(self, adapt.AccuracyEstimate, _adapter.accuracy_estimate(state))
 
 
-class AdaptationPipeline:
+class StoredAdaptationPipeline:
     def __setstate__(self, state: dict[str, Any]) -> None:
         _become(self, _schema.declared_class("adapt.pipeline"), state)
 
@@ -57,9 +57,13 @@ class Stored:
     feature_names_in_: Array
     proportions_: Floats
     _features: Features
-    _model: Model
+    _model: StoredModel
     _n_rows: tuple[int, int]
     _always_fitted: ClassVar[tuple[str, ...]] = ("classes_", "_features", "_model")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.__name__ = cls.__name__.removeprefix("Stored")  # As users know it, when it prints.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "classes_" not in state:
@@ -102,19 +106,19 @@ class Stored:
     def predict(self, X: ArrayLike) -> Array:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def _chunked(self, model: Model, X: ArrayLike) -> Floats:
+    def _chunked(self, model: StoredModel, X: ArrayLike) -> Floats:
         rows = self._features.encode(X, type(self).__name__)
         return np.vstack([model.proba(rows[i : i + _CHUNK]) for i in range(0, len(rows), _CHUNK)])
 
 
 @storable("persist.1.auto")
-class AutoAdapter(Stored, adapt.AutoAdapter):
+class StoredAutoAdapter(Stored, adapt.AutoAdapter):
     shift_: adapt.Shift
     estimated_accuracy_: adapt.AccuracyEstimate
     source_only_accuracy_: adapt.AccuracyEstimate
     source_proba_: Floats
-    _unadapted: Model  # type: ignore[assignment]
-    _judge: Calibrated | FeatureShiftModel
+    _unadapted: StoredModel  # type: ignore[assignment]
+    _judge: StoredCalibrated | FeatureShiftModel
     _n_validated: int
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -157,7 +161,7 @@ class _Transport(Stored):
 
 
 @storable("persist.1.jcpot")
-class JCPOT(_Transport, adapt.JCPOT):
+class StoredJCPOT(_Transport, adapt.JCPOT):
     source_weights_: Floats
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -171,25 +175,25 @@ class JCPOT(_Transport, adapt.JCPOT):
 
 
 @storable("persist.1.otda")
-class OTDA(_Transport, adapt.OTDA):
+class StoredOTDA(_Transport, adapt.OTDA):
     pass
 
 
 @storable("persist.1.beta_em")
-class BetaEM(Stored, adapt.BetaEM):
+class StoredBetaEM(Stored, adapt.BetaEM):
     pass
 
 
 @storable("persist.1.bbse")
-class BBSE(Stored, adapt.BBSE):
+class StoredBBSE(Stored, adapt.BBSE):
     pass
 
 
 @storable("persist.1.beta_kmm")
-class BetaKMM(Stored, adapt.BetaKMM):
+class StoredBetaKMM(Stored, adapt.BetaKMM):
     pass
 
 
 @storable("persist.1.mda_causal")
-class MDACausal(Stored, adapt.MDACausal):
+class StoredMDACausal(Stored, adapt.MDACausal):
     pass

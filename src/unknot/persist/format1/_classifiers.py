@@ -16,13 +16,13 @@ from unknot.transport.exact._pricing import cheapest
 _TREE_DEPTH = 5
 
 
-class Model(Protocol):
+class StoredModel(Protocol):
     def proba(self, X: Floats) -> Floats: ...
 
 
 @storable("persist.1.linear", shapes={"coefficients": "features classes", "intercepts": "classes"})
 @dataclass
-class Linear:
+class StoredLinear:
     coefficients: Floats
     intercepts: Floats
 
@@ -37,7 +37,7 @@ class Linear:
     indices={"children": "nodes", "roots": "nodes", "scored": "classes"},
 )
 @dataclass
-class Trees:
+class StoredTrees:
     features: Ints
     thresholds: Floats
     children: Ints
@@ -59,7 +59,7 @@ class Trees:
 
 @storable("persist.1.wrapped")
 @dataclass
-class Wrapped:
+class StoredWrapped:
     estimator: Any
     n_classes: int
 
@@ -83,7 +83,7 @@ def _probabilities(estimator: Any, X: Floats) -> Floats:
 
 @storable("persist.1.calibration", shapes={"sharpness": "models", "biases": "classes"})
 @dataclass
-class Calibration:
+class StoredCalibration:
     sharpness: Floats
     biases: Floats
     floor: float
@@ -91,9 +91,9 @@ class Calibration:
 
 @storable("persist.1.calibrated")
 @dataclass
-class Calibrated:
-    models: list[Model]
-    calibration: Calibration
+class StoredCalibrated:
+    models: list[StoredModel]
+    calibration: StoredCalibration
 
     def proba(self, X: Floats) -> Floats:
         logs = np.log(np.array([model.proba(X) for model in self.models]) + self.calibration.floor)
@@ -107,7 +107,7 @@ class Calibrated:
     indices={"y": "n_classes"},
 )
 @dataclass
-class LabelPropagation:
+class StoredLabelPropagation:
     X: Floats
     y: Ints
     edges: Ints
@@ -127,7 +127,7 @@ class LabelPropagation:
 @storable("persist.1.priced_propagation", shapes={"X_target": "rows features", "extra": "rows k"})
 @dataclass
 class PricedPropagation:
-    propagation: LabelPropagation
+    propagation: StoredLabelPropagation
     X_target: Floats
     extra: Floats
 
@@ -142,7 +142,7 @@ class PricedPropagation:
     indices={"y": "n_classes"},
 )
 @dataclass
-class NearestNeighbour:
+class StoredNearestNeighbour:
     X: Floats
     y: Ints
     n_classes: int

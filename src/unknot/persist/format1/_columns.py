@@ -16,7 +16,7 @@ _NO_VALUE = ["?", "na", "n/a", "#n/a", "<na>", "nan", "null"]
 
 @storable("persist.1.feature")
 @dataclass(frozen=True)
-class Feature:
+class StoredFeature:
     name: str
     kind: Literal["number", "flag", "category"]
     categories: tuple[str, ...] = ()
@@ -28,8 +28,8 @@ class Feature:
 
 @storable("persist.1.schema")
 @dataclass(frozen=True)
-class Schema:
-    features: tuple[Feature, ...]
+class StoredSchema:
+    features: tuple[StoredFeature, ...]
     columns: tuple[str, ...]
     """Every column of the first source, in order, for tables that match by position."""
     named: bool = True

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from unknot._storable import storable
 from unknot._typing import Floats
-from unknot.persist.format1._classifiers import Linear, Model, nearest_rows
+from unknot.persist.format1._classifiers import StoredLinear, StoredModel, nearest_rows
 
 _LIFT, _SHARPNESS, _BATCH = 1.5, 6.0, 256
 _NEIGHBOURS, _SPREADING, _CLUSTER_WEIGHT = 12, 0.7, 0.3
@@ -73,7 +73,7 @@ class KernelExpansion:
 @dataclass
 class Committee:
     views: list[View]
-    members: list[list[Model]]
+    members: list[list[StoredModel]]
     weights: Floats
 
     def proba(self, X: Floats) -> Floats:
@@ -88,14 +88,14 @@ class Opinion:
     committee: Committee
     scalings: tuple[Scaling, Scaling] | None
     classifier_weight: float
-    clusters: Linear
+    clusters: StoredLinear
     smoothed: Floats
 
 
 @storable("persist.1.feature_shift", shapes={"remembered": "rows d", "tilt": "classes"})
 @dataclass
 class FeatureShiftModel:
-    classifier: Model
+    classifier: StoredModel
     opinions: list[Opinion]
     trust: float
     view: View

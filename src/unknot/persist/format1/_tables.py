@@ -16,13 +16,13 @@ from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import open_table
 from unknot.io.tables._table import Table
 from unknot.persist.format1._adapters import Stored
-from unknot.persist.format1._columns import Feature, Schema
+from unknot.persist.format1._columns import StoredFeature, StoredSchema
 
 
 @storable("persist.1.table_model", shapes={"units": "width"})
 @dataclass(frozen=True)
-class TableModel:
-    schema: Schema
+class StoredTableModel:
+    schema: StoredSchema
     estimator: Any
     text_columns: tuple[str, ...] = ()
     """Categories that the estimator encodes itself."""
@@ -37,8 +37,10 @@ class TableModel:
         positions = (f"feature_{i + 1}" for i in range(model.n_features_in_))
         columns = tuple(model.feature_names_in_ if named else positions)
         text = tuple(columns[position] for position in model._features.categories)
-        features = tuple(Feature(column, "number") for column in columns if column not in text)
-        return cls(Schema(features, columns, named), model, text)
+        features = tuple(
+            StoredFeature(column, "number") for column in columns if column not in text
+        )
+        return cls(StoredSchema(features, columns, named), model, text)
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_"):
@@ -74,3 +76,6 @@ class TableModel:
                 X = pl.DataFrame({name: columns[name] for name in self.schema.columns})
             emit({name: rows.cells[name] for name in encoder.ids}, self.estimator.predict_proba(X))
         return encoder.finish()
+
+
+StoredTableModel.__name__ = "TableModel"  # As users know it.

@@ -1,25 +1,22 @@
 """The one result."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from unknot._atomic import write_text
 from unknot._interval import Interval
 from unknot._plain import plain
-from unknot.estimate._accuracy_estimate import AccuracyEstimate
-from unknot.estimate._alerts import Alert, Rule
-from unknot.estimate._explanation import Attribution, Effect, Segment
-from unknot.estimate._proportions import Proportions
-from unknot.estimate.few_labels._labelled import Labelled, labels_needed
+from unknot.estimate.few_labels._labelled import Labelled
 from unknot.estimate.few_labels._measurement import Measurement
-from unknot.evidence._shift import Shift
-from unknot.outcomes._metrics import Metrics
+from unknot.report import Readable, render
+from unknot.results._facts import Facts
+from unknot.results._verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Assessment:
+class Assessment(Facts, Readable):
     """How a model does on one batch. Metrics are fractions, and None where undefined.
 
     Attributes
@@ -31,7 +28,7 @@ class Assessment:
     measured : dict of str to Interval, or None
         From the batch's labels: exact, or with 95% intervals if only some rows have one.
     reference : dict of str to Interval
-        On the rows that the monitor was fitted on.
+        On the rows held out from the source.
     shift : Shift
         What differs from the reference: see ``kind`` and ``cause``.
     proportions : Proportions
@@ -48,68 +45,56 @@ class Assessment:
     attribution : dict of str to Attribution
         With labels, each metric's change as class mix, population and entanglement.
     estimated_accuracy : AccuracyEstimate
-        The label-free accuracy, with its confusion matrix.
+        The estimated accuracy, with its confusion matrix.
+    adapted, source_only_accuracy, estimated_gain, remedies
+        From `AutoAdapter.assess`: its attributes of those names.
+    n_trained : int
+        The labels that an adapter learnt from. ``estimated`` then rests on them.
     """
 
-    n_rows: int
-    n_labelled: int
-    metrics: Metrics
-    shift: Shift
-    alerts: list[Alert]
-    estimated: Metrics = field(repr=False)
-    measured: Metrics | None = field(repr=False)
-    reference: Metrics = field(repr=False)
-    n_reference: int = field(repr=False)
-    positive: Any = field(repr=False)
-    threshold: float | None = field(repr=False)
-    rules: list[Rule] = field(repr=False)
-    proportions: Proportions = field(repr=False)
-    estimated_proportions: Proportions = field(repr=False)
-    estimated_accuracy: AccuracyEstimate = field(repr=False)
-    effects: dict[str, list[Effect]] = field(repr=False)
-    segments: list[Segment] = field(repr=False)
-    outside: float | None = field(repr=False)
-    attribution: dict[str, Attribution] = field(repr=False)
-    _measurement: Measurement | None = field(repr=False)
-
-    @property
-    def features(self) -> list[Effect]:
-        return self.effects.get(self.alerts[0].metric if self.alerts else "accuracy", [])
+    _measurement: Measurement | None = field(default=None, repr=False)
 
     @property
     def labelled(self) -> Labelled | None:
-        """The labels that ``measured`` is from, and how many rows each stands for."""
+        """The labels that a monitor ``measured`` with, and how many rows each stands for."""
         return self._measurement.labelled if self._measurement else None
 
     @cached_property
     def entanglement(self) -> Interval | None:
-        """The label entanglement under the Euclidean loss, with its 95% interval. Needs labels."""
+        """The label entanglement under the Euclidean loss, from a monitor that was given labels."""
         return self._measurement.entanglement() if self._measurement else None
 
-    def labels_needed(self, width: float, metric: str = "accuracy") -> int | None:
-        """About how many more picked labels would narrow a metric's interval to ``width``.
-
-        None until the batch has labels from which that metric can be measured.
-        """
-        if self.measured is None or (known := self.measured[metric]) is None:
-            return None
-        return labels_needed(known, width, self.n_labelled, self.n_rows)
+    def without_rows(self) -> Self:
+        """A copy that is small to keep, and has no `labelled` or `entanglement`."""
+        return replace(self, _measurement=None)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as values that strict JSON can hold."""
-        names = [entry.name for entry in fields(self) if not entry.name.startswith("_")]
-        return plain(
-            {name: _named(getattr(self, name)) for name in [*names, "features", "entanglement"]}
-        )
+        names = [*(entry.name for entry in fields(Facts)), "features", "entanglement"]
+        return plain({name: _named(getattr(self, name)) for name in names})
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """A self-contained page, which is also written to ``path`` if there is one."""
-        from unknot.report import render, summarise
-
-        page = render(summarise(self))
+        page = render("assessment.html", whole=True, verdict=Verdict(self), run=None)
         if path is not None:
             write_text(path, page)
         return page
+
+    def _repr_html_(self) -> str:
+        return render("assessment.html", verdict=Verdict(self), run=None)
+
+    def __str__(self) -> str:
+        verdict = Verdict(self)
+        return "\n\n".join(map(str, [verdict, *verdict.remarks, *verdict.steps]))
+
+    def _table(self) -> dict[str, Any]:
+        known = {name: metric for name, metric in self.metrics.items() if metric}
+        return {
+            "metric": [*known],
+            **{end: [getattr(m, end) for m in known.values()] for end in ("value", "low", "high")},
+            "basis": ["labels" if self.is_measured or self.n_trained else "estimate"] * len(known),
+            "source": [self.on_source(name) for name in known],
+        }
 
 
 def _named(value: Any) -> Any:

@@ -1,0 +1,176 @@
+"""What an `Assessment` holds, and what follows from that before it is put into words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from unknot._interval import Interval
+from unknot.estimate._accuracy_estimate import AccuracyEstimate
+from unknot.estimate._alerts import Alert, Rule
+from unknot.estimate._explanation import Attribution, Effect, Segment
+from unknot.estimate._proportions import Proportions
+from unknot.estimate._ranges import Z
+from unknot.estimate.few_labels._labelled import labels_needed
+from unknot.evidence._shift import Shift
+from unknot.outcomes._metrics import Metrics
+
+NOTABLE, TOO_WIDE = 0.01, 0.2
+"""A difference that is worth a mention, and a range too wide to act on."""
+_LEADING = ("recall", "precision", "balanced_accuracy")
+_LEAST_FALL, _LEAST_LEAD = 0.1, 0.05
+_USELESS_RECALL, _LEAST_SHARE = 0.2, 0.002
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Facts:
+    """`Assessment` describes the fields. They stand apart so that its verdict can read them."""
+
+    n_rows: int
+    n_labelled: int = 0
+    metrics: Metrics
+    shift: Shift
+    alerts: list[Alert] = field(default_factory=list)
+    estimated: Metrics = field(repr=False)
+    measured: Metrics | None = field(default=None, repr=False)
+    reference: Metrics = field(repr=False)
+    n_reference: int = field(repr=False)
+    positive: Any = field(repr=False)
+    threshold: float | None = field(default=None, repr=False)
+    rules: list[Rule] = field(default_factory=list, repr=False)
+    proportions: Proportions = field(repr=False)
+    estimated_proportions: Proportions = field(repr=False)
+    estimated_accuracy: AccuracyEstimate = field(repr=False)
+    counted_accuracy: float | None = field(default=None, repr=False)
+    """The plain share of the labelled rows that are right, where they need no weights."""
+    effects: dict[str, list[Effect]] = field(default_factory=dict, repr=False)
+    segments: list[Segment] = field(default_factory=list, repr=False)
+    outside: float | None = field(default=None, repr=False)
+    attribution: dict[str, Attribution] = field(default_factory=dict, repr=False)
+
+    n_trained: int = field(default=0, repr=False)
+    adapted: bool | None = field(default=None, repr=False)
+    source_only_accuracy: AccuracyEstimate | None = field(default=None, repr=False)
+    source_only_measured: Interval | None = field(default=None, repr=False)
+    estimated_gain: Interval | None = field(default=None, repr=False)
+    measured_gain: Interval | None = field(default=None, repr=False)
+    remedies: list[Any] = field(default_factory=list, repr=False)
+
+    @property
+    def features(self) -> list[Effect]:
+        return self.effects.get(self.alerts[0].metric if self.alerts else "accuracy", [])
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether ``metrics`` is from the labels."""
+        return self.metrics == self.measured
+
+    @property
+    def is_refuted(self) -> bool:
+        """Whether the labels rule out the estimate of accuracy, or of the `leading` metric."""
+        measured = self.measured or {}
+        return any(
+            are_apart(self.estimated[name], measured.get(name))
+            for name in ("accuracy", self.leading)
+        )
+
+    @property
+    def leading(self) -> str:
+        """The metric of an alert, or one that fell by far more than accuracy, or a rule's."""
+        falls = {
+            name: 1 - now.value / before
+            for name in ("accuracy", *(_LEADING[-1:] if self.positive is None else _LEADING))
+            if (now := self.metrics[name]) and (before := self.on_source(name))
+        }
+        least = max(_LEAST_FALL, falls.get("accuracy", 0) + _LEAST_LEAD)
+        fallen = sorted((n for n in falls if falls[n] > least), key=falls.__getitem__, reverse=True)
+        names = [*(a.metric for a in self.alerts), *fallen, *(r.metric for r in self.rules)]
+        return next(filter(self.metrics.get, names), "accuracy")
+
+    @property
+    def figure(self) -> Interval:
+        """Of the `leading` metric."""
+        figure = self.metrics[self.leading]
+        assert figure is not None
+        return figure
+
+    @property
+    def gain(self) -> Interval | None:
+        """By the labels where they are sharper than the estimate, contradict it or show a loss."""
+        estimated, measured = self.estimated_gain, self.measured_gain
+        if estimated is None or measured is None:
+            return estimated or measured
+        return measured if overrules(measured, estimated) or measured.high < 0 else estimated
+
+    @property
+    def is_gain_open(self) -> bool:
+        """Whether an adapted model may as well be better as worse."""
+        if self.source_only_accuracy is None or self.adapted is False:
+            return False
+        return self.gain is None or (self.gain.low < -NOTABLE and self.gain.high >= 0)
+
+    @property
+    def missed_classes(self) -> dict[Any, float]:
+        """The rare classes that the model hardly ever finds, with the recall of each."""
+        mix, recalls = self.proportions, self.estimated_accuracy.recall
+        recall, balanced = self.metrics["recall"], self.metrics["balanced_accuracy"]
+        if self.positive is not None and recall and balanced:
+            other = max(2 * balanced.value - recall.value, 0)
+            recalls = np.where(mix.classes == self.positive, recall.value, other)
+        elif self.is_refuted:
+            return {}
+        is_rare = np.minimum(mix.values, mix.source_values) < 0.6 / len(recalls)
+        is_there = mix.values > _LEAST_SHARE * (len(recalls) > 2)
+        missed = np.flatnonzero(is_rare & is_there & (recalls < _USELESS_RECALL))
+        return {mix.classes.tolist()[c]: float(recalls[c]) for c in missed}
+
+    def on_source(self, metric: str) -> float | None:
+        return found.value if (found := self.reference.get(metric)) else None
+
+    def labels_needed(self, width: float, metric: str = "accuracy") -> int | None:
+        """About how many more labels would narrow a metric's interval to ``width``.
+
+        None if the metric is not defined on these rows.
+        """
+        if (known := self.metrics[metric]) is None:
+            return None
+        if self.is_measured or self.n_trained:
+            n_labels = self.n_labelled if self.is_measured else self.n_trained
+            return labels_needed(known, width, n_labels, self.n_rows)
+        # As for a share in a random sample, of which only some rows bear on the metric.
+        worst, confusion = min(max(0.5, known.low), known.high), self.estimated_accuracy.confusion
+        bearing = 1.0
+        if metric != "accuracy" and self.positive is not None:
+            sizes = confusion.sum(axis=0 if metric == "precision" else 1)
+            bearing = sizes[self.proportions.classes.tolist().index(self.positive)]
+            bearing = 4 * sizes.prod() if metric in ("balanced_accuracy", "roc_auc") else bearing
+        variance = max(worst * (1 - worst), width / 2) / max(bearing, 1 / self.n_rows)
+        return math.ceil(1 / ((width / 2 / Z) ** 2 / variance + 1 / self.n_rows))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The same rows by period, site or file."""
+
+    column: str
+    ordered: bool
+    groups: Mapping[str, Facts]
+    period: str | None = None
+    latest: str | None = None
+
+    @property
+    def unit(self) -> str:
+        """What one group is."""
+        return self.period or self.column
+
+
+def overrules(measured: Interval, estimate: Interval) -> bool:
+    return measured.width <= estimate.width or not measured.low <= estimate.value <= measured.high
+
+
+def are_apart(first: Interval | None, second: Interval | None) -> bool:
+    if first is None or second is None:
+        return False
+    return max(first.low - second.high, second.low - first.high) > NOTABLE
