@@ -18,7 +18,9 @@ cached = Memory(os.environ.get("BENCHMARK_CACHE"), verbose=0).cache
 @cached
 def _fitted_without(estimates, remedies, families, recipe):
     """``recipe`` is there so that a change to the fitting empties the cache."""
-    return fitting.fit_policy(*(rows[~rows.family.isin(families)] for rows in (estimates, remedies)))
+    return fitting.fit_policy(
+        *(rows[~rows.family.isin(families)] for rows in (estimates, remedies))
+    )
 
 
 @cache

@@ -53,7 +53,9 @@ def numbers_in(rows):
 
 def folds_of(rows, count):
     """Each row's fold. A family stays whole, whichever other families there are."""
-    families = sorted(set(rows.family), key=lambda name: pd.util.hash_array(np.array([name], object)))
+    families = sorted(
+        set(rows.family), key=lambda name: pd.util.hash_array(np.array([name], object))
+    )
     return rows.family.map({name: k % count for k, name in enumerate(families)}).to_numpy()
 
 
@@ -153,7 +155,11 @@ def fit_reach(rows, weights, severity, metric, side):
     terms = reach_terms(value, found, side)
     usable = np.isfinite(truth + margin)
     say = (rows.weight.to_numpy() / np.bincount(owners))[owners][usable]
-    T, error, margin = np.array([*terms.values()]).T[usable], side * (truth - value)[usable], margin[usable]
+    T, error, margin = (
+        np.array([*terms.values()]).T[usable],
+        side * (truth - value)[usable],
+        margin[usable],
+    )
     T, say = np.c_[T, T * 10 * severity[owners][usable, None]], say / say.sum()
 
     def loss(multiples):
@@ -205,7 +211,9 @@ def fit_cause(rows, limits):
     Z, say = design.Z[:, :-1], design.shares * len(rows)
 
     def fitted(kept):
-        return LogisticRegression(C=0.02, max_iter=500).fit(Z[kept], is_measurement[kept], say[kept])
+        return LogisticRegression(C=0.02, max_iter=500).fit(
+            Z[kept], is_measurement[kept], say[kept]
+        )
 
     folds, chances = folds_of(rows, INNER_FOLDS), np.zeros(len(rows))
     for own in (folds == k for k in range(INNER_FOLDS)):

@@ -14,20 +14,20 @@ from unittest.mock import patch
 import numpy as np
 from _tasks import SETS
 from _timing import header, row
+from unknot.shift import _analysis, _evidence
+from unknot.shift._evidence import Evidence
+from unknot.shift._sample import Sample
+from unknot.shift.measurement import _realignment, _remedy
+from unknot.shift.measurement._faults import Faults
+from unknot.shift.population import _remedy as _population
 
 import unknot
 from unknot.adapt import _auto
 from unknot.estimate import _judging
+from unknot.label_shift import _correction
 from unknot.learners._blend import Blend
 from unknot.learners._reference import Reference
-from unknot.shift import _analysis, _evidence
-from unknot.shift._evidence import Evidence
-from unknot.shift._sample import Sample
-from unknot.label_shift import _correction
-from unknot.shift.measurement import _realignment, _remedy
-from unknot.shift.measurement._faults import Faults
 from unknot.remedies._rescaling import Repair
-from unknot.shift.population import _remedy as _population
 
 
 def constant(owner, name, value):

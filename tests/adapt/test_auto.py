@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
+from unknot.shift._two_sample import feature_p_value
 
 from unknot import AutoAdapter, InputError
-from unknot.shift._two_sample import feature_p_value
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,9 @@ def trees():
 def test_an_adapter_and_a_monitor_say_the_same_of_one_model(trees, shift):
     (X, y), X_target = loans(2000, 1), SHIFTS[shift](*loans(3000, 2))
     adapter = AutoAdapter(FrozenEstimator(trees)).fit(X, y, X_target)
-    check = Monitor().fit(trees.predict_proba(X), y, X).check(trees.predict_proba(X_target), X_target)
+    check = (
+        Monitor().fit(trees.predict_proba(X), y, X).check(trees.predict_proba(X_target), X_target)
+    )
     assert adapter.shift_.cause == check.shift.cause
     assert {(c.name, c.fault) for c in adapter.shift_.columns} == {
         (c.name, c.fault) for c in check.shift.columns

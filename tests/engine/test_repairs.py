@@ -36,7 +36,11 @@ def column_of(model):
 
 
 REAL_CHANGES = {
-    "one weekday": (lambda r: r.integers(7, size=N), lambda r: np.full(N, 6), lambda d: 3 * (d > 4) - 1),
+    "one weekday": (
+        lambda r: r.integers(7, size=N),
+        lambda r: np.full(N, 6),
+        lambda d: 3 * (d > 4) - 1,
+    ),
     "one site's height": (
         lambda r: r.choice(np.arange(0, 2000, 50), N),
         lambda r: np.full(N, 1900),

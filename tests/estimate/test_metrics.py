@@ -6,8 +6,8 @@ from sklearn import metrics as sk
 
 from unknot import Monitor
 from unknot.estimate import METRICS, Metric
-from unknot.outcomes._metrics import Predictions, label_mass
 from unknot.estimate._ranges import metrics_from_posteriors
+from unknot.outcomes._metrics import Predictions, label_mass
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -21,7 +21,12 @@ def offset_fault(column: MovedColumn) -> ColumnFault | None:
     fault = ColumnFault(column.name, None, scale=scale, offset=offset)
     distance, misfit = column.distances[column.index], np.abs(scale * new + offset - old).max()
     has_same_shape = misfit < (_SAME_SHAPE + column.noise) * column.spread
-    if not (column.bins.are_edges and distance > _SUSPECT / 2 and has_same_shape and column.has_moved_alone):
+    if not (
+        column.bins.are_edges
+        and distance > _SUSPECT / 2
+        and has_same_shape
+        and column.has_moved_alone
+    ):
         return fault
     if column.steady and _restores_tie(column, scale, offset):
         return fault._replace(kind="offset", is_certain=True)

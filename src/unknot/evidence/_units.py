@@ -77,7 +77,9 @@ def _by_factor(column: MovedColumn, values: Floats) -> ColumnFault | None:
 
 def _by_temperature(column: MovedColumn) -> ColumnFault | None:
     values, new = column.values, column.quantiles_of(column.values)
-    for scale, offset in _TEMPERATURES if column.bins.are_edges and np.abs(new).max() < _WARMEST else ():
+    for scale, offset in (
+        _TEMPERATURES if column.bins.are_edges and np.abs(new).max() < _WARMEST else ()
+    ):
         before, after = (np.abs(q - column.quantiles).max() for q in (new, scale * new + offset))
         slack = column.spread * (_CLOSELY + column.noise)
         is_near = after < slack or (
