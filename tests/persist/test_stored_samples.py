@@ -45,16 +45,38 @@ def assert_holds(now, then, tolerance, place=""):
         assert (type(now), now) == (type(then), then), place
 
 
+def in_todays_terms(answers):
+    """What is stored or predicted stays. A new range or p-value comes from today's engine."""
+    if not isinstance(answers, dict):
+        return answers
+    kept = {name: in_todays_terms(value) for name, value in answers.items() if name != "signals"}
+    if "candidates_" in kept:
+        kept["remedies_"] = [
+            {"name": each["name"], "reason": each["description"], "applied": each["weight"] > 0}
+            for each in kept.pop("candidates_")
+        ]
+    if "accuracy_of" in kept:
+        kept["accuracy_of"] = {name: kept["accuracy_of"][name] for name in ("value", "confusion")}
+    if check := kept.get("check"):
+        kept["check"] = {
+            "metrics": {name: {"value": x["value"]} for name, x in check["metrics"].items()},
+            "proportions": {"values": check["proportions"]["values"]},
+            "shift": {"kind": check["shift"]["kind"]},
+        }
+    return kept
+
+
 @each("*.json")
 def test_a_stored_model_answers_as_it_did_and_can_be_saved_again(path, tmp_path):
     sample = read(path)
+    answers = in_todays_terms(sample["answers"])
     # A network's single precision rounds differently on each processor.
     tolerance = 1e-4 if path.stem.startswith("network") else 1e-6
     model = unknot.load(path.with_suffix(".unknot"))
-    assert_holds(observe(model, sample["rows"]), sample["answers"], tolerance)
+    assert_holds(observe(model, sample["rows"]), answers, tolerance)
     unknot.save(model, tmp_path / "again.unknot")
     again = unknot.load(tmp_path / "again.unknot")
-    assert_holds(observe(again, sample["rows"]), sample["answers"], tolerance)
+    assert_holds(observe(again, sample["rows"]), answers, tolerance)
 
 
 @each("table-*.csv")
@@ -108,6 +130,15 @@ def test_a_stored_default_answers_the_newer_questions(name, cause):
     assert (model.shift_.cause, model.adapted_, model.expect) == (cause, name != "none", None)
     assert gain.low <= gain.value == after["value"] - before["value"] <= gain.high
     assert len(set(model.pick(sample["rows"], n=3).rows)) == 3
+
+
+@each("auto-[fl]*.json")
+def test_a_stored_default_is_assessed_with_its_stored_estimate(path):
+    sample, model = read(path), unknot.load(path.with_suffix(".unknot"))
+    rows, stored = sample["rows"], sample["answers"]["estimated_accuracy_"]
+    found = model.assess(pl.DataFrame(rows) if isinstance(rows, dict) else np.array(rows))
+    assert vars(found.metrics["accuracy"]) == {end: stored[end] for end in ("value", "low", "high")}
+    assert model.remedies_[-1]["name"] in found.to_html()
 
 
 def test_the_shell_does_not_pick_with_a_stored_model(tmp_path, capsys):

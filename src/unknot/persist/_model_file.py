@@ -61,8 +61,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
     if packer.classes & _KEEP_ROWS:
         caution(
-            f"{Path(path).name} holds rows of your data, which its method needs to predict. Guard it "
-            "as you do the data, or use the default method, which keeps none."
+            f"{Path(path).name} holds rows of your data, which its method needs to predict. "
+            "Guard it as you do the data, or use the default method, which keeps none."
         )
     if unknown := sorted(name for name in packer.foreign if not is_known(name)):
         caution(f"{path} is saved, but will load only with trusted={unknown}.")

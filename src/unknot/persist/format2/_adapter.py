@@ -49,7 +49,7 @@ def accuracy_estimate(fields: Fields, _: object = None) -> Fields:
 
 
 def auto(fields: Fields, _: Fields) -> Fields:
-    """The rival guesses become one. Today's ranges allow as much around it as the stored one did."""
+    """The rival guesses become one. New ranges allow as much around it as the stored one did."""
     if guesses := fields.pop("_guesses", None):
         n_classes, total = len(fields["classes_"]), sum(guesses["weights"].values())
         models = [guesses["accounts"][name] for name in guesses["weights"]]
