@@ -7,7 +7,7 @@ import pytest
 
 import unknot
 from unknot import Interval
-from unknot.results import Commands, Verdict, counted
+from unknot.results import Commands, Grouping, Verdict, counted
 
 RUN = Commands(["unknot", "adapt", "old.csv"], "new.csv", "model.unknot")
 
@@ -128,9 +128,26 @@ def test_refuted_estimates_leave_the_text_and_the_page(monitor):
 def test_labels_take_over_when_sharper_or_at_odds(n, is_flipped, wins, adapted):
     scores, y = log(4000, 1)
     decided, few = (scores > 0.5) * 1, np.where(np.arange(4000) < n, y ^ is_flipped, -1)
-    assert (
-        counted(adapted, few, decided, decided, np.c_[1 - scores, scores][:n]).is_measured == wins
-    )
+    found = counted(adapted, few, decided, decided, np.c_[1 - scores, scores][:n])
+    assert found.is_measured == wins
+
+
+def test_two_missed_positives_do_not_prove_a_recall_of_zero(adapted):
+    scores, y = log(4000, 1)
+    decided = (scores > 0.5) * 1
+    known = np.zeros(4000, bool)
+    for label, count in ((0, 18), (1, 2)):
+        known[np.flatnonzero((y == label) & (decided == 0))[:count]] = True
+    outputs = np.c_[1 - scores, scores][known]
+    recall = counted(adapted, np.where(known, y, -1), decided, decided, outputs).measured["recall"]
+    assert recall.value == 0 < 0.6 < recall.high
+
+
+def test_the_latest_period_is_not_settled_by_picking_from_the_whole_file(steady):
+    wide = replace(estimating(steady, accuracy=around(0.6, 0.5)), n_rows=500)
+    by = Grouping("month", True, {"May": steady, "June": wide}, latest="June")
+    [step] = Verdict(steady, by, RUN).steps
+    assert ("June" in step.text, step.typed) == (True, ["unknot adapt old.csv"])
 
 
 def test_counted_figures_are_exact_with_all_labels_and_covered_with_few(adapted):

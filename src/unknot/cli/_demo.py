@@ -28,9 +28,10 @@ def demo(
     assert first.commands is not None
     say(f"The target has no labels. This is what you get:\n\n$ {shlex.join(first.commands.again)}")
     show(found.first, as_json=as_json, out=out)
+    without = f", and {found.unadapted:.1%} without adapting" if first.now.adapted else ""
     say(
-        f"\nThe truth, which that run never saw: accuracy is {found.adapted:.1%}, and "
-        f"{found.unadapted:.1%} without adapting.\n\nAfter learning from the 100 labels in "
+        f"\nThe truth, which that run never saw: accuracy is {found.adapted:.1%}{without}."
+        "\n\nAfter learning from the 100 labels in "
         f"{out / 'to-label.csv'}, which unknot pick chose:\n{second.headline}\n"
         f"The truth: accuracy is {found.taught:.1%} on the other rows."
     )

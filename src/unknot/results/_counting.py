@@ -62,6 +62,10 @@ def _metrics(said: Predictions, y: Ints, n_classes: int, unseen: float) -> Metri
             swings, variance = np.ptp(gradient, axis=1), gradient[range(len(rows)), y[rows]].var()
             step = min(swings @ swings / (swings.sum() + 1e-300), 1)
             margins = wilson(value, scale * len(rows) * variance, scale * step)
+        if unseen and not any(margins):
+            # As where no labelled row was flagged: the rarest class's few rows prove little.
+            step = unseen / np.unique(y, return_counts=True)[1].min()
+            margins = wilson(value, value * (1 - value) * step, step)
         metrics[name] = fraction(value, *margins)
     return metrics
 

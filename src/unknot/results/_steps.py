@@ -65,7 +65,8 @@ def labels_to_settle(found: Facts) -> int:
     return min(rounded, found.n_rows - found.n_labelled)
 
 
-def next_steps(found: Facts, run: Commands | None) -> Iterator[NextStep]:
+def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator[NextStep]:
+    """``part`` says where the rows are, if they are only some of those in the target's file."""
     yield from _for_columns(found, run)
     parts = found.attribution.get(found.leading)
     if parts and parts.entanglement < -max(0.03, found.figure.width):
@@ -79,10 +80,11 @@ def next_steps(found: Facts, run: Commands | None) -> Iterator[NextStep]:
         command = ["unknot", "predict", run.model, run.target, "--unadapted"]
         yield NextStep("Predict with the unadapted model.", [[*command, "--out", "unadapted.csv"]])
     if count := labels_to_settle(found):
-        yield _label(found, count, run)
+        yield _label(found, count, run, part)
     elif found.source_only_accuracy and found.n_labelled == found.n_rows:
         yield NextStep("Every target row has a label: consider training on the target itself.")
-    if missed := found.missed_classes:
+    is_misled = any(column.fault and not column.remedy for column in found.shift.columns)
+    if (missed := found.missed_classes) and not is_misled:
         how = "give it more labelled rows" if found.positive is None else "lower its threshold"
         yield NextStep(f"To find more of {describe(missed, _MOST_NAMED)}, {how} or add features.")
 
@@ -114,7 +116,7 @@ def _for_columns(found: Facts, run: Commands | None) -> Iterator[NextStep]:
         yield NextStep(f"Check for a change of instrument, unit or coding in {names}.")
 
 
-def _label(found: Facts, count: int, run: Commands | None) -> NextStep:
+def _label(found: Facts, count: int, run: Commands | None, part: str | None) -> NextStep:
     rows = f"{count:,}{' more' * bool(found.n_labelled)} rows"
     if run is None:
         call = "check(outputs, y=" if found.adapted is None else "fit(..., y_target="
@@ -122,8 +124,9 @@ def _label(found: Facts, count: int, run: Commands | None) -> NextStep:
             f"Label the {rows} that picked = pick(..., n={count}) chooses, and then call "
             f"{call}labels, picked=picked)."
         )
-    if run.model is None:
-        text = f"Label {rows} of the target, drawn at random, leave the others, and run again:"
+    if run.model is None or part:  # pick would spread its rows over the whole file.
+        where = part or "in the target"
+        text = f"Fill in the label column for {rows} {where}, drawn at random, and run again:"
         return NextStep(text, [run.again])
     earlier = [word for path in run.labels if path != _SHEET for word in ("--labels", path)]
     return NextStep(

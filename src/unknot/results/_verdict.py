@@ -55,7 +55,8 @@ class Verdict:
         lines = [self._how_it_does]
         if missed := now.missed_classes:
             lines.append(
-                f"The model is useless for {describe(missed, _MOST_NAMED)}: it finds about "
+                f"The model {'is' if now.is_measured else 'seems'} useless for "
+                f"{describe(missed, _MOST_NAMED)}: it finds about "
                 f"{percent(max(missed.values()))} of those rows."
             )
         if now.source_only_accuracy:
@@ -93,7 +94,7 @@ class Verdict:
     def remarks(self) -> list[str]:
         """What a reader of the headline alone should also hear. The latest alerts come first."""
         lines = [
-            f"Alert{f' {self._in(group)}' if group else ''}: {alert}"
+            f"Alert{f' {self._in(group)}' if self.by else ''}: {alert}"
             for group, alert in reversed(self.alerts[-2 * _MOST_NAMED :])
         ]
         if more := len(self.alerts) - len(lines):
@@ -106,7 +107,9 @@ class Verdict:
 
     @property
     def steps(self) -> list[NextStep]:
-        steps, run = [*next_steps(self.now, self.commands)], self.commands
+        run, latest = self.commands, self.by and self.by.latest
+        is_part = run and latest and latest != run.target and self.now.n_rows < self.whole.n_rows
+        steps = [*next_steps(self.now, run, self.where if is_part else None)]
         is_unused = self.whole.n_labelled and not self.now.is_measured
         if run and self.now is not self.whole and is_unused and not run.has_late_labels:
             steps.append(NextStep("Add --late-labels, so that each period learns from the last."))
@@ -253,7 +256,7 @@ class Verdict:
     def _alerts(self) -> Answer:
         if not self.alerts:
             rules = ", ".join(rule.text for rule in self.whole.rules)
-            return Answer("Alerts", "None fired", f"Checked: {rules}.")
+            return Answer("Alerts", "No alert fired", f"Checked: {rules}.")
         group, alert = self.alerts[-1]
         if self.by is None:
             return Answer(
