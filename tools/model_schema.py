@@ -9,12 +9,12 @@ from unknot.persist._types import spell
 PAGE = Path(__file__).parents[1] / "docs/model-schema.md"
 HEAD = """# The model file's schema
 
-Every class that a [model file](formats.md#model-files) of format 2 may hold, with its fields.
+Every class that a [model file](formats.md#model-files) of format 3 may hold, with its fields.
 `python tools/model_schema.py` writes this page, and a test compares it with the code.
 
 `[n × k]` is an array's shape, where a name means one size throughout the object. `< n` bounds an
 array of positions. An estimator also stores its arguments, and lacks the fields that `fit` did not
-set. The names under `persist.1` are format 1's models, once loaded and saved again.
+set. The names under `persist` are parts of earlier formats' models, once loaded and saved again.
 
 | Name | Fields |
 |---|---|
