@@ -105,6 +105,7 @@ class Summary(PlainFields):
     def _figures(self, found: Any, alerts: list[Any]) -> dict[str, Any]:
         """The fields that each group has too."""
         mix = found.estimated_proportions if found else self.mix
+        shift = found.shift if found else mix and mix.shift
         record = {name: read(found) if found else _empty(name) for name, read in _OF_ROWS.items()}
         if found and self.command == "adapt":  # The target's own labels only score.
             basis = "labels" if found.n_trained else "estimate"
@@ -112,7 +113,7 @@ class Summary(PlainFields):
         elif found:
             record["estimated_accuracy"]["classes"] = self.classes
         return record | {
-            "shift": mix and mix.shift and (found or mix).shift.to_dict(),
+            "shift": shift and shift.to_dict(),
             "proportions": self._by_class(mix and mix.values),
             "proportions_low": self._by_class(mix and mix.low),
             "proportions_high": self._by_class(mix and mix.high),
@@ -150,7 +151,7 @@ def _empty(name: str) -> Any:
 
 
 def _values(metrics: Metrics | None) -> dict[str, float | None] | None:
-    return metrics and {name: found.value if found else None for name, found in metrics.items()}
+    return {name: x.value if x else None for name, x in metrics.items()} if metrics else None
 
 
 def _target_accuracy(found: Assessment) -> float | None:

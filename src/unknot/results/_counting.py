@@ -72,7 +72,9 @@ def _metrics(said: Predictions, y: Ints, n_classes: int, unseen: float) -> Metri
 
 def _mean(counts: Ints, is_all: bool) -> Interval:
     """Of the values 0, 1 and so on, each seen so many times."""
-    found = bounded_mean(np.arange(len(counts)), counts.astype(float), len(counts) - 1.0)
+    found = bounded_mean(
+        np.arange(len(counts), dtype=float), counts.astype(float), len(counts) - 1.0
+    )
     return Interval(found.value, found.value, found.value) if is_all else found
 
 

@@ -62,7 +62,8 @@ class Verdict:
         if now.source_only_accuracy:
             lines.append(self._choice[0])
         if count and (now.figure.width > TOO_WIDE or now.is_gain_open):
-            lines.append(f"About {count:,}{' more' * bool(now.n_labelled)} labels would settle it.")
+            settle = f"About {count:,}{' more' * bool(now.n_labelled)} labels would settle it."
+            lines.insert(len(lines) if now.is_gain_open else 1, settle)  # Right after the doubt.
         return "\n".join(lines)
 
     @property
@@ -87,8 +88,8 @@ class Verdict:
     @property
     def alerts(self) -> list[tuple[str | None, Alert]]:
         """Each with its group, or None for all the rows together."""
-        groups = {None: self.whole, **(self.by.groups if self.by else {})}
-        return [(name, alert) for name, found in groups.items() for alert in found.alerts]
+        groups = [(None, self.whole), *(self.by.groups.items() if self.by else ())]
+        return [(name, alert) for name, found in groups for alert in found.alerts]
 
     @property
     def remarks(self) -> list[str]:
@@ -202,7 +203,7 @@ class Verdict:
 
     def _how_good(self) -> Answer:
         now, figure = self.now, self.now.figure
-        short, detail = f"About {percent(figure.value)}", f"The likely range is {span(figure)}."
+        short, detail = f"About {percent(figure.value)}", f"It is likely {span(figure)}."
         if now.is_measured and not figure.width:
             short = percent(figure.value)
             detail = f"Counted on every row{' that did not train' * bool(now.n_trained)}."
@@ -216,7 +217,7 @@ class Verdict:
         elif now.shift.kind == "feature":
             detail += " If one class now looks as another did, only labels can show it."
         if figure.width > TOO_WIDE:
-            short, detail = "I cannot tell", f"{detail} That is too wide to act on."
+            short, detail = "I cannot tell", f"The range is too wide to act on. {detail}"
         return Answer(f"{METRIC_NAMES[now.leading]} {self.where}", short, detail)
 
     @property

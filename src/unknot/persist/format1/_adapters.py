@@ -149,7 +149,7 @@ class StoredAutoAdapter(Stored, adapt.AutoAdapter):
         if isinstance(self._judge, FeatureShiftModel):
             pooled = self._judge.pool(self._judge.guesses(rows, self._judge.classifier.proba(rows)))
         guesser = Guesser.at_face_value(
-            len(self.classes_), self._n_validated, _adapter.allowance_of(vars(self))
+            len(self.classes_), self._n_validated, _adapter.allowance_of(dict(vars(self)))
         )
         return guesser.guess(Batch.of(pooled, pooled.argmax(axis=1)))
 
