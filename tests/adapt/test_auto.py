@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
-from unknot.shift._two_sample import feature_p_value
 
 from unknot import AutoAdapter, InputError
 
@@ -19,8 +18,8 @@ def test_it_names_the_shift_and_explains_its_choice(blobs, kind, mix, drift):
     X, y, X_target, y_target = blobs(mix, gap=3, drift=drift)
     model = AutoAdapter().fit(X, y, X_target)
     assert model.shift_.kind == kind
-    assert model.candidates_[0]["name"] == "source-only"
-    assert sum(candidate["weight"] for candidate in model.candidates_) == pytest.approx(1)
+    assert sum(remedy["applied"] for remedy in model.remedies_) == model.adapted_
+    assert all(remedy["reason"] for remedy in model.remedies_)
     estimate = model.estimated_accuracy_
     assert estimate.low <= model.score(X_target, y_target) <= estimate.high
     assert model.source_proba_.shape == (len(y), 2)
@@ -42,16 +41,6 @@ def test_drift_and_label_shift_together_are_told_apart(blobs):
     assert_allclose(model.proportions_, [0.6, 0.3, 0.1], atol=0.05)
 
 
-@pytest.mark.parametrize(("n_classes", "d"), [(2, 2), (5, 30)])
-def test_the_feature_test_holds_its_level_under_label_shift(blobs, n_classes, d):
-    mix = np.arange(1, n_classes + 1) / sum(range(n_classes + 1))
-    tasks = [blobs(mix.tolist(), n=150, m=90, d=d, gap=3, seed=seed) for seed in range(100)]
-    p_values = np.array([feature_p_value(t.X, t.y, t.X_target) for t in tasks])
-    assert np.mean(p_values <= 0.01) <= 0.03
-    drifted = [feature_p_value(t.X, t.y, t.X_target + 1) for t in tasks[:20]]
-    assert np.median(drifted) < 0.01
-
-
 def test_trees_lead_where_a_line_fails_and_survive_a_mild_shift():
     rng = np.random.default_rng(0)
     X, X_target = rng.uniform(-1, 1, (2, 700, 12))
@@ -59,7 +48,6 @@ def test_trees_lead_where_a_line_fails_and_survive_a_mild_shift():
     X_target[:, 2:] += 0.5
     model = AutoAdapter().fit(X, y, X_target)
     assert model.shift_.kind == "feature"
-    assert model.candidates_[0]["description"].startswith("A blend of boosted trees")
     assert model.score(X_target, y_target) > 0.93
 
 
@@ -101,7 +89,6 @@ def test_sensor_drift_is_corrected_and_hospitals_are_not_harmed(shared, monkeypa
     assert adapted >= AutoAdapter().fit(*source).score(*target)
 
 
-@pytest.mark.xfail(strict=True, reason="68% against 77%: the blend leans on the source's class mix")
 def test_a_small_weak_source_does_as_well_as_logistic_regression(shared, monkeypatch):
     monkeypatch.syspath_prepend(shared)
     import real_tasks

@@ -5,8 +5,7 @@ import pytest
 from sklearn import metrics as sk
 
 from unknot import Monitor
-from unknot.estimate import METRICS, Metric
-from unknot.estimate._ranges import metrics_from_posteriors
+from unknot.estimate import METRICS
 from unknot.outcomes._metrics import Predictions, label_mass
 
 
@@ -43,18 +42,6 @@ def test_what_cannot_be_computed_is_none(scored):
     monitor = Monitor().fit(*scored(500))
     metrics = monitor.check(np.full(20, 0.1), y=np.zeros(20, int)).metrics
     assert {name for name in METRICS if metrics[name]} == {"accuracy", "balanced_accuracy"}
-
-
-def test_metrics_follow_an_accuracy_from_elsewhere(calibrated):
-    p, y = calibrated(4000, 2)
-    predictions = Predictions((p[:, 1] >= 0.2).astype(int), p, 1)
-    accuracy = np.mean(p.argmax(axis=1) == y)
-    narrow, wide = (
-        metrics_from_posteriors(predictions, p, Metric(accuracy, accuracy - x, accuracy))["recall"]
-        for x in (0.01, 0.2)
-    )
-    assert narrow.low < sk.recall_score(y, predictions.decisions) < narrow.high
-    assert wide.low < narrow.low - 0.05
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -155,7 +155,7 @@ def test_predictions_and_estimates_are_of_the_models_own_decisions(name):
     model = AutoAdapter(FrozenEstimator(fitted)).fit(X, y, X_target)
     assert_array_equal(model.predict(X_target), fitted.predict(X_target))
     assert_array_equal(model.predict_source_only(X_target), fitted.predict(X_target))
-    assert model.candidates_[0]["source_accuracy"] == pytest.approx(fitted.score(X, y))
+    assert model.source_metrics_["accuracy"].value == pytest.approx(fitted.score(X, y))
     proba = model.predict_proba(X_target)
     assert_allclose(proba.sum(axis=1), 1)
     assert np.mean(model.classes_[proba.argmax(axis=1)] == y_target) > 0.68

@@ -132,7 +132,7 @@ def as_numbers(X: Any, name: str) -> Any:
 def count_rows(X: Any) -> int:
     if (frame := as_frame(X)) is not None:
         return len(frame)
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "shape"):  # One sparse format is a dict.
         raise InputError("X must be a table of rows, not a dict. Make a data frame of it.")
     if not hasattr(X, "shape") and hasattr(X, "__len__"):
         return len(X)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.stats import fisher_exact
 
-from unknot._typing import Floats, Ints
+from unknot._typing import Floats, Ints, totals
 from unknot.data._sampling import FEWEST_ROWS, effective_rows
 from unknot.evidence._density_ratio import DensityRatio, density_ratio
 from unknot.evidence._faults import ColumnFault, find_faults
@@ -16,6 +16,7 @@ from unknot.evidence._histograms import HistogramFit, Histograms
 from unknot.evidence._hypotheses import Hypotheses
 from unknot.evidence._mix_change import MixChange, find_mix_change
 from unknot.evidence._shift import LEVEL
+from unknot.learners._bins import N_BINS
 from unknot.learners._reference import Reference
 from unknot.outcomes._batch import Batch
 
@@ -140,7 +141,21 @@ class Evidence:
             size = max(self.fit.misfit, self.importances @ self.distances)
             if size > _SMALLEST_SHIFT or is_remixed or any(f.is_certain for f in self.faults):
                 return "feature"
+            if any(map(self._moves_errors, self.columns[self.distances > 0])):
+                return "feature"
         return "label" if is_remixed else "none"
+
+    def _moves_errors(self, column: int) -> bool:
+        """A feature that the model ignores still matters, if it tells where the model is wrong."""
+        reference, own, batch = self.reference, self.reference.batch, self.batch
+        expected = reference.outcome.chances(own)[np.arange(len(own)), own.decisions]
+        luck, bins = (own.decisions == reference.strata) - expected, own.bins[:, column]
+        before, after = (
+            totals(rows.bins[:, column], rows.weights / rows.weights.sum(), N_BINS)
+            for rows in (own, batch)
+        )
+        effects = luck * own.weights / own.weights.sum() * (after[bins] / before[bins] - 1)
+        return bool(abs(effects.sum()) > _SMALLEST_SHIFT / 3 + 2 * np.linalg.norm(effects))
 
     @cached_property
     def density_ratio(self) -> DensityRatio:

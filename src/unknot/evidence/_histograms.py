@@ -85,7 +85,8 @@ class Histograms:
         mix_p_value = float(chdtrc(max(len(root) - 1, 1), max(total - left, 0)))
         # A share that is held at 0, or by the pull, absorbs less than one degree of freedom.
         active, bins = design[:, best > 0], len(self.target)
-        freedom = max(bins - float(np.sum(active[:bins] * np.linalg.pinv(active).T[:bins])) - 1, 1)
+        absorbed = float(np.sum(active[:bins] * np.linalg.pinv(active).T[:bins]))
+        freedom = max(self._freedom(mix) - absorbed, 1)
         misfit = self._distance(mix, freedom, 0.05)
         return HistogramFit(mix, covariance, float(chdtrc(freedom, left)), mix_p_value, misfit)
 
@@ -93,12 +94,12 @@ class Histograms:
         """Against "the target is the mixture that other histograms gave"."""
         excess = self.target - self.classes @ fit.mix
         spread = np.diag(self._variances(fit.mix)) + self.classes @ fit.covariance @ self.classes.T
-        return float(chdtrc(max(len(excess) - 1, 1), excess @ np.linalg.solve(spread, excess)))
+        return float(chdtrc(self._freedom(fit.mix), excess @ np.linalg.solve(spread, excess)))
 
     def distance(self, level: float, mix: Floats | None = None) -> float:
-        """From the source, or a mix of its classes. 0 unless a test at ``level`` tells them apart."""
+        """From the source, or a mix of its classes. 0 unless a test at ``level`` parts them."""
         mix = self.source_mix if mix is None else mix
-        return self._distance(mix, max(len(self.target) - 1, 1), level)
+        return self._distance(mix, self._freedom(mix), level)
 
     def _distance(self, mix: Floats, freedom: float, level: float) -> float:
         """Le Cam's distance from a mixture, less the part that sampling could explain."""
@@ -116,5 +117,12 @@ class Histograms:
         expected, n_source = self.classes @ mix, 1 / noise.sum()
         pooled = (expected * n_source + self.target * n) / (n_source + n)
         per_share = (self.classes @ noise + 1e-12 / n_source) / (expected + 1e-12)
-        # The last terms keep one row in a nearly empty bin from counting as evidence.
-        return pooled * (1 / n + per_share) + 1 / n**2 + 1 / n_source**2
+        return pooled * (1 / n + per_share) + self._padding(mix)
+
+    def _padding(self, mix: Floats) -> float:
+        """A variance that keeps one row in a nearly empty bin from counting as evidence."""
+        return float(1 / self.target_rows**2 + np.sum(mix**2 / self.class_rows) ** 2)
+
+    def _freedom(self, mix: Floats) -> float:
+        """A bin counts as far as its variance is its own."""
+        return max(float(np.sum(1 - self._padding(mix) / self._variances(mix))) - 1, 1)

@@ -10,7 +10,7 @@ from unknot._typing import Floats, normalised
 from unknot.learners._reference import Reference
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._outcome import Outcome
-from unknot.outcomes._tilting import favouring, log_odds_for_accuracy, ratios_for_mix
+from unknot.outcomes._tilting import agreement, favouring, log_odds_for_accuracy, ratios_for_mix
 
 HYPOTHESES = ("as before", "new mix", "same mix", "same accuracy", "chance")
 
@@ -36,12 +36,15 @@ class Hypotheses:
     @classmethod
     def fit(cls, reference: Reference, outcome: Outcome, batch: Batch, new_mix: Floats) -> Self:
         chances, old = outcome.chances(batch), reference.proportions
+        # What the features tell of the model's errors holds whether or not its scores drifted.
+        told = agreement(chances - reference.outcome.chances(batch), batch.decisions, batch.weights)
+        accuracy = reference.accuracy + told
         return cls(
             outcome,
             old,
             (new_mix + 1e-9) / (old + 1e-9),
             ratios_for_mix(chances, batch.weights, old),
-            log_odds_for_accuracy(chances, batch.decisions, reference.accuracy, batch.weights),
+            log_odds_for_accuracy(chances, batch.decisions, accuracy, batch.weights),
         )
 
     def guesses(self, batch: Batch) -> dict[str, Floats]:
