@@ -1,20 +1,23 @@
-"""`AutoAdapter` on real tasks, beside plain boosted trees and skada, and its estimates.
+"""`AutoAdapter` and its estimates on real tasks, beside plain boosted trees, skada and harmonypy.
 
-Run: python benchmarks/accuracy.py adaptation|frozen|estimates|peers SET
-SET is everyday, resplit, research or held-out. Target labels are used for scoring alone. If
-BENCHMARK_CACHE names a folder, the peers' predictions are kept there; "peers" only fills it.
+    python benchmarks/accuracy.py [--frozen] [everyday] [instruments] [field] [research]
+
+Each task is given a policy that was fitted without its family. Target labels only score. If
+BENCHMARK_CACHE names a folder, those policies and the peers' scores are kept there.
 """
 
-import os
+import argparse
 import sys
 import warnings
-from collections import defaultdict
 
 import numpy as np
 import pandas as pd
-from _tasks import SETS, baseline, plain
+from _left_out import cached, policies, using
+from _shifts import SCORED, natural
+from _tasks import baseline, plain
 from _timing import header, row
-from joblib import Memory
+from joblib import Parallel, delayed
+from sklearn import metrics
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
@@ -23,12 +26,13 @@ from sklearn.preprocessing import OneHotEncoder
 
 import unknot
 
-cached = Memory(os.environ.get("BENCHMARK_CACHE"), verbose=0).cache(ignore=["task"])
+TREES = "Boosted trees"
 
 
-@cached
+@cached(ignore=["task"])
 def peers(key, task):
-    """The accuracy of two plain models, and of skada at its defaults on 50 scaled components."""
+    """The accuracy of two plain models, and of each peer at its defaults on 50 components."""
+    import harmonypy
     import skada
 
     indicators = OneHotEncoder(max_categories=32, sparse_output=False)
@@ -36,13 +40,13 @@ def peers(key, task):
     encode = make_column_transformer((indicators, words), remainder="passthrough")
     X, n = encode.fit_transform(pd.concat([task.X, task.X_target])).astype(float), len(task.y)
     found = {
-        "Boosted trees": plain(task).fit(task.X, task.y).score(task.X_target, task.y_target),
+        TREES: plain(task).fit(task.X, task.y).score(task.X_target, task.y_target),
         "Logistic regression": baseline().fit(X[:n], task.y).score(X[n:], task.y_target),
     }
-    # Scaling both domains together serves skada better than scaling by the source.
+    # Scaling both domains together serves the peers better than scaling by the source.
     X = baseline()[:-1].fit_transform(X)
-    X = PCA(min(50, X.shape[1]), random_state=0).fit_transform(X)
-    # It inverts each domain's covariance, which a constant direction would make singular.
+    X = PCA(min(50, *X.shape), random_state=0).fit_transform(X)
+    # skada inverts each domain's covariance, which a constant direction would make singular.
     X += np.random.default_rng(0).normal(scale=1e-3, size=X.shape)
     classes, codes = np.unique(task.y, return_inverse=True)
     y = np.append(codes, np.full(len(X) - n, -1))
@@ -56,103 +60,111 @@ def peers(key, task):
         model = skada.make_da_pipeline(adapter(), LogisticRegression(max_iter=1000))
         predicted = model.fit(X, y, sample_domain=domain).predict(X[n:], sample_domain=domain[n:])
         found[name] = np.mean(classes[predicted] == task.y_target)
-    return found
+    sources = np.zeros(n) if task.sample_domain is None else task.sample_domain
+    batches = pd.DataFrame({"batch": [*map(str, sources), *["target"] * (len(X) - n)]})
+    X = harmonypy.run_harmony(X, batches, ["batch"], verbose=False).Z_corr
+    model = LogisticRegression(max_iter=1000).fit(X[:n], task.y)
+    return found | {"harmonypy": model.score(X[n:], task.y_target)}
 
 
-def accuracies(model, task):
-    """Before adapting, and after."""
-    before = model.classes_[model.predict_proba_source_only(task.X_target).argmax(axis=1)]
-    return np.mean(before == task.y_target), model.score(task.X_target, task.y_target)
+def true_metrics(model, task):
+    truth, decided = task.y_target, model.predict(task.X_target)
+    classes, scores = model.classes_, model.predict_proba(task.X_target)
+    scored = classes[-1:] if len(classes) == 2 else np.union1d(truth, decided)
+    options = {"labels": scored, "average": "macro", "zero_division": 0}
+    areas = [
+        metrics.roc_auc_score(truth == label, column)
+        for label, column in zip(classes, scores.T, strict=True)
+        if label in scored and 0 < np.mean(truth == label) < 1
+    ]
+    return {
+        "recall": metrics.recall_score(truth, decided, **options),
+        "precision": metrics.precision_score(truth, decided, **options),
+        "roc_auc": np.mean(areas),
+    }
 
 
-def adaptation(tasks):
-    scores, estimates, gains, mix_errors = defaultdict(list), [], [], []
-    for task in tasks:
-        model = unknot.AutoAdapter().fit(task.X, task.y, task.X_target)
-        before, after = accuracies(model, task)
-        found = {"`AutoAdapter`": after, "The same, unadapted": before}
-        for name, score in (found | peers((task.family, task.name), task)).items():
-            scores[name].append(100 * score)
-        estimates.append((model.estimated_accuracy_, after))
-        gains.append((after - before, model.estimated_gain_.low))
-        mix = [np.mean(task.y_target == label) for label in model.classes_]
-        mix_errors.append(np.abs(model.proportions_ - mix).sum())
-        figures = 100 * np.array([after, *gains[-1], estimates[-1][0].value])
-        print(task.family, task.name, model.shift_.cause, figures.round(1), file=sys.stderr)
-
-    for reference in ("Boosted trees", "Logistic regression"):
-        over = {name: np.subtract(points, scores[reference]) for name, points in scores.items()}
-        report_gains(f"Gain over {reference.lower()}", over)
-    report_claims(gains)
-    report_estimates({"`estimated_accuracy_`": estimates})
-    print(f"\nMean L1 error of the class mix: {np.mean(mix_errors):.3f}")
-
-
-def frozen(tasks):
-    """The trees are fitted on two thirds of the source, and the adapter gets the rest."""
-    gains = []
-    for task in tasks:
-        cut = 2 * len(task.y) // 3
-        fitted = FrozenEstimator(plain(task).fit(task.X[:cut], task.y[:cut]))
-        model = unknot.AutoAdapter(fitted).fit(task.X[cut:], task.y[cut:], task.X_target)
-        gains.append((np.diff(accuracies(model, task))[0], model.estimated_gain_.low))
-        print(task.family, task.name, np.round(gains[-1], 3), file=sys.stderr)
-    report_gains("Gain over the frozen trees", {"`AutoAdapter`": 100 * np.array(gains)[:, 0]})
-    report_claims(gains)
+def measured(task, policy, is_frozen):
+    """Frozen trees are fitted on two thirds of the source, and the adapter gets the rest."""
+    warnings.simplefilter("ignore")
+    cut, T, truth = is_frozen * 2 * len(task.y) // 3, task.X_target, task.y_target
+    rest, trained = np.split(task.rng.permutation(len(task.y)), [len(task.y) - cut])
+    rest, trees = np.sort(rest), None
+    if is_frozen:
+        trees = FrozenEstimator(plain(task).fit(task.X.iloc[trained], task.y[trained]))
+    domains = None if task.sample_domain is None else task.sample_domain[rest]
+    with using(policy):
+        model = unknot.AutoAdapter(trees).fit(task.X.iloc[rest], task.y[rest], T, domains)
+    mix, estimated = [np.mean(truth == c) for c in model.classes_], model.metrics_of(T)
+    found = {
+        "set": task.kind,
+        "before": np.mean(model.predict_source_only(T) == truth),
+        "after": model.score(T, truth),
+        "is_claimed": model.estimated_gain_.low > 0,
+        "confidence": model.predict_proba(T).max(axis=1).mean(),
+        "on_source": model.source_metrics_["accuracy"].value,
+        "mix": np.abs(model.proportions_ - mix).sum(),
+        "unchanged_mix": np.abs(model.source_proportions_ - mix).sum(),
+    }
+    found |= {end: getattr(model.estimated_accuracy_, end) for end in ("value", "low", "high")}
+    for name, value in true_metrics(model, task).items():
+        own = estimated[name]
+        found[name] = float(own.low - 1e-9 <= value <= own.high + 1e-9) if own else np.nan
+    figures = (f"{100 * found[name]:.1f}" for name in ("before", "after", "low", "value", "high"))
+    applied = [remedy["name"] for remedy in model.remedies_ if remedy["applied"]]
+    print(task.family, task.name, model.shift_.cause, *figures, applied, file=sys.stderr)
+    return found | ({} if is_frozen else peers((task.family, task.name), task))
 
 
-def estimates(tasks):
-    found = []
-    for task in tasks:
-        truth = peers((task.family, task.name), task)["Boosted trees"]
-        found.append((unknot.estimate_accuracy(plain(task), task.X, task.y, task.X_target), truth))
-        print(task.family, task.name, round(found[-1][0].value - truth, 3), file=sys.stderr)
-    report_estimates({"`estimate_accuracy` of the boosted trees": found})
+def interval_score(low, high, truth):
+    """The width, plus 20 times the distance by which the range misses."""
+    return high - low + 20 * (np.maximum(low - truth, 0) + np.maximum(truth - high, 0))
 
 
-def report_gains(title, gains):
-    print()
-    header(title, "Mean", "Median", "Worst", "Tasks losing over 2")
-    for name, points in gains.items():
-        figures = (f"{measure(points):+.2f}" for measure in (np.mean, np.median, np.min))
-        row(name, *figures, np.sum(points < -2))
+def gain(points):
+    return f"{100 * np.mean(points):+.1f}, {100 * np.min(points):+.1f}"
 
 
-def report_claims(gains):
-    gain, is_claimed = np.array(gains)[:, 0], np.array(gains)[:, 1] > 0
-    print(
-        f"\nA gain is claimed on {is_claimed.sum()} tasks, and {np.sum(gain[is_claimed] < -0.005)} "
-        f"of those lost over half a point. It is claimed on {is_claimed[gain >= 0.05].sum()} of "
-        f"the {np.sum(gain >= 0.05)} that gained 5 or more.\n"
-    )
+def error(estimates, truth):
+    return f"{100 * np.mean(np.abs(estimates - truth)):.1f}"
 
 
-def report_estimates(found):
-    header("Estimate", "Mean error", "Median", "Range covers", "Mean width")
-    for name, pairs in found.items():
-        errors = 100 * np.array([abs(estimate.value - truth) for estimate, truth in pairs])
-        covered = np.mean([estimate.low <= truth <= estimate.high for estimate, truth in pairs])
-        width = 100 * np.mean([estimate.high - estimate.low for estimate, _ in pairs])
-        row(
-            name,
-            f"{errors.mean():.2f}",
-            f"{np.median(errors):.1f}",
-            f"{covered:.0%}",
-            f"{width:.1f}",
-        )
+def summary(t):
+    gains, others = t.after - t.before, t.loc[:, TREES:] if TREES in t else {}
+    over_trees = {"`AutoAdapter`": t.after, "The same, unadapted": t.before, **others}
+    return {
+        "Tasks": len(t),
+        **{n: gain(over_trees[n] - t[TREES]) for n in over_trees if TREES in t and n != TREES},
+        "Gain from adapting": gain(gains),
+        "Claims that lost": f"{np.sum(gains[t.is_claimed] < -0.005)} of {t.is_claimed.sum()}",
+        "Gains over 5 claimed": f"{t.is_claimed[gains > 0.05].sum()} of {np.sum(gains > 0.05)}",
+        "Accuracy's error": error(t.value, t.after),
+        "Of the mean confidence": error(t.confidence, t.after),
+        "Of assuming no change": error(t.on_source, t.after),
+        "Its range covers": f"{t.after.between(t.low, t.high).mean():.0%}",
+        "Width": error(t.high, t.low),
+        "Interval score": f"{100 * interval_score(t.low, t.high, t.after).mean():.0f}",
+        **{f"`{n}` covered": f"{t[n].mean():.0%}" for n in ("recall", "precision", "roc_auc")},
+        "Class mix, L1": f"{t.mix.mean():.2f}",
+        "Of assuming the source's": f"{t.unchanged_mix.mean():.2f}",
+    }
 
 
-def fill_cache(tasks):
-    for task in tasks:
-        peers((task.family, task.name), task)
+def report(columns):
+    """A Markdown table, from a dict of figures for each of its columns."""
+    table = pd.DataFrame(columns)
+    header("", *table)
+    for name, cells in table.iterrows():
+        row(name, *cells.fillna(""))
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    measures = {
-        "adaptation": adaptation,
-        "frozen": frozen,
-        "estimates": estimates,
-        "peers": fill_cache,
-    }
-    measures[sys.argv[1]](SETS[sys.argv[2]]())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=SCORED)
+    parser.add_argument("--frozen", action="store_true", help="start from a user's fitted trees")
+    options = parser.parse_args()
+    tasks = (task for task in natural() if task.kind in options.sets)
+    jobs = (delayed(measured)(task, policies()[task.family], options.frozen) for task in tasks)
+    results = pd.DataFrame(Parallel(-1)(jobs))
+    sets = dict(iter(results.groupby("set", sort=False))) | {"all": results}
+    report({name.capitalize(): summary(rows) for name, rows in sets.items()})
