@@ -144,6 +144,12 @@ def _planted(task):
     if rng.random() < 0.4:
         noisy = values + size * rng.normal(size=values.shape) * values.std().to_numpy()
         yield changed("noisy", "measurement", X=X.assign(**noisy))
+    if len(readings) > max(5, X.shape[1] / 2):  # Each reading picks up some of its neighbour's.
+        values = X[readings].astype(float)
+        standard = ((values - values.mean()) / values.std()).fillna(0).to_numpy()
+        leaked = rng.uniform(0.2, 0.8) * (np.roll(standard, 1, axis=1) + rng.uniform(0.5, 2))
+        smeared = rng.uniform(0.6, 1.2) * (values + leaked * values.std().to_numpy())
+        yield changed("smeared", "measurement", X=X.assign(**smeared))
 
 
 def _simulated(seed):

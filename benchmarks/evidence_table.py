@@ -43,7 +43,7 @@ TABLE = Path(__file__).parent / "evidence"
 
 
 def scored(evidence, batch, guesses, y):
-    """Each metric and the class mix: as they were, under each hypothesis, and the sampling error."""
+    """Each metric and the class mix: the truth, each hypothesis's, and the sampling error."""
     predictions, weights = batch.predictions, batch.weights
     guess = Guess(guesses["as before"], noise=1 + len(batch) / evidence.n_source)
     truth = predictions.values(batch.mass(y))

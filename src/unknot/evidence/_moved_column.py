@@ -86,6 +86,24 @@ class MovedColumn:
         """At the same levels."""
         return np.quantile(values, self._landmarks[1], method="inverted_cdf")
 
+    @cached_property
+    def matching(self) -> tuple[float, float] | None:
+        """The gain and offset that give it the reference's quantiles, if it has a few."""
+        if len(old := self.quantiles) < 2 or not len(self.values):
+            return None
+        if not np.ptp(new := self.quantiles_of(self.values)):
+            return None
+        return (scale := float(old.std() / new.std())), float(old.mean() - scale * new.mean())
+
+    def distance_after(self, scale: float, offset: float) -> float:
+        """The largest gap between the two distribution functions, beyond sampling, once mapped."""
+        mapped, (marks, levels) = np.sort(scale * self.values + offset), self._landmarks
+        slack = self.spread / 50  # A value that many rows share may fall on either side of a mark.
+        low, high = (
+            np.searchsorted(mapped, marks + side * slack) / len(mapped) for side in (-1, 1)
+        )
+        return max(float(np.maximum(low - levels, levels - high).max()) - self.noise, 0)
+
     @property
     def spread(self) -> float:
         return float(np.ptp(self.quantiles if len(self.quantiles) > 1 else self.bins.values))

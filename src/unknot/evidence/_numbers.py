@@ -6,6 +6,7 @@ from sklearn.covariance import shrunk_covariance
 from unknot._typing import Array, totals
 from unknot.data._sampling import effective_rows
 from unknot.evidence._evidence import Evidence
+from unknot.evidence._moved_column import MovedColumn
 from unknot.evidence._shift import LEVEL, STEADY
 from unknot.learners._bins import MISSING_BIN
 from unknot.outcomes._tilting import agreement
@@ -89,8 +90,21 @@ def _of_features(evidence: Evidence) -> dict[str, float]:
             np.mean(reweighted) / (evidence.moves.mean() + 0.01), 2
         ),
         "outputs_left_by_reweighting": min(outputs[0] / (outputs[1] + 0.03), 2),
+        "features_left_by_rescaling": _left_by_rescaling(evidence),
         "against_correlations": _against_correlations(evidence, is_reading),
     }
+
+
+def _left_by_rescaling(evidence: Evidence) -> float:
+    """The share of the numbers' moves that no gain and offset undo."""
+    moves, left = 0.0, 0.0
+    for j, move in zip(evidence.columns.tolist(), evidence.moves, strict=True):
+        if move and evidence.batch.values is not None:
+            column = MovedColumn(evidence.reference, evidence.batch, j, {})
+            matching = column.bins.feature.kind == "number" and column.matching
+            left += min(column.distance_after(*matching), move) if matching else move
+            moves += move
+    return (left + 0.01) / (moves + 0.01)
 
 
 def _against_correlations(evidence: Evidence, is_reading: Array) -> float:

@@ -13,11 +13,10 @@ _LEAST_TIE, _LEFT_BROKEN, _FEWEST_ROWS = 0.3, 0.25, 50
 
 def offset_fault(column: MovedColumn) -> ColumnFault | None:
     """The gain and offset that give it the reference's quantiles, and whether to believe them."""
-    old, new = column.quantiles, column.quantiles_of(column.values)
-    if len(old) < 2 or not np.ptp(new):
+    if column.matching is None:
         return None
-    scale = float(old.std() / new.std())
-    offset = float(old.mean() - scale * new.mean())
+    (scale, offset), old = column.matching, column.quantiles
+    new = column.quantiles_of(column.values)
     fault = ColumnFault(column.name, None, scale=scale, offset=offset)
     distance, misfit = column.distances[column.index], np.abs(scale * new + offset - old).max()
     has_same_shape = misfit < (_SAME_SHAPE + column.noise) * column.spread

@@ -17,14 +17,14 @@ _TEMPERATURES = ((5 / 9, -160 / 9), (9 / 5, 32), (1, -273.15), (1, 273.15))
 _LOOSELY, _CLOSELY, _EXACTLY = 0.4, 0.12, 0.02
 """Tolerances, as logarithms of ratios. The population may have moved a little as well."""
 _SUSPECT_FACTOR, _CLEAR, _APART, _UNREPAIRED = 5.0, 3.0, 0.95, 0.01
-_WARMEST = 1_500
+_WARMEST, _ROUGHLY_ALIKE = 1_500, 0.2
 
 
 def unit_fault(column: MovedColumn) -> ColumnFault | None:
     if not len(column.quantiles):
         return None
     whole = _by_factor(column, column.values) or _by_temperature(column)
-    return whole or _in_some_rows(column) or _suspected(column)
+    return whole or _in_some_rows(column) or _by_spread(column) or _suspected(column)
 
 
 def _in_some_rows(column: MovedColumn) -> ColumnFault | None:
@@ -36,6 +36,20 @@ def _in_some_rows(column: MovedColumn) -> ColumnFault | None:
     is_clear = sizes[0] > _CLEAR * own.max() or _CLEAR * sizes[1] < own.min()
     fault = _by_factor(column, beyond) if is_clear else None
     return fault if fault and abs(np.log(fault.scale)) > np.log(_OF_TIME[0] - 1) else None
+
+
+def _by_spread(column: MovedColumn) -> ColumnFault | None:
+    """A hundredfold factor that brings it back to the reference's range, if not to its shape."""
+    if column.matching is None or not column.bins.are_edges:
+        return None
+    power = np.round(np.log10(column.matching[0]))
+    scale = float(10**power)
+    if abs(power) < 2 or abs(np.log(column.matching[0] / scale)) > _LOOSELY:
+        return None
+    is_back = column.is_beyond(scale * column.values).mean() < 1 - _APART
+    if is_back and column.distance_after(scale, 0.0) < _ROUGHLY_ALIKE:
+        return _certain(column, column.values, scale, 0.0)
+    return None
 
 
 def _log_ratios(column: MovedColumn, values: Floats) -> Floats:

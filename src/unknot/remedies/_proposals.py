@@ -8,14 +8,25 @@ import numpy as np
 from unknot._typing import Floats, Ints, totals
 from unknot.outcomes._tilting import agreement
 from unknot.remedies._case import Case, Declined, Proposal, Remedy, neighbours_of
-from unknot.remedies._class_mix import NEW_MIX, SAME_MIX
+from unknot.remedies._class_mix import EVEN_MIX, NEARER_MIX, NEW_MIX, SAME_MIX
+from unknot.remedies._geometry import Remoteness, class_means, kappa, layout, separation
 from unknot.remedies._rescaling import RESCALING
 from unknot.remedies._self_training import SELF_TRAINING
 from unknot.remedies._starting_models import BLEND, MEMBERS
 from unknot.remedies._words import WORDS
 
-REMEDIES = [BLEND, *MEMBERS, NEW_MIX, SAME_MIX, RESCALING, *SELF_TRAINING, WORDS]
-_SOURCE_ROWS = 1_500
+REMEDIES = [
+    BLEND,
+    *MEMBERS,
+    NEW_MIX,
+    NEARER_MIX,
+    EVEN_MIX,
+    SAME_MIX,
+    RESCALING,
+    *SELF_TRAINING,
+    WORDS,
+]
+_SOURCE_ROWS, _MEASURED_ROWS = 1_500, 1_000
 
 
 class Candidate(NamedTuple):
@@ -35,12 +46,15 @@ def propose(case: Case, remedies: list[Remedy]) -> tuple[list[Candidate], dict[s
             declined[remedy.name] = str(reason)
     if not proposals:
         return [], declined
-    shared, opinions = _signs_of_case(case), _opinions(case)
-    opinions["consensus"] = np.mean([each.outputs for each in proposals.values()], axis=0)
+    moves, as_is, moved = _signs_of_move(case)
+    shared, opinions = _signs_of_case(case) | moves, _opinions(case)
+    settled = [each.outputs for remedy, each in proposals.items() if remedy in SELF_TRAINING]
+    opinions["consensus"] = np.mean([opinions["smooth"], case.guesses["as before"], *settled], 0)
     candidates = []
     for remedy, proposal in proposals.items():
         decisions = case.fit.model.decide_from(proposal.outputs)
         signs = shared | _signs_of(case, proposal, decisions, opinions, shared)
+        signs |= _signs_of_nearness(case.batch.decisions, decisions, as_is, moved)
         candidates.append(Candidate(remedy, proposal, decisions, signs))
     return candidates, declined
 
@@ -63,14 +77,65 @@ def _signs_of_case(case: Case) -> dict[str, float]:
     decided = [votes.argmax(axis=1) for votes in case.votes.values()]
     usual = [votes.argmax(axis=1) for votes in fit.votes.values()]
     return {
-        "source_neighbours": _kappa(y, neighbours_of(source, sample.n_classes)),
-        "source_clusters": _separation(source, y),
-        "neighbours_before": _kappa(before, case.neighbours),
-        "clusters_before": _separation(target, before),
+        "source_neighbours": kappa(y, neighbours_of(source, sample.n_classes)),
+        "source_clusters": separation(source, y),
+        "neighbours_before": kappa(before, case.neighbours),
+        "clusters_before": separation(target, before),
         "smooth_lead": max(held_out.get("kernel", 0), held_out["linear"]) - max(held_out.values()),
         "members_disagree": float(np.mean(np.ptp(decided, axis=0) > 0)),
         "members_disagreed": float(np.mean(np.ptp(usual, axis=0) > 0)),
         "dimensions": float(np.log10(max(case.is_reading.sum(), 1))),
+    }
+
+
+def _signs_of_move(case: Case) -> tuple[dict[str, float], Remoteness, Remoteness]:
+    """Also gives the remoteness of the target's first rows, as they are and standardised."""
+    sample, embedding = case.sample, case.fit.blend.embedding
+    source, target = case.points
+    if sample.X.sparse is None:
+        source, target = embedding.points(sample.X), embedding.points(sample.X_target)
+    move, spreads = target.mean(axis=0) - source.mean(axis=0), (source.std(0), target.std(0))
+    ratios = (spreads[1] + 0.1) / (spreads[0] + 0.1)
+    standardised = source.mean(axis=0) + (target - target.mean(axis=0)) / ratios
+    means, _ = class_means(source, sample.y, sample.n_classes)
+    along = means.T @ np.linalg.lstsq(means.T, move, rcond=0.05)[0]
+    stride, rows = 1 + len(source) // _MEASURED_ROWS, _measured(len(target))
+    as_is, moved = Remoteness.of(
+        source[::stride], sample.y[::stride], sample.n_classes, target[rows], standardised[rows]
+    )
+    signs = {
+        "remoteness": as_is.to_source.mean(),
+        "remoteness_left": moved.to_source.mean(),
+        "remoteness_fell": as_is.to_source.mean() - moved.to_source.mean(),
+        "uncovered_left": moved.to_target.mean(),
+        "uncovered_fell": as_is.to_target.mean() - moved.to_target.mean(),
+        "move": np.sqrt(np.mean(move**2)),
+        "move_along_classes": along @ along / (move @ move + 1e-9),
+        "spread_rose": np.log(ratios).mean(),
+        "spread_changed": np.abs(np.log(ratios)).mean(),
+    }
+    return {name: float(value) for name, value in signs.items()}, as_is, moved
+
+
+def _measured(n_rows: int) -> slice:
+    return slice(None, None, 1 + n_rows // _MEASURED_ROWS)
+
+
+def _signs_of_nearness(
+    before: Ints, after: Ints, as_is: Remoteness, moved: Remoteness
+) -> dict[str, float]:
+    """Whether the rows that change come nearer to source rows of their class."""
+    before, after = before[_measured(len(before))], after[_measured(len(after))]
+    rows = np.flatnonzero(before != after)
+    old, new = (
+        [each.to_class[rows, decisions[rows]].sum() / (len(rows) + 1) for each in (as_is, moved)]
+        for decisions in (before, after)
+    )
+    return {
+        "changed_were_remote": float(old[0]),
+        "nearer_as_is": float(old[0] - new[0]),
+        "nearer_moved": float(old[1] - new[1]),
+        "nearer_by_moving": float(old[0] - new[1]),
     }
 
 
@@ -91,8 +156,8 @@ def _signs_of(
     mix, fit = case.problem.proportions, case.fit
     usual = totals(fit.decisions, fit.source.weights, len(mix)) / fit.source.weights.sum()
     old, new = (np.bincount(d, minlength=len(mix)) / len(d) for d in (before, after))
-    neighbours, clusters = _kappa(after, case.neighbours), _separation(target, after)
-    layouts = [_layout(source, case.sample.y, target, d, len(mix)) for d in (before, after)]
+    neighbours, clusters = kappa(after, case.neighbours), separation(target, after)
+    layouts = [layout(source, case.sample.y, target, d, len(mix)) for d in (before, after)]
     lead = reweighted_lead = 0.0
     if proposal.held_out is not None:
         factors = case.evidence.density_ratio.factors
@@ -122,35 +187,3 @@ def _held_out_accuracy(case: Case, outputs: Floats, factors: Floats | float = 1.
     source = case.fit.source
     is_right = case.fit.model.decide_from(outputs) == source.y
     return float(np.average(is_right, weights=source.weights * factors))
-
-
-def _kappa(labels: Ints, neighbours: Ints) -> float:
-    """How much more often than by chance neighbours share a label."""
-    shares = np.bincount(labels) / len(labels)
-    chance = shares @ shares
-    return float((np.mean(labels[neighbours] == labels[:, None]) - chance) / (1.01 - chance))
-
-
-def _class_means(points: Floats, labels: Ints, n_classes: int) -> tuple[Floats, Floats]:
-    members = np.eye(n_classes)[labels]
-    sizes = members.sum(axis=0)
-    return members.T @ (points - points.mean(axis=0)) / np.maximum(sizes, 1)[:, None], sizes
-
-
-def _separation(points: Floats, labels: Ints) -> float:
-    """The share of the variance that lies between classes, along the axes that part them best."""
-    means, sizes = _class_means(points, labels, labels.max() + 1)
-    covariance = np.atleast_2d(np.cov(points.T))
-    covariance += (0.05 * covariance.diagonal().mean() + 1e-9) * np.eye(len(covariance))
-    between = np.sum(means * np.linalg.solve(covariance, means.T).T, axis=1) @ sizes / len(points)
-    n_axes = max(min(np.count_nonzero(sizes) - 1, points.shape[1]), 1)
-    return float(between / n_axes)
-
-
-def _layout(source: Floats, y: Ints, target: Floats, decisions: Ints, n_classes: int) -> float:
-    """The cosine between the classes' places in the source and in the target."""
-    (old, sizes), (new, _) = (
-        _class_means(*side, n_classes) for side in ((source, y), (target, decisions))
-    )
-    ab, aa, bb = (sizes @ np.sum(a * b, axis=1) for a, b in ((old, new), (old, old), (new, new)))
-    return float(ab / (np.sqrt(aa * bb) + 1e-9))

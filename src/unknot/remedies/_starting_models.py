@@ -1,5 +1,6 @@
 """Start from another model. Trees and linear models fail in different ways off their support."""
 
+from dataclasses import replace
 from functools import partial
 
 from unknot.remedies._case import Case, Declined, Proposal, Remedy
@@ -12,28 +13,25 @@ def _blend(case: Case) -> Proposal:
     return Proposal(fit.blend, fit.blend.combine(case.votes), fit.blended.outputs)
 
 
-def _member(name: str, case: Case) -> Proposal:
+def _members(names: tuple[str, ...], case: Case) -> Proposal:
     blend = case.fit.blend
     if case.fit.model is not blend:
         raise Declined("You chose the model.")
-    if name not in blend.weights or len(blend.weights) == 1:
-        raise Declined("The blend has no such member to choose.")
-    return Proposal(blend.only(name), case.votes[name], case.fit.votes[name])
+    if not {*names} < {*blend.weights}:
+        raise Declined("The blend has no such members to choose.")
+    model = replace(blend, weights=dict.fromkeys(names, 1 / len(names)), power=1.0)
+    return Proposal(model, model.combine(case.votes), model.combine(case.fit.votes))
 
 
 BLEND = Remedy(
     "blend", "Your model is averaged with trees and smooth models.", "population", _blend
 )
 MEMBERS = [
-    Remedy(
-        f"{name} alone",
-        f"Of the blend, only {what} predicts.",
-        "population",
-        partial(_member, name),
-    )
-    for name, what in {
-        "trees": "the ensemble of boosted trees",
-        "linear": "logistic regression",
-        "kernel": "kernel ridge regression",
-    }.items()
+    Remedy(name, f"Of the blend, only {what}.", "population", partial(_members, members))
+    for name, what, members in [
+        ("trees alone", "the boosted trees predict", ("trees",)),
+        ("linear alone", "logistic regression predicts", ("linear",)),
+        ("smooth models", "logistic and kernel regression predict", ("linear", "kernel")),
+        ("no linear", "the trees and kernel regression predict", ("trees", "kernel")),
+    ]
 ]
