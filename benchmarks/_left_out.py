@@ -36,5 +36,5 @@ def policies():
 
 @contextmanager
 def using(policy):
-    with mock.patch.object(_policy, "shipped", lambda: policy):
+    with mock.patch.object(_policy, "shipped", return_value=policy):
         yield

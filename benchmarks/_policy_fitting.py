@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
@@ -9,7 +10,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import GammaRegressor, LogisticRegression
 
 from unknot.estimate._guess import reach_terms
-from unknot.estimate._policy import Policy
+from unknot.estimate._policy import Policy, objections, rate_terms
 from unknot.estimate._ranges import SHARE
 from unknot.evidence._hypotheses import HYPOTHESES
 from unknot.outcomes._metrics import METRICS
@@ -17,13 +18,23 @@ from unknot.outcomes._metrics import METRICS
 TABLE = Path(__file__).parent / "evidence"
 KEY = ["set", "family", "task", "start"]
 _NOT_NUMBERS = {*KEY, "cause", "view", "shift", "remedy", "faults", "unrepaired", "before"}
-_NOT_NUMBERS |= {"true_gain", "weight", "fold"}
+_NOT_NUMBERS |= {"true_gain", "weight", "fold", "rate", "promise"}
 _NATURAL = ("everyday", "instruments", "field", "research", "streams", "field streams", "text")
 _TAIL = 0.04
 """The share of errors that may lie beyond each end of a range, on families left out."""
-_GAIN_TAIL, _UNITS, _NETWORKS, _DECAY = 0.05, 8, 4, 2e-3
-_CAUTION = {"share": 0.2, "least": 0.003}
-_RIDGE, _SEVERITY_RIDGE, _CAUSE_PRECISION = 2e-4, 0.1, 0.9
+_GAIN_TAILS, _GAIN_FOLDS, _PRICE_OF_LOSS = (0.07, 0.03), 6, 3
+_TREES = {
+    "num_iterations": 400,
+    "learning_rate": 0.04,
+    "num_leaves": 12,
+    "feature_fraction": 0.15,
+    "extra_trees": True,
+    "deterministic": True,
+    "force_row_wise": True,
+    "num_threads": 1,
+    "verbosity": -1,
+}
+_RIDGE, _SEVERITY_RIDGE, _CAUSE_PRECISION = 1e-3, 0.1, 0.9
 INNER_FOLDS = 4
 
 
@@ -103,6 +114,8 @@ def figures(rows, metric, names):
 
 def fit_weights(rows, hypotheses, limits):
     """The blend of hypotheses that is nearest to the true accuracy, and to the true class mix."""
+    if (rows.view == "late labels").all():
+        return fit_weights_by_record(rows, hypotheses)
     design, errors = Design(rows, limits), []
     for metric, share in (("accuracy", 1.0), (SHARE, 0.25)):
         found, owners = figures(rows, metric, [*hypotheses, "true"])
@@ -122,6 +135,20 @@ def fit_weights(rows, hypotheses, limits):
 
     W = _solve(loss, np.zeros(design.Z.shape[1] * len(hypotheses))).reshape(-1, len(hypotheses))
     return {h: design.score(column) for h, column in zip(hypotheses, W.T, strict=True)}
+
+
+def fit_weights_by_record(rows, hypotheses):
+    """With late labels, a hypothesis is trusted as far as it has been right on that stream."""
+    errors = np.array([rows[f"accuracy:{h}"] - rows["accuracy:true"] for h in hypotheses])
+    misses, say = np.array([rows[f"{h} missed"] for h in hypotheses]), rows.weight.to_numpy()
+
+    def loss(x):
+        error = np.sum(errors * softmax(x[:-1, None] - 10 * x[-1] * misses, axis=0), axis=0)
+        return np.average(np.hypot(error, 0.01), weights=say) + 1e-4 * x @ x
+
+    *priors, slope = minimize(loss, np.r_[np.zeros(len(hypotheses)), 2], tol=1e-7).x
+    pairs = zip(hypotheses, priors, strict=True)
+    return {h: {"1": prior, f"{h} missed": -10 * slope} for h, prior in pairs}
 
 
 def blended(rows, weights, metric):
@@ -231,43 +258,60 @@ def fit_cause(rows, limits):
     }
 
 
-def fit_gain(rows, limits):
-    """The mean of a few tiny networks. Each gives the gain per changed row, and its range."""
+def fit_rate(rows, limits):
+    """Randomised trees carry over to other families a little better than nets or a line."""
     rows = rows[(rows["shift"] == "feature") & (rows.changed > 0)]
-    design, truth = Design(rows, limits), (rows.true_gain / rows.changed).clip(-1, 1).to_numpy()
+    inputs = {name: np.clip(x, *limits[name]) for name, x in columns(rows).items()}
     # A remedy that changes few rows matters little, and its gain per row is mostly luck.
-    say = design.shares * np.sqrt(rows.changed.to_numpy())
-    Z, say, size = design.Z.astype(np.float32), say / say.sum(), design.Z.shape[1] * _UNITS
+    say = rows.weight * np.sqrt(rows.changed)
+    table = lightgbm.Dataset(np.transpose([*inputs.values()]), rate_of(rows), weight=say)
+    grown = lightgbm.train(_TREES, table).dump_model()["tree_info"]
 
-    def unpack(flat):
-        return flat[:size].reshape(-1, _UNITS), flat[size:-3].reshape(_UNITS, 3), flat[-3:]
+    def plain(node):
+        if "leaf_value" in node:
+            return round(node["leaf_value"], 5)
+        children = (plain(node[side]) for side in ("left_child", "right_child"))
+        return [node["split_feature"], node["threshold"], *children]
 
-    def loss(flat):
-        into, out_of, offsets = unpack(flat)
-        hidden = np.tanh(Z @ into.astype(np.float32))
-        scores = hidden @ out_of + offsets
-        middle = np.tanh(scores[:, 0])
-        error, reaches = truth - middle, np.logaddexp(0, scores[:, 1:])
-        ends, slopes = _pinball(error[:, None] * [-1, 1] - reaches, _GAIN_TAIL)
-        back = say[:, None] * np.c_[-2 * error * (1 - middle**2), -slopes * expit(scores[:, 1:])]
-        back[:, 0] += say * (slopes[:, 0] - slopes[:, 1]) * (1 - middle**2)
-        through = Z.T @ ((back @ out_of.T) * (1 - hidden**2)).astype(np.float32)
-        gradient = np.r_[through.ravel(), (hidden.T @ back).ravel(), back.sum(axis=0)]
-        pull = _DECAY * np.r_[flat[:-3], 0, 0, 0]
-        return say @ (error**2 + ends.sum(axis=1)) + pull @ flat / 2, gradient + pull
+    return {"inputs": [*inputs], "trees": [plain(tree["tree_structure"]) for tree in grown]}
 
-    rng = np.random.default_rng(0)
-    starts = rng.normal(0, 0.1, (_NETWORKS, size + 3 * _UNITS + 3))
-    into, out_of, offsets = zip(*(unpack(_solve(loss, s, steps=120)) for s in starts), strict=True)
-    slopes, biases = design.raw(np.hstack(into))
-    return {
-        "inputs": design.names,
-        "into": slopes,
-        "biases": biases,
-        "out_of": np.vstack(out_of) / _NETWORKS,
-        "offsets": np.mean(offsets, axis=0),
-        "caution": _CAUTION,
+
+def rate_of(rows):
+    return (rows.true_gain / rows.changed).clip(-1, 1).to_numpy()
+
+
+def fit_gain(rows, limits):
+    """Also gives each row's rate from trees that never saw its family.
+
+    The ranges are fitted to those, and for each task's most promising remedy alone, which luck
+    flatters.
+    """
+    folds, rates = folds_of(rows, _GAIN_FOLDS), np.zeros(len(rows))
+    for own in (folds == k for k in range(_GAIN_FOLDS)):
+        policy = Policy({"limits": limits, "gain": fit_rate(rows[~own], limits)})
+        rates[own] = policy.rate(columns(rows[own]))
+    is_open = ~np.any([*objections(columns(rows)).values()], axis=0) & (rows["shift"] == "feature")
+    tried = rows.assign(rate=rates, promise=(rates - 0.1) * rows.changed)[is_open]
+    best = tried.loc[tried.groupby(KEY).promise.idxmax()].query("promise > 0")
+    terms, truth = rate_terms(best.rate.to_numpy(), columns(best)).T, rate_of(best)
+
+    def line(loss):
+        def total(coefficients):
+            losses, slopes = loss(truth - terms @ coefficients)
+            return best.weight @ losses, -terms.T @ (best.weight * slopes)
+
+        return _solve(total, np.array([0.0, 1, 0]))
+
+    def lopsided(excess):
+        price = np.where(excess < 0, _PRICE_OF_LOSS, 1)
+        return price * excess**2 / 2, price * excess
+
+    lines = {
+        "low": line(lambda excess: _pinball(excess, 1 - _GAIN_TAILS[0])),
+        "high": line(lambda excess: _pinball(excess, _GAIN_TAILS[1])),
+        "cautious": line(lopsided),
     }
+    return fit_rate(rows, limits) | lines, rates
 
 
 def limits_of(estimates, remedies):
@@ -278,14 +322,11 @@ def limits_of(estimates, remedies):
 
 def fit_policy(estimates, remedies):
     limits = limits_of(estimates, remedies)
-    fitted = {"limits": limits, "gain": fit_gain(remedies, limits)}
-    folds, gains = folds_of(remedies, INNER_FOLDS), np.zeros((3, len(remedies)))
-    for own in (folds == k for k in range(INNER_FOLDS)):
-        policy = Policy({"limits": limits, "gain": fit_gain(remedies[~own], limits)})
-        gains[:, own] = policy.gains(columns(remedies[own]))
+    gain, rates = fit_gain(remedies, limits)
+    fitted = {"limits": limits, "gain": gain}
     # Only remedies that might be applied are ever judged.
-    is_likely = (gains[0] > 0) & remedies["accuracy:true"].notna()
-    adapted = remedies.assign(gain=gains[0])[is_likely]
+    is_likely = (rates > 0.1) & remedies["accuracy:true"].notna()
+    adapted = remedies.assign(gain=rates * remedies.changed)[is_likely]
     adapted["weight"] /= np.sqrt(adapted.groupby(KEY).weight.transform("size"))
     fitted["adapted"] = fit_view("adapted", adapted, limits)
     for view in ("features", "outputs", "late labels"):
@@ -299,4 +340,4 @@ def _rounded(value):
         return {name: _rounded(item) for name, item in value.items()}
     if isinstance(value, list | np.ndarray):
         return [_rounded(item) for item in value]
-    return value if isinstance(value, str) else float(f"{value:.4g}")
+    return value if isinstance(value, str | int) else float(f"{value:.4g}")

@@ -135,6 +135,10 @@ def _planted(task):
     drifted = (values - values.mean()) * np.exp(gains / 3) + values.mean() + offsets * values.std()
     rows = _thinned(y, rng) if rng.random() < 0.3 else slice(None)
     yield changed("recalibrated", "measurement", rows, X.assign(**drifted))
+    # As in one night's rows: nearly all of one class, and not quite as that class was.
+    is_kept = (y == rng.choice(y)) | (rng.random(len(y)) < rng.uniform(0.02, 0.2))
+    nudged = values + rng.uniform(0.1, 0.5) * offsets / size * values.std()
+    yield changed("one class", "", is_kept, X.assign(**nudged))
     # Often the column that says most of the label, since a fault elsewhere changes nothing.
     ties = X[readings].rank().corrwith(pd.Series(y == y[0])).abs().fillna(0)
     column = X[ties.idxmax() if rng.random() < 0.7 else rng.choice(readings)].astype(float)

@@ -6,15 +6,23 @@
 """
 
 import json
-import re
 from pathlib import Path
 
 from _policy_fitting import fit_policy, load
 
 POLICY = Path(__file__).parents[1] / "src/unknot/estimate/policy.json"
 
+
+def written(value, indent="\n"):
+    """JSON, with each tree and each list of numbers on one line."""
+    inner = indent + " "
+    if isinstance(value, dict) and value:
+        items = (f"{inner}{json.dumps(k)}: {written(v, inner)}" for k, v in value.items())
+        return "{" + ",".join(items) + indent + "}"
+    if isinstance(value, list) and isinstance(value[0], list):
+        return "[" + ",".join(inner + written(item, inner) for item in value) + indent + "]"
+    return json.dumps(value, separators=(",", ":"))
+
+
 if __name__ == "__main__":
-    text = json.dumps(fit_policy(*load()).fitted, indent=1)
-    # A list of numbers stays on one line.
-    text = re.sub(r"\[[^][{}]*]", lambda found: json.dumps(json.loads(found[0])), text)
-    POLICY.write_text(text + "\n")
+    POLICY.write_text(written(fit_policy(*load()).fitted) + "\n")

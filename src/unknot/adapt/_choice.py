@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, TypedDict
 
+import numpy as np
+
 from unknot._interval import Interval
 from unknot._labels import describe
 from unknot.estimate import _policy
@@ -10,7 +12,7 @@ from unknot.estimate._ranges import guessed_gain
 from unknot.evidence._moved_column import ColumnFault
 from unknot.evidence._shift import Cause
 from unknot.remedies._adapted import Predictor
-from unknot.remedies._case import Case, Remedy
+from unknot.remedies._case import Case
 from unknot.remedies._class_mix import NEW_MIX
 from unknot.remedies._proposals import REMEDIES, Candidate, propose
 
@@ -43,30 +45,34 @@ def choose(case: Case, estimation: Estimation, expect: Cause | None) -> Choice:
     if evidence.kind == "label":
         return _for_class_mix(case, estimation)
 
-    policy, wanted = _policy.shipped(), [r for r in REMEDIES if expect in (None, r.cause)]
-    candidates, declined = propose(case, wanted)
-    gains = {c.remedy.name: policy.gain(numbers_for(c, estimation)) for c in candidates}
-    merits = {name: policy.merit(gain.value, gain.low) for name, gain in gains.items()}
-    best = max(candidates, key=lambda c: merits[c.remedy.name], default=None)
+    candidates, declined = propose(case, [r for r in REMEDIES if expect in (None, r.cause)])
+    otherwise = f"You expect the cause to be {expect}."
+    rows = {r.name: row(r.name, declined.get(r.name, otherwise)) for r in REMEDIES}
+    if not candidates:
+        return Choice([*rows.values()])
+    each = [numbers_for(candidate, estimation) for candidate in candidates]
+    numbers = {n: np.array([own.get(n, 0.0) for own in each]) for own in each for n in own}
+    found = _policy.shipped().gains(numbers)
+    gains = [Interval(*ends) for ends in np.transpose(found[:3]).tolist()]
     # A user who knows that the measurement changed has ruled out the risk that the policy fears.
-    if best and merits[best.remedy.name] <= 0 and expect != "measurement":
-        best = None
+    best = int(np.argmax(found.value if expect == "measurement" else found.merit))
+    applied = candidates[best] if found.merit[best] > 0 or expect == "measurement" else None
 
-    def row_of(remedy: Remedy) -> RemedyRow:
-        if (gain := gains.get(name := remedy.name)) is None:
-            return row(name, declined.get(name, f"You expect the cause to be {expect}."))
-        if best and best.remedy is remedy:
-            return row(name, remedy.description, gain, applied=True)
-        if merits[name] > 0:
-            return row(name, "Another remedy is expected to do better.", gain)
-        risk = (
-            "The risk of a loss outweighs its gain." if gain.value > 0 else "No gain is expected."
-        )
-        return row(name, risk, gain)
+    for candidate, own, gain, merit in zip(candidates, each, gains, found.merit, strict=True):
+        name, is_applied = candidate.remedy.name, candidate is applied
+        reason = candidate.remedy.description if is_applied else _why_not(own, gain, merit)
+        rows[name] = row(name, reason, gain, is_applied)
+    rivals = tuple(c.proposal.model for c in candidates if c is not applied)
+    return Choice([*rows.values()], applied, gains[best] if applied else _NO_GAIN, rivals)
 
-    rivals = tuple(c.proposal.model for c in candidates if c is not best)
-    gain = gains[best.remedy.name] if best else _NO_GAIN
-    return Choice([row_of(remedy) for remedy in REMEDIES], best, gain, rivals)
+
+def _why_not(numbers: dict[str, float], gain: Interval, merit: float) -> str:
+    if merit > 0:
+        return "Another remedy is expected to do better."
+    if gain.value <= _policy.LEAST_GAIN:
+        return "No gain is expected."
+    objections = (reason for reason, holds in _policy.objections(numbers).items() if holds)
+    return next(objections, "The risk of a loss outweighs its gain.")
 
 
 def numbers_for(candidate: Candidate, estimation: Estimation) -> dict[str, float]:

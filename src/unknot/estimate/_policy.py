@@ -9,12 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
 
-from unknot._interval import Interval
 from unknot._typing import Floats
 from unknot.estimate._guess import Reach
 from unknot.evidence._shift import Cause
@@ -23,6 +22,17 @@ View = Literal["features", "outputs", "late labels", "adapted"]
 """What an estimate has to go by. Each has weights and ranges of its own."""
 Numbers = Mapping[str, Any]
 """Named evidence: a number each, or a column of the table."""
+LEAST_GAIN = 0.003
+
+
+class Gains(NamedTuple):
+    """In accuracy, for each remedy."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    merit: Floats
+    """The gain, with a loss counted several times over. A remedy is safe where this is above 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,23 +65,21 @@ class Policy:
         chance, (low, high) = self.odds_of_measurement(numbers), self.fitted["cause"]["unclear"]
         return "population" if chance < low else "measurement" if chance > high else "unclear"
 
-    def gains(self, numbers: Numbers) -> Floats:
-        """A remedy's gain in accuracy, and the ends of its range."""
-        model, changed = self.fitted["gain"], np.asarray(numbers["changed"])
-        inputs = np.array([self._within_limits(name, numbers) for name in model["inputs"]]).T
-        hidden = np.tanh(inputs @ np.array(model["into"]) + model["biases"])
-        middle, below, above = (hidden @ np.array(model["out_of"]) + model["offsets"]).T
-        middle = np.tanh(middle)
-        ends = middle - np.logaddexp(0, below), middle + np.logaddexp(0, above)
-        return changed * np.clip([middle, *ends], -1, 1)
+    def rate(self, numbers: Numbers) -> Any:
+        """A remedy's gain in accuracy for each row that it changes, from a sum of small trees."""
+        model = self.fitted["gain"]
+        inputs = [self._within_limits(name, numbers) for name in model["inputs"]]
+        return np.clip(sum(_leaf(tree, inputs) for tree in model["trees"]), -1, 1)
 
-    def gain(self, numbers: Numbers) -> Interval:
-        return Interval(*self.gains(numbers).tolist())
-
-    def merit(self, value: Any, low: Any) -> Any:
-        """The gain, less a price for the risk of a loss. A remedy is safe where this is above 0."""
-        caution = self.fitted["gain"]["caution"]
-        return value - caution["share"] * (value - low) - caution["least"]
+    def gains(self, numbers: Numbers) -> Gains:
+        changed, rate = np.asarray(numbers["changed"]), self.rate(numbers)
+        low, high, cautious = (
+            np.clip(np.tensordot(self.fitted["gain"][line], rate_terms(rate, numbers), 1), -1, 1)
+            for line in ("low", "high", "cautious")
+        )
+        merit = np.where(np.any([*objections(numbers).values()], axis=0), -1, changed * cautious)
+        ends = changed * np.minimum(low, rate), changed * np.maximum(high, rate)
+        return Gains(changed * rate, *ends, merit - LEAST_GAIN)
 
     def _score(self, coefficients: dict[str, float], numbers: Numbers) -> Any:
         terms = (c * self._within_limits(n, numbers) for n, c in coefficients.items() if n != "1")
@@ -81,6 +89,33 @@ class Policy:
         """Nothing is extrapolated beyond the table."""
         absent = np.zeros_like(numbers["accuracy"], float)
         return np.clip(numbers.get(name, absent), *self.fitted["limits"][name])
+
+
+def rate_terms(rate: Floats, numbers: Numbers) -> Floats:
+    """What the range of a remedy's rate depends on. That of few changed rows is mostly luck."""
+    luck = 1 / np.sqrt(1 + numbers["changed"] * 10 ** numbers["batch_rows"])
+    return np.array([np.ones_like(rate), rate, luck])
+
+
+def objections(numbers: Numbers) -> dict[str, Any]:
+    """To undo a change of measurement is to make the rows more like the source's, not less."""
+    signs = {
+        "Standardising moves the rows away from the source's.": "remoteness_fell uncovered_fell",
+        "It would blur the target's own clusters.": "neighbours_rose clusters_rose",
+    }
+    return {
+        reason: np.all([numbers[name] < 0 for name in names.split()], axis=0)
+        & (numbers["for_measurement"] > 0)
+        for reason, names in signs.items()
+    }
+
+
+def _leaf(tree: Any, inputs: list[Any]) -> Any:
+    """A tree is a number, or an input, its threshold, and the trees below and above that."""
+    if not isinstance(tree, list):
+        return tree
+    index, threshold, below, above = tree
+    return np.where(inputs[int(index)] <= threshold, _leaf(below, inputs), _leaf(above, inputs))
 
 
 @cache

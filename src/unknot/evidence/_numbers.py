@@ -1,6 +1,7 @@
 """The evidence as a few named numbers, each of about unit size. The policy reads nothing else."""
 
 import numpy as np
+from scipy.stats import entropy
 from sklearn.covariance import shrunk_covariance
 
 from unknot._typing import Array, totals
@@ -32,6 +33,9 @@ def _of_task(evidence: Evidence) -> dict[str, float]:
         "source_rows": np.log10(effective_rows(reference.batch.weights)),
         "batch_rows": np.log10(effective_rows(evidence.batch.weights)),
         "surprise": np.sqrt(reference.surprise or 0),
+    } | {
+        f"{name} missed": min(miss - min(reference.misses.values()), 0.5)
+        for name, miss in reference.misses.items()
     }
 
 
@@ -78,6 +82,8 @@ def _of_features(evidence: Evidence) -> dict[str, float]:
         "share_moved": np.mean(distances > STEADY),
         "mean_move": np.sqrt(distances.mean()),
         "move_relied_on": np.sqrt(importances @ distances),
+        "explained_by_mix": 1 - (distances.sum() + 0.01) / (evidence.moves.sum() + 0.01),
+        "narrowed": np.mean([entropy(f.source) - entropy(f.target) for f in evidence.features]),
         "largest_move": distances.max(),
         "unseen_values": np.sqrt(np.mean(unseen)),
         "unseen_relied_on": np.sqrt(importances @ unseen),

@@ -23,6 +23,8 @@ from unknot.outcomes._calibration import Calibration
 _SHARES = {"yours": 1.0, "trees": 0.5, "linear": 0.25, "kernel": 0.25}
 """The members' weights, before cross-validation lowers those of the weaker ones."""
 _SKILL_SCALE = 0.15
+_FEW_ROWS = 600
+"""What flexible models learn from so few rows travels badly, and the linear share is doubled."""
 _MOST_CLASSES_FOR_TREES = 30
 
 
@@ -81,7 +83,8 @@ def cross_fit_blend(
         blend.kernel_calibration = Calibration.fit([votes["kernel"]], y, weights)
         votes["kernel"] = blend.kernel_calibration.apply([votes["kernel"]])
     skills = np.array([skill(votes[name], y, weights) for name in names])
-    shares = softmax(skills / _SKILL_SCALE + np.log([_SHARES[name] for name in names])) + 1e-9
+    priors = _SHARES | {"linear": _SHARES["linear"] * (1 + _FEW_ROWS / len(y))}
+    shares = softmax(skills / _SKILL_SCALE + np.log([priors[name] for name in names])) + 1e-9
     blend.weights = dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
     calibration = Calibration.fit([blend.combine(votes)], y, weights, biased=False)
     blend.power = float(np.clip(calibration.sharpness[0], 0.5, 2))

@@ -1,6 +1,6 @@
 """All that labelled rows teach. It is fitted once, and serves any batch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -29,6 +29,7 @@ class Reference:
     watched : how the features in ``batch.bins`` were binned. None if there are none.
     domains, times : each row's source, and when it was logged, where those are known.
     surprise : how far late labels have lately been from what was expected. None before any came.
+    misses : how far each hypothesis has been from the accuracy that they showed, in all.
     """
 
     batch: Batch
@@ -38,6 +39,7 @@ class Reference:
     domains: Ints | None = None
     times: Floats | None = None
     surprise: float | None = None
+    misses: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, batch: Batch, y: Ints, watched: Watched | None = None) -> Self:

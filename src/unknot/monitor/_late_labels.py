@@ -12,10 +12,12 @@ from unknot._typing import Floats, Ints
 from unknot.data._sampling import effective_rows, sample_rows
 from unknot.estimate.few_labels._label_weights import is_chosen_by_class, weigh_labels
 from unknot.estimate.few_labels._picking import Picked
+from unknot.evidence._evidence import Evidence
 from unknot.learners._reference import SAMPLED_ROWS, Reference
 from unknot.outcomes._batch import Batch
+from unknot.outcomes._tilting import agreement
 
-_FORGOTTEN, _LEVEL = 0.01, 0.001
+_FORGOTTEN, _REMEMBERED, _LEVEL = 0.01, 0.95, 0.001
 
 
 def usable_labels(
@@ -57,7 +59,18 @@ def updated(reference: Reference, batch: Batch, y: Ints) -> Reference:
     faded = (pooled.weights < _FORGOTTEN * new.weights.mean()) & np.isin(labels, y)
     rows, factors = sample_rows(np.where(faded, -1, labels), SAMPLED_ROWS, seed=0)
     learnt = Reference.of(pooled.take(rows, factors), labels[rows], reference.watched)
-    return replace(learnt, surprise=float(np.sqrt((drift + earlier) / 2)))
+    surprise = float(np.sqrt((drift + earlier) / 2))
+    return replace(learnt, surprise=surprise, misses=_misses(reference, batch, y))
+
+
+def _misses(reference: Reference, batch: Batch, y: Ints) -> dict[str, float]:
+    """Each hypothesis's record on this stream, which tells how far to trust it next time."""
+    truth = np.average(batch.decisions == y, weights=batch.weights)
+    return {
+        name: _REMEMBERED * reference.misses.get(name, 0)
+        + abs(agreement(guess, batch.decisions, batch.weights) - float(truth))
+        for name, guess in Evidence(reference, batch).guesses.items()
+    }
 
 
 def _drift(reference: Reference, batch: Batch, y: Ints, noise: float) -> float:

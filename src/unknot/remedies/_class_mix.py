@@ -19,15 +19,6 @@ def _to_new_mix(case: Case) -> Proposal:
     return _moved(case, 1 + change.support * (change.likeliest - old) / (old + 1e-9))
 
 
-def _to_nearer_mix(case: Case) -> Proposal:
-    change, old = case.evidence.mix_change, case.evidence.reference.proportions
-    return _moved(case, 1 + change.support * (change.likeliest - old) / (old + 1e-9) / 2)
-
-
-def _to_even_mix(case: Case) -> Proposal:
-    return _moved(case, (case.evidence.reference.proportions + 0.05) ** -0.5)
-
-
 def _to_same_mix(case: Case) -> Proposal:
     chances = case.fit.calibration.apply([case.batch.outputs])
     return _moved(case, ratios_for_mix(chances, case.batch.weights, case.problem.proportions))
@@ -38,18 +29,6 @@ NEW_MIX = Remedy(
     "Its probabilities are calibrated, and corrected for the class mix that EM finds.",
     "class_mix",
     _to_new_mix,
-)
-NEARER_MIX = Remedy(
-    "nearer class mix",
-    "Its probabilities are calibrated, and corrected halfway to the class mix that EM finds.",
-    "population",
-    _to_nearer_mix,
-)
-EVEN_MIX = Remedy(
-    "more even class mix",
-    "It leans less on the source's class mix, which other rows need not share.",
-    "population",
-    _to_even_mix,
 )
 SAME_MIX = Remedy(
     "same class mix",

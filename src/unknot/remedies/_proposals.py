@@ -8,7 +8,7 @@ import numpy as np
 from unknot._typing import Floats, Ints, totals
 from unknot.outcomes._tilting import agreement
 from unknot.remedies._case import Case, Declined, Proposal, Remedy, neighbours_of
-from unknot.remedies._class_mix import EVEN_MIX, NEARER_MIX, NEW_MIX, SAME_MIX
+from unknot.remedies._class_mix import NEW_MIX, SAME_MIX
 from unknot.remedies._geometry import Remoteness, class_means, kappa, layout, separation
 from unknot.remedies._rescaling import RESCALING
 from unknot.remedies._self_training import SELF_TRAINING
@@ -55,6 +55,7 @@ def propose(case: Case, remedies: list[Remedy]) -> tuple[list[Candidate], dict[s
         decisions = case.fit.model.decide_from(proposal.outputs)
         signs = shared | _signs_of(case, proposal, decisions, opinions, shared)
         signs |= _signs_of_nearness(case.batch.decisions, decisions, as_is, moved)
+        signs["for_measurement"] = float(remedy.cause == "measurement")
         candidates.append(Candidate(remedy, proposal, decisions, signs))
     return candidates, declined
 

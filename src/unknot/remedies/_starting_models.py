@@ -30,8 +30,6 @@ MEMBERS = [
     Remedy(name, f"Of the blend, only {what}.", "population", partial(_members, members))
     for name, what, members in [
         ("trees alone", "the boosted trees predict", ("trees",)),
-        ("linear alone", "logistic regression predicts", ("linear",)),
         ("smooth models", "logistic and kernel regression predict", ("linear", "kernel")),
-        ("no linear", "the trees and kernel regression predict", ("trees", "kernel")),
     ]
 ]
