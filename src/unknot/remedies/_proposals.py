@@ -15,17 +15,7 @@ from unknot.remedies._self_training import SELF_TRAINING
 from unknot.remedies._starting_models import BLEND, MEMBERS
 from unknot.remedies._words import WORDS
 
-REMEDIES = [
-    BLEND,
-    *MEMBERS,
-    NEW_MIX,
-    NEARER_MIX,
-    EVEN_MIX,
-    SAME_MIX,
-    RESCALING,
-    *SELF_TRAINING,
-    WORDS,
-]
+REMEDIES = [BLEND, *MEMBERS, NEW_MIX, SAME_MIX, RESCALING, *SELF_TRAINING, WORDS]
 _SOURCE_ROWS, _MEASURED_ROWS = 1_500, 1_000
 
 
