@@ -163,7 +163,7 @@ def test_a_user_who_expects_other_people_gets_no_repair():
 
 @pytest.mark.parametrize("wild", [-999, 1e7])
 def test_one_wild_source_row_hides_no_fault(wild):
-    (source, labels), (X, y) = weights(0), weights(1)
+    (source, labels), (X, _) = weights(0), weights(1)
     source.iloc[3] = wild
     for faulty in (X.assign(v=1000 * X.v), X.assign(v=X.v.where(X.index % 2 > 0, -999))):
         assert column_of(AutoAdapter().fit(source, labels, faulty)).fault

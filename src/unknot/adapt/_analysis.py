@@ -1,4 +1,4 @@
-"""Take a fitted source and a target through the engine, and apply the remedy that the policy trusts.
+"""Take a fitted source and a target through the engine, and apply a remedy that is safe.
 
 `AutoAdapter`, `estimate_accuracy` and `estimate_proportions` all rest on this one analysis.
 """
@@ -22,7 +22,7 @@ from unknot.estimate._guess import Guess
 from unknot.estimate._ranges import guessed_gain
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._moved_column import ColumnFault
-from unknot.evidence._shift import Cause, Shift
+from unknot.evidence._shift import Cause, ColumnShift, Shift
 from unknot.label_shift._identifiability import warn_of_mixtures
 from unknot.learners._source_fit import SourceFit
 from unknot.outcomes._batch import Batch
@@ -163,14 +163,14 @@ def _batch_of(model: Predictor, case: Case) -> Batch:
 def _described(
     estimation: Estimation, case: Case, mended: Mended, choice: Choice, expect: Cause | None
 ) -> Shift:
-    """An adapter can rerun its model, so it knows each column's effect, and what a remedy showed."""
+    """An adapter can rerun its model, so it knows each column's effect, and what a remedy did."""
     shift = estimation.shift
     if shift.kind != "feature":
         return shift
     cause = shift.cause
     if choice.applied and choice.applied.remedy.maps_columns and cause != "measurement":
         cause = "measurement" if choice.gain.low > 0 else "unclear"
-    columns = []
+    columns: list[ColumnShift] = []
     for column in with_effects(case, shift.columns):
         if remedy := mended.remedies.get(column.name):
             column = replace(

@@ -399,7 +399,7 @@ class AutoAdapter(Adapter):
 def _columns_to_repair(repair: Any, problem: Problem) -> list[str]:
     columns = problem.columns
     wanted = [repair] if isinstance(repair, str | int) else [] if repair is None else [*repair]
-    by_position = dict(zip(columns.positions, columns.names, strict=True))
+    by_position: dict[Any, str] = dict(zip(columns.positions, columns.names, strict=True))
     wanted = [
         by_position.get(name, str(name)) if columns.input_names is None else str(name)
         for name in wanted

@@ -10,7 +10,7 @@ from unknot.estimate import _policy
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._ranges import guessed_gain
 from unknot.evidence._moved_column import ColumnFault
-from unknot.evidence._shift import Cause
+from unknot.evidence._shift import Cause, Mending
 from unknot.remedies._adapted import Predictor
 from unknot.remedies._case import Case
 from unknot.remedies._class_mix import NEW_MIX
@@ -98,7 +98,7 @@ def _none(reason: str) -> Choice:
 
 
 def repair_rows(
-    faults: list[ColumnFault], mended: dict[str, str], gain: Interval
+    faults: list[ColumnFault], mended: dict[str, Mending], gain: Interval
 ) -> list[RemedyRow]:
     done = (
         f"{what.capitalize()} in the rows that show a fault: {describe(names, 4)}."

@@ -48,7 +48,7 @@ class AccuracyEstimate(Interval, Readable):
     def of(
         cls, found: Interval, batch: Batch, chances: Floats, method: str, classes: Array
     ) -> Self:
-        """The ``chances`` are made more or less sure of the decisions, until they give that value."""
+        """The ``chances`` are made more or less sure of the decisions, to give that value."""
         mass = batch.weights[:, None] * with_accuracy(
             chances, batch.decisions, found.value, batch.weights
         )

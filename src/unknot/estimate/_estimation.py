@@ -120,23 +120,17 @@ class Estimation:
         evidence, faults = self.evidence, {fault.name: fault for fault in self.faults}
         if evidence.kind != "feature":
             return Shift(evidence.kind, evidence.p_value, evidence.mix_change.p_value, self.cause)
-        distances, watched = (
-            dict(zip(self._blame, evidence.distances, strict=True)),
-            evidence.reference.watched,
-        )
-        real = (
-            {b.feature.name for b in watched.bins if b.feature.kind != "text"} if watched else set()
-        )
-        moved = sorted(
-            filter(distances.get, sorted(real & {*distances})), key=self._blame.get, reverse=True
-        )  # type: ignore[arg-type]
+        distances, blame = dict(zip(self._blame, evidence.distances, strict=True)), self._blame
+        bins = evidence.reference.watched.bins if evidence.reference.watched else []
+        moved = [b.feature.name for b in bins if b.feature.kind != "text"]
+        moved = sorted(filter(distances.get, moved), key=lambda name: (-blame[name], name))
         columns = []
         for name in dict.fromkeys([*faults, *moved[:_LISTED_COLUMNS]]):
             column = ColumnShift(name, None, float(distances[name]))
-            if fault := faults.get(name):
-                column = replace(
-                    column, **{"fault" if fault.is_certain else "suspected": fault.kind}
-                )
+            if (fault := faults.get(name)) and fault.is_certain:
+                column = replace(column, fault=fault.kind)
+            elif fault:
+                column = replace(column, suspected=fault.kind)
             columns.append(column)
         return Shift("feature", evidence.p_value, None, self.cause, tuple(columns))
 

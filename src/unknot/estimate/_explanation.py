@@ -53,7 +53,7 @@ class Attribution(NamedTuple):
 def feature_effects(estimation: Estimation, watched: Watched) -> dict[str, list[Effect]]:
     """For each metric, every feature's effect, the most harmful first.
 
-    A feature's own effect is what reweighting the reference to its new histogram does to the metric.
+    A feature's own effect is what reweighting the reference to its new histogram does.
     What no reweighting explains, as when a sensor drifts, is shared among the features that moved,
     by how far each did and how much the model relies on it.
     """

@@ -10,11 +10,12 @@ from scipy.stats import fisher_exact
 from unknot._typing import Floats, Ints, totals
 from unknot.data._sampling import FEWEST_ROWS, effective_rows
 from unknot.evidence._density_ratio import DensityRatio, density_ratio
-from unknot.evidence._faults import ColumnFault, find_faults
+from unknot.evidence._faults import find_faults
 from unknot.evidence._feed import Feed, check_feed
 from unknot.evidence._histograms import HistogramFit, Histograms
 from unknot.evidence._hypotheses import Hypotheses
 from unknot.evidence._mix_change import MixChange, find_mix_change
+from unknot.evidence._moved_column import ColumnFault
 from unknot.evidence._shift import LEVEL
 from unknot.learners._bins import N_BINS
 from unknot.learners._reference import Reference
@@ -138,7 +139,7 @@ class Evidence:
         stakes = is_remixed * change.size * (1 - self.outputs.separation)
         is_rejected = self.p_value is not None and self.p_value <= LEVEL * (1 + 4 * stakes)
         if is_rejected and not self.expects_class_mix:
-            size = max(self.fit.misfit, self.importances @ self.distances)
+            size = max(self.fit.misfit, float(self.importances @ self.distances))
             if size > _SMALLEST_SHIFT or is_remixed or any(f.is_certain for f in self.faults):
                 return "feature"
             if any(map(self._moves_errors, self.columns[self.distances > 0])):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unknot._typing import Floats, totals
+from unknot._typing import Array, Floats, totals
 from unknot.evidence._shift import STEADY, Fault
 from unknot.learners._bins import MISSING_BIN, N_BINS, Bins
 from unknot.learners._reference import Reference
@@ -124,7 +124,7 @@ class MovedColumn:
         n_others = len(self.distances) - 1
         return n_others - len(self.steady) <= max(n_others / 4, min(1, n_others - 1))
 
-    def is_beyond(self, values: Floats) -> Floats:
+    def is_beyond(self, values: Floats) -> Array:
         """Whether each lies outside the reference's range."""
         low, high = self.bins.values[[0, -1]].astype(np.float32)
         return (values < low) | (values > high)

@@ -14,6 +14,7 @@ STEADY = 0.1
 
 Cause = Literal["none", "class_mix", "population", "measurement", "unclear"]
 Fault = Literal["unit", "offset", "constant", "missing"]
+Mending = Literal["repaired", "left out"]
 
 _EXPLANATIONS = {
     "none": "The target looks like the source: nothing has changed enough to matter to the model.",
@@ -62,7 +63,7 @@ class ColumnShift:
     effect: float | None
     distance: float
     fault: Fault | None = None
-    remedy: Literal["repaired", "left out"] | None = None
+    remedy: Mending | None = None
     suspected: Fault | None = None
 
 

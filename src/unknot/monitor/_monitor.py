@@ -408,9 +408,9 @@ def _warn_of_the_feed(evidence: Evidence) -> None:
         message = "Every row has the same score. Check that the model runs, and how it is logged."
     elif evidence.feed.unpaired:
         message = (
-            f"About {evidence.feed.unpaired:.0%} of the scores no longer follow their rows' features. "
-            "Check how the two are joined, and that the model is the same. The estimates take "
-            "those scores to say nothing."
+            f"About {evidence.feed.unpaired:.0%} of the scores no longer follow their rows' "
+            "features. Check how the two are joined, and that the model is the same. The estimates "
+            "take those scores to say nothing."
         )
     else:
         return

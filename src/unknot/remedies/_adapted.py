@@ -75,7 +75,8 @@ class Routed:
         if is_mixed and len(X) >= _FEWEST_CHECKED and not sign.is_exact:
             message = (
                 "Many of these rows read as the source's did, and single rows do not always show "
-                "which. If the fault was mended, adapt again or use predict_source_only (--unadapted)."
+                "which. If the fault was mended, adapt again or use predict_source_only "
+                "(--unadapted)."
             )
             warnings.warn(message, DataWarning, stacklevel=6)
         parts = [(self.remedied, np.flatnonzero(shown)), (self.otherwise, np.flatnonzero(~shown))]

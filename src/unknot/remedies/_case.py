@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from unknot._typing import Floats, Ints
+from unknot._typing import Array, Floats, Ints
 from unknot.data._feature import Feature
 from unknot.data._problem import Problem
 from unknot.evidence._evidence import Evidence
@@ -105,7 +105,7 @@ class Case:
         return Proposal(Adapted(blend, calibration=calibration), outputs)
 
     @cached_property
-    def is_reading(self) -> Floats:
+    def is_reading(self) -> Array:
         """For each dense column, whether it is a number with many values."""
         n_values = np.array([len(np.unique(column)) for column in self.sample.X.dense.T], int)
         return (self.problem.columns.cardinalities == 0) & (n_values > _FEW_VALUES)

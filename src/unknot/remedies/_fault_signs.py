@@ -21,7 +21,7 @@ class HasGaps:
     is_exact: ClassVar[bool] = True
 
     def shows(self, X: Matrix) -> Array:
-        return np.isnan(X.dense[:, self.columns]).any(axis=1)
+        return np.asarray(np.isnan(X.dense[:, self.columns]).any(axis=1))
 
 
 @storable("remedies.unlike_source")

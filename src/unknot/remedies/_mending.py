@@ -8,6 +8,7 @@ import numpy as np
 
 from unknot.data._problem import Problem
 from unknot.evidence._moved_column import ColumnFault
+from unknot.evidence._shift import Mending
 from unknot.learners._source_fit import SourceFit
 from unknot.remedies._adapted import Adapted, Predictor, Routed
 from unknot.remedies._case import Case
@@ -22,7 +23,7 @@ class Mended(NamedTuple):
     """With the target repaired, and a source that lacks cells as it does."""
     around: Callable[[Predictor], Predictor]
     """Makes a model for that case into one for rows that have yet to be repaired."""
-    remedies: dict[str, str]
+    remedies: dict[str, Mending]
     """What was done about each column."""
 
 
@@ -50,7 +51,9 @@ def mend(case: Case, faults: list[ColumnFault], whole: Problem, estimator: Any) 
     X, rows = offsets.apply(X, rows)
 
     fit, gaps = start, {j: fault.gaps for j, fault in found.items() if fault.gaps}
-    remedies = {fault.name: "repaired" for j, fault in found.items() if j not in gaps or j in codes}
+    remedies: dict[str, Mending] = {
+        fault.name: "repaired" for j, fault in found.items() if j not in gaps or j in codes
+    }
     if gaps and _matter(gaps, case):
         fit = SourceFit.of(_with_gaps(whole, gaps, case), estimator, case.seed)[0].at_its_best
         remedies |= {found[j].name: "left out" for j in gaps}

@@ -1,4 +1,4 @@
-"""Let the target's own clusters and neighbourhoods settle the rows that a first guess leaves open."""
+"""Let the target's own clusters and neighbours settle the rows that a guess leaves open."""
 
 from dataclasses import dataclass
 from typing import Any
