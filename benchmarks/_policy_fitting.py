@@ -1,5 +1,6 @@
 """Fit the policy's numbers to the table of evidence. Every part is small, and held near 0."""
 
+from functools import partial
 from pathlib import Path
 
 import lightgbm
@@ -114,8 +115,6 @@ def figures(rows, metric, names):
 
 def fit_weights(rows, hypotheses, limits):
     """The blend of hypotheses that is nearest to the true accuracy, and to the true class mix."""
-    if (rows.view == "late labels").all():
-        return fit_weights_by_record(rows, hypotheses)
     design, errors = Design(rows, limits), []
     for metric, share in (("accuracy", 1.0), (SHARE, 0.25)):
         found, owners = figures(rows, metric, [*hypotheses, "true"])
@@ -206,9 +205,10 @@ def fit_view(view, rows, limits):
     """Severity is fitted to the errors, and the ranges to both, on families that were left out."""
     hypotheses = [*HYPOTHESES, *["remedy"] * (view == "adapted")]
     folds, is_shifted = folds_of(rows, INNER_FOLDS), (rows["shift"] == "feature").to_numpy()
+    weigh = fit_weights_by_record if view == "late labels" else partial(fit_weights, limits=limits)
     weights, severity = {h: np.zeros(len(rows)) for h in hypotheses}, np.zeros(len(rows))
     for own in (folds == k for k in range(INNER_FOLDS)):
-        fitted = {"weights": fit_weights(rows[~own & is_shifted], hypotheses, limits)}
+        fitted = {"weights": weigh(rows[~own & is_shifted], hypotheses)}
         for h, w in weights_of(Policy({view: fitted, "limits": limits}), view, rows[own]).items():
             weights[h][own] = w
     value, truth, *_ = blended(rows, weights, "accuracy")
@@ -216,7 +216,7 @@ def fit_view(view, rows, limits):
         fitted = {"severity": fit_severity(rows[~own], (value - truth)[~own], limits)}
         severity[own] = Policy({view: fitted, "limits": limits}).severity(view, columns(rows[own]))
     return {
-        "weights": fit_weights(rows[is_shifted], hypotheses, limits),
+        "weights": weigh(rows[is_shifted], hypotheses),
         "severity": fit_severity(rows, value - truth, limits),
         "reach": {
             metric: [fit_reach(rows, weights, severity, metric, side) for side in (-1, 1)]

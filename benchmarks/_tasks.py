@@ -95,11 +95,3 @@ def _one_side(column, rng):
     else:
         side = column == column.dropna().iloc[rng.integers(column.notna().sum())]
     return side.fillna(False).to_numpy(bool) != (rng.random() < 0.5)
-
-
-SETS = {
-    "everyday": lambda: families.tasks("everyday"),
-    "instruments": lambda: families.tasks("instruments"),
-    "field": field.tasks,
-    "research": research,
-}

@@ -1,8 +1,10 @@
-"""`Monitor` on six real streams, beside NannyML, and on a very long log.
+"""`Monitor` on real streams, beside NannyML, and on a very long log.
 
-    python benchmarks/monitoring.py streams [--nannyml PYTHON]
+    python benchmarks/monitoring.py streams
+    python benchmarks/monitoring.py field [--nannyml PYTHON]
     python benchmarks/monitoring.py scale [--rows 10000000] [--labels]
 
+Each stream is given a policy that was fitted without its family.
 NannyML needs an environment of its own (pip install nannyml statsmodels), whose interpreter is
 PYTHON. Times are CPU seconds, so set OMP_NUM_THREADS=1 for both.
 """
@@ -16,11 +18,13 @@ import tempfile
 import time
 import warnings
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from _tasks import field
+from _left_out import policies, using
+from _tasks import families, field
 from _timing import header, row
 from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
@@ -34,12 +38,15 @@ def logs(stream):
     """The model's scores, the labels and the features: the reference's, then each batch's."""
     model = field.plain(stream.train[0]).fit(*stream.train)
     parts = [stream.reference, *stream.batches]
-    return [
-        (model.predict_proba(X)[:, 1], (y == model.classes_[1]).astype(int), X) for X, y in parts
-    ]
+    columns, classes = 1 if len(model.classes_) == 2 else slice(None), model.classes_
+    parts = [(X[np.isin(y, classes)], y[np.isin(y, classes)]) for X, y in parts]
+    return [(model.predict_proba(X)[:, columns], classes.searchsorted(y), X) for X, y in parts]
 
 
 def measured(scores, y, _):
+    """Where there are more than two classes, accuracy alone."""
+    if scores.ndim > 1:
+        return [accuracy_score(y, scores.argmax(axis=1)), np.nan, np.nan]
     return [accuracy_score(y, scores > 0.5), roc_auc_score(y, scores), f1_score(y, scores > 0.5)]
 
 
@@ -49,7 +56,8 @@ def monitored(reference, batches, features, late):
     monitor, results = unknot.Monitor().fit(scores, y, X if features else None), []
     for scores, y, X in batches:
         metrics = monitor.check(scores, X if features else None).metrics
-        results.append([(m.value, m.low, m.high) for m in map(metrics.get, METRICS)])
+        found = map(metrics.get, METRICS)
+        results.append([(m.value, m.low, m.high) if m else [np.nan] * 3 for m in found])
         if late:
             monitor.update(scores, y, X if features else None)
     return results
@@ -85,9 +93,8 @@ def false_alarms(reference):
     scores, y, X = reference
     rng, alarms = np.random.default_rng(0), []
     for _ in range(5):
-        known, *batches = np.split(
-            rng.permutation(len(y))[:6_700], [3_000, 3_100, 3_300, 3_800, 4_700]
-        )
+        ends = np.array([3_000, 3_100, 3_300, 3_800, 4_700, 6_700]) * min(len(y), 6_700) // 6_700
+        known, *batches, _ = np.split(rng.permutation(len(y)), ends)
         monitor = unknot.Monitor().fit(scores[known], y[known], X.iloc[known])
         alarms += [
             [monitor.check(scores[rows], x).shift.kind != "none" for x in (None, X.iloc[rows])]
@@ -96,9 +103,9 @@ def false_alarms(reference):
     return alarms
 
 
-def streams(python):
+def streams(name, python):
     estimates, truths, seconds, alarms = defaultdict(dict), {}, [], []
-    for stream in field.streams():
+    for stream in {"streams": families, "field": field}[name].streams():
         reference, *batches = parts = logs(stream)
         exact = np.array([measured(*part) for part in parts])
         truths[stream.name], ranges = exact[1:], np.repeat(exact[:, :, None], 3, axis=2)
@@ -108,11 +115,13 @@ def streams(python):
                 peer = nannyml(python, parts, folder)
                 found[NANNYML] = peer["estimates"]
                 seconds.append([peer["seconds"], seconds_when_saved(reference, batches, folder)])
-        found["Monitor, outputs alone"] = monitored(reference, batches, False, False)
-        found["Monitor, with features"] = monitored(reference, batches, True, False)
-        found["Late labels: the last batch's figure"] = ranges[:-1]
-        found["Late labels: Monitor, outputs alone"] = monitored(reference, batches, False, True)
-        found["Late labels: Monitor, with features"] = monitored(reference, batches, True, True)
+        with using(policies()[stream.name]):
+            watched = partial(monitored, reference, batches)
+            found["Monitor, outputs alone"] = watched(features=False, late=False)
+            found["Monitor, with features"] = watched(features=True, late=False)
+            found["Late labels: the last batch's figure"] = ranges[:-1]
+            found["Late labels: Monitor, outputs alone"] = watched(features=False, late=True)
+            found["Late labels: Monitor, with features"] = watched(features=True, late=True)
         for method, values in found.items():
             estimates[method][stream.name] = np.array(values)
         alarms += false_alarms(reference)
@@ -124,7 +133,7 @@ def streams(python):
         value, low, high = np.moveaxis(100 * table, -1, 0)
         covers = ((low <= 100 * truth) & (100 * truth <= high))[..., 0].mean()
         width = (high - low)[..., 0].mean()
-        errors = np.abs(value - 100 * truth).mean(axis=(0, 1))
+        errors = np.nanmean(np.abs(value - 100 * truth), axis=(0, 1))
         row(
             method,
             *(f"{e:.2f}" for e in errors),
@@ -181,13 +190,15 @@ def scale(rows, labels):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["streams", "scale"])
+    parser.add_argument("part", choices=["streams", "field", "scale"])
     parser.add_argument("--nannyml", metavar="PYTHON")
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--labels", action="store_true", help="Label every row of the long log.")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", unknot.UnknotWarning)
-    if arguments.part == "streams":
-        streams(arguments.nannyml)
-    else:
+    if arguments.nannyml and arguments.part != "field":
+        parser.error("NannyML is run on the field streams, which all have two classes.")
+    warnings.simplefilter("ignore")
+    if arguments.part == "scale":
         scale(arguments.rows, arguments.labels)
+    else:
+        streams(arguments.part, arguments.nannyml)

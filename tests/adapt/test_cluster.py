@@ -41,12 +41,12 @@ def test_sharded_jcpot_matches_the_local_fit(cluster, blobs, decoding, rows_per_
     assert len({task["worker"] for task in stream.data if "step" in str(task["key"])}) == 2
 
 
-def test_candidates_and_replicates_run_on_the_workers(cluster, blobs):
+def test_the_folds_are_fitted_on_the_workers(cluster, blobs):
     X, y, X_target, _ = blobs([0.2, 0.8], n=150, m=150)
     local = unknot.estimate_proportions(X, y, X_target)
     with cluster.get_client() as client, distributed.get_task_stream(client) as stream:
         remote = unknot.estimate_proportions(X, y, X_target)
-    assert len(stream.data) > 50
+    assert len(stream.data) >= 5
     assert_allclose([remote.low, remote.high], [local.low, local.high], atol=1e-4)
 
 

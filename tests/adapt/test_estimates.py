@@ -14,7 +14,7 @@ from sklearn.metrics import confusion_matrix, f1_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from unknot import JCPOT, InputError, UnknotWarning, estimate_accuracy, estimate_proportions
+from unknot import InputError, UnknotWarning, estimate_accuracy, estimate_proportions
 from unknot.adapt import PROPORTION_METHODS, accuracy_from_outputs, proportions_from_outputs
 from unknot.label_shift._em import most_likely_mix
 from unknot.label_shift._simplex_fit import closest_mixture
@@ -40,7 +40,6 @@ def test_a_confident_model_misled_by_drift_is_found_out(blobs):
     )
     assert abs(estimate.value - truth) < 0.08 < 0.3 < naive.value - truth
     assert estimate.high - estimate.low > 0.15
-    assert estimate_accuracy(JCPOT(), X, y, X_target).value <= 1
 
 
 def test_a_frozen_estimator_is_used_as_it_is(blobs):

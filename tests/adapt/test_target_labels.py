@@ -84,3 +84,14 @@ def test_labels_chosen_by_their_class_do_not_train(task, untaught, kept, has_des
             task.X, task.y, task.X_target, y_target=labels, picked=picked if has_design else None
         )
     assert_array_equal(model.predict_proba(task.X_target), untaught.predict_proba(task.X_target))
+
+
+def test_after_labels_every_metric_is_measured_on_rows_that_were_held_out():
+    rng = np.random.default_rng(0)
+    X, X_target = rng.normal(size=(2, 400, 5))
+    y_target = rng.random(400) < 0.3  # Nothing foretells it, so no model beats chance.
+    labels = np.where(np.arange(400) < 200, y_target, None)
+    model = AutoAdapter().fit(X, X[:, 0] > 0, X_target, y_target=labels)
+    for metrics in (model.assess(X_target).metrics, model.metrics_of(X_target)):
+        for name in ("balanced_accuracy", "roc_auc"):
+            assert metrics[name].low <= 0.5 <= metrics[name].high

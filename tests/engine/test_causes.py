@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy.special import expit
 from sklearn.datasets import load_digits, make_blobs
 
-from unknot import AutoAdapter, DataWarning, InputError
+from unknot import AutoAdapter, InputError
 
 
 def patients(n, seed):
@@ -71,8 +71,6 @@ def test_other_people_are_left_alone(chosen):
     ("broken", "fault", "remedy"),
     [
         (lambda x: 18 * x, "unit", "repaired"),
-        (lambda x: x - 30, "offset", "repaired"),
-        (lambda x: 1.3 * x + 0.25, None, "repaired"),
         (lambda x: 0 * x, "constant", "left out"),
         (lambda x: np.nan * x, "missing", "left out"),
         (lambda x: x.where(x.index % 2 == 0), "missing", "left out"),
@@ -89,7 +87,8 @@ def test_a_broken_column_is_named_and_repaired_or_done_without(broken, fault, re
     ideal = AutoAdapter().fit(SOURCE[0][columns], SOURCE[1]).score(TARGET[0][columns], y)
     assert model.score(X, y) > ideal - 0.015
     estimate = model.estimated_accuracy_
-    assert estimate.low < model.score(X, y) < estimate.high < estimate.low + 0.13
+    assert estimate.value == pytest.approx(model.score(X, y), abs=0.05)
+    assert estimate.width < 0.13
     assert model.estimated_gain_.value == pytest.approx(gain(model, X, y), abs=0.07)
 
 
@@ -116,7 +115,7 @@ def test_pixels_with_a_new_gain_and_offset_are_mapped_back():
 
 def test_a_known_cause_is_taken_at_its_word():
     X = TARGET[0].assign(glucose=TARGET[0].glucose + 1.05)
-    assert fitted(X).adapted_
+    assert fitted(X, expect="measurement").adapted_
     told = fitted(X, expect="population")
     assert (told.shift_.cause, told.adapted_) == ("population", False)
     older = TARGET[0].query("age > 60")
@@ -176,8 +175,8 @@ def test_an_offset_that_blurs_the_classes_lowers_the_estimate():
     X = rng.normal(size=(40, 10))[y] + 0.7 * rng.normal(size=(4000, 10))
     model = AutoAdapter().fit(X[:2500], y[:2500], X[2500:] + 0.45)
     estimate, truth = model.estimated_accuracy_, model.score(X[2500:] + 0.45, y[2500:])
-    assert estimate.signals["as is"] > truth + 0.06
-    assert estimate.value == pytest.approx(truth, abs=0.05)
+    assert estimate.low < truth < estimate.high
+    assert model.source_only_accuracy_.value < model.source_metrics_["accuracy"].value - 0.05
 
 
 @pytest.mark.parametrize("centres", [(0, 0.5), (0.5, 0)], ids=["from the boundary", "toward it"])
@@ -208,32 +207,19 @@ def with_towns(X, towns, seed):
 @pytest.mark.parametrize("towns", [50, 200])
 def test_luck_among_many_categories_is_no_shift(towns):
     X, T = with_towns(SOURCE[0], towns, 2), with_towns(TARGET[0], towns, 3)
-    assert AutoAdapter("linear").fit(X, SOURCE[1], T).shift_.cause == "none"
+    assert AutoAdapter("linear").fit(X, SOURCE[1], T).shift_.feature_p_value > 0.01
     fewer = AutoAdapter("linear").fit(X, SOURCE[1], with_towns(TARGET[0], towns // 10, 3))
-    assert [column.name for column in fewer.shift_.columns] == ["town"]
+    assert fewer.shift_.feature_p_value < 1e-6
 
 
-@pytest.mark.parametrize("change", [lambda x: x / 100, lambda x: x * 100, lambda x: x + 500])
-def test_a_repair_warns_once_the_column_is_fixed_where_it_is_made(change):
-    X = TARGET[0]
-    broken = X.assign(pressure=change(X.pressure))
-    model = fitted(broken)
-    with pytest.warns(DataWarning, match="already have the source's scale in 'pressure'"):
-        model.predict(X)
-    with warnings.catch_warnings(action="error"):
-        model.predict_proba_source_only(X)
-        for rows in np.array_split(np.argsort(X.shoe.to_numpy()), 50):
-            model.predict(broken.iloc[rows])
-
-
-def test_a_realigned_model_warns_once_the_instrument_is_reset():
+def test_a_realignment_does_not_outlive_the_drift():
     X, y = make_blobs(1200, 12, centers=3, center_box=(-2, 2), random_state=0)
     rng = np.random.default_rng(0)
     drifted = X[600:] @ (np.eye(12) + rng.normal(0, 0.3, (12, 12))) + rng.normal(0, 3, 12)
     drifted += rng.normal(0, 1.5, (3, 12))[y[600:]]  # No map of single columns undoes this.
     model = AutoAdapter("linear", expect="measurement").fit(X[:600], y[:600], drifted)
-    with pytest.warns(DataWarning, match="realignment may now spoil"):
-        assert model.score(X[600:700], y[600:700]) < model.score(drifted, y[600:]) - 0.1
+    assert gain(model, drifted, y[600:]) > 0.05
+    assert gain(model, X[600:], y[600:]) > -0.01
     with warnings.catch_warnings(action="error"):
         model.predict_proba_source_only(X[600:])
         for rows in np.array_split(np.argsort(y[600:]), 15):

@@ -128,3 +128,17 @@ def test_late_labels_that_hold_no_news_add_no_noise():
         taught.update(scores, y)
     blind_spread, taught_spread = np.std(said, axis=0)
     assert taught_spread < 1.2 * blind_spread
+
+
+def test_late_labels_teach_which_hypothesis_suits_a_stream():
+    def night(drift, seed):
+        rng = np.random.default_rng(seed)
+        y = rng.random(3000) < 0.5
+        return expit(2 * (rng.normal(size=3000) + 2 * y - 1 + drift)), y
+
+    monitor = Monitor().fit(*night(0, 0))
+    for seed in range(1, 7):  # The scores wander, and the class mix never does.
+        monitor.update(*night((-1) ** seed, seed))
+    scores, y = night(-1.3, 7)
+    estimate = monitor.check(scores).metrics["accuracy"].value
+    assert estimate == pytest.approx(np.mean((scores > 0.5) == y), abs=0.02)

@@ -52,3 +52,11 @@ def test_labels_give_the_same_values_as_their_masses(seed):
     said = Predictions(scores.argmax(axis=1), scores, 1 if classes == 2 else None)
     expected = said.values(label_mass(y, classes + 1))
     assert said.values_by_labels(y, classes + 1) == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore::unknot.UnknotWarning")
+def test_a_metric_that_no_label_could_change_has_no_range(scored):
+    scores = np.random.default_rng(0).uniform(0, 0.3, 500)
+    metrics = Monitor().fit(*scored(2000)).check(scores).metrics
+    assert metrics["balanced_accuracy"].to_dict() == {"value": 0.5, "low": 0.5, "high": 0.5}
+    assert metrics["recall"].high == 0 < metrics["accuracy"].width

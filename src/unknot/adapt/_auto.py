@@ -113,6 +113,7 @@ class AutoAdapter(Adapter):
     words_: Words
     _unadapted: Blend
     _guessing: Guessing
+    _from_labels: Metrics
 
     def __init__(
         self,
@@ -202,7 +203,7 @@ class AutoAdapter(Adapter):
         guess, accuracy = self._guess(X), self.estimated_accuracy_
         batch = self._batch(guess, self.predict_proba(X))
         batch = replace(batch, decisions=encode(self.predict(X), self.classes_, "predict"))
-        metrics = metrics_of(batch, guess)
+        metrics = dict(getattr(self, "_from_labels", None) or metrics_of(batch, guess))
         metrics["accuracy"] = Interval(accuracy.value, accuracy.low, accuracy.high)
         shares = [
             fraction(value, share.value - share.low, share.high - share.value)
@@ -289,7 +290,13 @@ class AutoAdapter(Adapter):
                     encode(as_labels([positive], "positive"), self.classes_, "positive")[0]
                 ),
             )
-        return metrics_of(batch, guess)
+        metrics = metrics_of(batch, guess)
+        # A guess that learnt from a few labels knows no more than they showed.
+        for name, known in getattr(self, "_from_labels", {}).items():
+            if known and (own := metrics[name]) and own.width:
+                below, above = own.value - own.low, own.high - own.value
+                metrics[name] = fraction(own.value, *np.maximum([below, above], known.width / 2))
+        return metrics
 
     def adapt(self, problem: Problem) -> Any:
         """Fit the classifier for the target. `fit` calls this whenever there is one."""
@@ -339,6 +346,7 @@ class AutoAdapter(Adapter):
         self.proportions_, self.estimated_gain_ = target.mix, target.gain(after, before)
         self.estimated_accuracy_ = estimate = target.cross_fitted_accuracy(after, classes)
         self.source_only_accuracy_ = target.accuracy(before, classes)
+        self._from_labels = target.cross_fitted_metrics(outputs, after)
         self.n_target_labels_ = int(np.sum(labels != MISSING))
         reason = "Your labels weigh the remedies against each other, and then train the model."
         self.remedies_ = [

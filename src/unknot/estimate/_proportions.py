@@ -71,7 +71,8 @@ class Proportions(Readable):
         """Beside the source's shares and any ``measured``, for the ``most`` that moved most."""
         best = np.array([share.value for share in measured]) if measured else self.values
         moved = np.argsort(-np.abs(best - self.source_values), kind="stable")[:most]
-        sides = self.source_values.tolist(), self.intervals, measured or [None] * len(best)
+        found: Sequence[Interval | None] = measured or [None for _ in best]
+        sides = self.source_values.tolist(), self.intervals, found
         lines = list(map(Line, map(str, self.classes.tolist()), *sides))
         title = "Class" if len(moved) == len(lines) else "Classes that moved most"
         # Under feature shift no level can be promised.

@@ -23,6 +23,9 @@ def guessed_metrics(predictions: Predictions, weights: Floats, guess: Guess) -> 
     for name, (value, gradient) in predictions.linearised(
         weights[:, None] * guess.posteriors
     ).items():
+        if weights @ np.ptp(gradient, axis=1) < 1e-9:  # No label could change it.
+            metrics[name] = fraction(value)
+            continue
         margins = _margins(value, gradient, weights, guess)
         metrics[name] = _ranged(name, value, margins, found.get(name, np.empty(0)), guess)
     return metrics
