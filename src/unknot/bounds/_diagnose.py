@@ -26,15 +26,13 @@ from unknot.bounds._coupling import (
     couple_labels,
     label_entanglement,
 )
-from unknot.bounds._diagnosis import Diagnosis
+from unknot.bounds._diagnosis import NEED_ALL_LABELS, NEED_SOME_LABELS, Diagnosis
 from unknot.bounds._losses import Geometry, Loss, geometry_of
+from unknot.bounds._numbers import POWERS, diagnose_numbers
 from unknot.bounds._outputs import as_outputs, read_pair
 from unknot.bounds._partial import bounded_mean, partial_entanglement
 from unknot.bounds._sample import Atoms, Domains, harden, merge_rows, paired_batches
 from unknot.bounds._where import RowIndex, class_mass, most_entangled
-
-_NEED_SOME_LABELS = ("target_risk", "label_entanglement", "oracle_bound")
-_NEED_ALL_LABELS = ("label_distance", "prediction_entanglement", "label_shift_bound")
 
 
 def diagnose(
@@ -56,18 +54,19 @@ def diagnose(
 
     Parameters
     ----------
-    source_outputs : array_like of shape (rows, classes)
-        Class probabilities, on source rows that the model was not trained on.
+    source_outputs : array_like of shape (rows, classes) or (rows,)
+        Class probabilities or predicted numbers, on source rows that the model was not trained on.
     source_labels : array_like
         A label for each of those rows.
-    target_outputs : array_like of shape (rows, classes)
-        Class probabilities on the target.
+    target_outputs : array_like
+        The same on the target.
     target_labels : array_like, optional
         May be None or NaN in some rows, if the labelled rows were picked at random.
     classes : array_like, optional
         The class of each column; by default the sorted labels.
     loss : {"euclidean", "total_variation", "zero_one", "squared_euclidean"}, Loss or callable
-        The loss that the risks and distances are measured in.
+        The loss that the risks and distances are measured in. "absolute" and "squared" are for
+        predicted numbers, which are always solved exactly.
     target_posteriors : array_like of shape (rows, classes), optional
         A better guess of the target's labels than its outputs, for ``estimated_entanglement``.
     target_proportions : array_like, optional
@@ -84,6 +83,13 @@ def diagnose(
     Diagnosis
         Every term that the given labels allow.
     """
+    if isinstance(loss, str) and loss in POWERS:
+        if any(x is not None for x in (classes, target_posteriors, target_proportions, batch_size)):
+            raise InputError(
+                f"loss={loss!r} is for numbers, which take no classes, target_posteriors, "
+                "target_proportions or batch_size."
+            )
+        return diagnose_numbers(source_outputs, source_labels, target_outputs, target_labels, loss)
     found, outputs, codes = read_pair(
         source_outputs, source_labels, target_outputs, target_labels, classes
     )
@@ -143,8 +149,7 @@ def diagnose(
         target_class_basis="labels" if is_labelled else "predictions",
         estimator="mini-batch" if batch_size else "exact",
         sampling_errors={"marginal_distance": distance_error},
-        not_computed=dict.fromkeys(_NEED_SOME_LABELS + _NEED_ALL_LABELS, "needs target labels"),
-        converged=True,
+        not_computed=dict.fromkeys(NEED_SOME_LABELS + NEED_ALL_LABELS, "needs target labels"),
     )
     if labels is not None:
         diagnosis = _with_all_labels(diagnosis, source, target, couplings, labels, domains)
@@ -213,7 +218,7 @@ def _with_some_labels(
         target_accuracy=terms["target_accuracy"].value,
         label_entanglement=terms["label_entanglement"].value,
         intervals={name: (term.low, term.high) for name, term in terms.items()},
-        not_computed=dict.fromkeys(_NEED_ALL_LABELS, "needs a label in every target row"),
+        not_computed=dict.fromkeys(NEED_ALL_LABELS, "needs a label in every target row"),
     )
 
 

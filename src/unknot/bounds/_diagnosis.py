@@ -5,13 +5,16 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from unknot._atomic import write_text
-from unknot._interval import Interval
 from unknot._plain import plain
 from unknot._typing import Array, Floats
 from unknot.bounds._where import EntangledPair
 from unknot.report import Readable, render
 
+NEED_SOME_LABELS = ("target_risk", "label_entanglement", "oracle_bound")
+NEED_ALL_LABELS = ("label_distance", "prediction_entanglement", "label_shift_bound")
 _SHOWN = (
     "source_risk",
     "marginal_distance",
@@ -58,10 +61,13 @@ class Diagnosis(Readable):
     """The terms of the entanglement bounds for one model on two domains.
 
     A term that was not computed is None, and ``not_computed`` says why. The manual's page on
-    the mathematics defines every term. Arrays are in the order of ``classes``.
+    the mathematics defines every term. Arrays are in the order of ``classes``. For a model
+    that predicts a number, those arrays are empty and the accuracies are None.
     """
 
-    classes: Array = field(repr=False)
+    task: str = field(default="classification", repr=False)
+    """Or "regression", whose terms are in the outcome's unit, or its square."""
+    classes: Array = field(default_factory=lambda: np.zeros(0), repr=False)
     loss: str
     kappa: float = field(repr=False)
     """The loss's triangle constant ϰ. It is 1 for a metric; else the bounds are scaled by it."""
@@ -72,12 +78,12 @@ class Diagnosis(Readable):
     """The target rows that have a label."""
 
     source_risk: float
-    source_accuracy: float = field(repr=False)
-    source_proportions: Floats = field(repr=False)
+    source_accuracy: float | None = field(default=None, repr=False)
+    source_proportions: Floats = field(default_factory=lambda: np.zeros(0), repr=False)
     marginal_distance: float
-    output_kl: float = field(repr=False)
+    output_kl: float = field(default=math.inf, repr=False)
     """The smaller of the two KL divergences between the outputs. Infinite unless they repeat."""
-    estimated_entanglement: float = field(repr=False)
+    estimated_entanglement: float | None = field(default=None, repr=False)
     """Label entanglement with ``target_posteriors`` in place of labels. Only an estimate."""
     risk_floor: float = field(repr=False)
     """The target risk is at least this, if the class mix behind it is the target's."""
@@ -97,19 +103,19 @@ class Diagnosis(Readable):
     close_conditionals: float | None = field(default=None, repr=False)
     consequences: dict[str, Inequality] = field(default_factory=dict, repr=False)
 
-    class_mass: Floats = field(repr=False)
+    class_mass: Floats = field(default_factory=lambda: np.zeros((0, 0)), repr=False)
     """The mass that the output plan sends from each source class to each target class."""
-    entangled_pairs: list[EntangledPair] = field(repr=False)
-    target_class_basis: str = field(repr=False)
+    entangled_pairs: list[EntangledPair] = field(default_factory=list, repr=False)
+    target_class_basis: str = field(default="labels", repr=False)
     """What the target's class is in those two: its "labels", or the model's "predictions"."""
 
-    estimator: str = field(repr=False)
+    estimator: str = field(default="exact", repr=False)
     """How the transport terms were found: "exact", "subsample" or "mini-batch"."""
     sampling_errors: dict[str, float] = field(default_factory=dict, repr=False)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict, repr=False)
     """With a partly labelled target, the 95% interval of each term that is only estimated."""
     not_computed: dict[str, str] = field(default_factory=dict, repr=False)
-    converged: bool
+    converged: bool = True
     warnings: list[str] = field(default_factory=list, repr=False)
     _plotted = ("value",)
 
@@ -158,13 +164,22 @@ class Diagnosis(Readable):
         """Write a self-contained report."""
         write_text(path, render("diagnosis.html", whole=True, d=self))
 
+    def show(self, term: float) -> str:
+        """A term as text, to the precision that this diagnosis's risks call for."""
+        size = max(self.source_risk, self.marginal_distance, self.target_risk or 0)
+        if self.task == "classification" or not size:
+            return f"{term:.3f}"
+        if not 1e-6 < size < 1e12:
+            return f"{term:.3g}"
+        return f"{term:,.{max(0, 2 - math.floor(math.log10(size)))}f}"
+
     def _repr_html_(self) -> str:
         return render("diagnosis.html", d=self)
 
     def __str__(self) -> str:
         lines = (
-            f"{term:<24}{Interval(*ends)}"
-            for term, *ends in zip(*self._table().values(), strict=True)
+            f"{term:<24}{self.show(x)}" + f" ({self.show(low)} to {self.show(high)})" * (low < high)
+            for term, x, low, high in zip(*self._table().values(), strict=True)
         )
         return "\n".join([f"The terms of the bound, under the {self.loss} loss:", *lines])
 

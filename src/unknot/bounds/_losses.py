@@ -111,7 +111,8 @@ def geometry_of(loss: str | Loss | Callable[..., Any], n_classes: int) -> Geomet
         if loss not in _BUILT_IN:
             raise InputError(
                 f"loss must be a function, a Loss or one of {describe(_BUILT_IN)}, not {loss!r}. "
-                "Cross-entropy is no metric, so it gives no bound."
+                "Cross-entropy is no metric, so it gives no bound. For predicted numbers, "
+                "diagnose takes 'absolute' or 'squared'."
             )
         return Geometry(loss, n_classes=n_classes, **_BUILT_IN[loss])
     if not isinstance(loss, Loss):

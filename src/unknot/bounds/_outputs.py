@@ -26,7 +26,8 @@ def as_outputs(values: Any, name: str, n_classes: int | None = None) -> Floats:
     if outputs.ndim != 2 or outputs.shape[1] < 2 or not len(outputs):
         raise InputError(
             f"{name} must hold a row of class probabilities for each sample, but has shape "
-            f"{outputs.shape}. Pass predict_proba, or np.column_stack([1 - p, p]) for two classes."
+            f"{outputs.shape}. Pass predict_proba, or np.column_stack([1 - p, p]) for two classes. "
+            "For predicted numbers, diagnose takes loss='absolute'."
         )
     if n_classes not in (None, outputs.shape[1]):
         raise InputError(

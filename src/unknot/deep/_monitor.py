@@ -108,7 +108,7 @@ def measure(
         variation = np.abs(diagnosis.source_proportions - truth.mean(0)).sum() / 2
         row["label_distance"] = float(diagnosis.diameter * variation)
         row["label_entanglement"] = diagnosis.estimated_entanglement
-        row["oracle_bound"] = diagnosis.wrr + diagnosis.estimated_entanglement
+        row["oracle_bound"] = diagnosis.wrr + (diagnosis.estimated_entanglement or 0.0)
         row["joint_minus_marginal"] = bounds.joint_minus_marginal(
             source,
             labels,
