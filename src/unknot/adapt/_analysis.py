@@ -71,7 +71,7 @@ class Analysis:
         first = _expecting(Case.of(fit, sample, seed, repair), expect)
         as_given = Estimation(first.evidence)
         _warn(first)
-        mended = mend(first, _faults_to_mend(as_given, expect, repair), problem, estimator)
+        mended = mend(first, faults_to_mend(as_given, expect, repair), problem, estimator)
         case = _expecting(mended.case, expect) if mended.remedies else first
         estimation = Estimation(case.evidence) if mended.remedies else as_given
         choice = choose(case, estimation, expect)
@@ -90,9 +90,12 @@ class Analysis:
         repaired = Interval(0.0, 0.0, 0.0)
         if mended.remedies:
             repaired = guessed_gain(evidence.batch.decisions, before[0], before[1])
+        is_sure = (
+            choice.gain.low > 0 if choice.applied and choice.applied.remedy.maps_columns else None
+        )
         return cls(
             sample=sample,
-            shift=_described(as_given, first, mended, choice, expect),
+            shift=described(as_given, first, mended, is_sure, expect),
             remedies=[*repair_rows(as_given.faults, mended.remedies, repaired), *choice.rows],
             model=remedied or base,
             rivals=[mended.around(model) for model in choice.rivals],
@@ -131,7 +134,7 @@ def warn_of_unlabelled(evidence: Evidence, problem: Problem) -> None:
     )
 
 
-def _faults_to_mend(
+def faults_to_mend(
     estimation: Estimation, expect: Cause | None, repair: Collection[str]
 ) -> list[ColumnFault]:
     faults = {f.name: f for f in estimation.evidence.faults if f.name in repair}
@@ -160,16 +163,19 @@ def _batch_of(model: Predictor, case: Case) -> Batch:
     return replace(batch, weights=target.target_weights)
 
 
-def _described(
-    estimation: Estimation, case: Case, mended: Mended, choice: Choice, expect: Cause | None
+def described(
+    estimation: Estimation, case: Case, mended: Mended, is_sure: bool | None, expect: Cause | None
 ) -> Shift:
-    """An adapter can rerun its model, so it knows each column's effect, and what a remedy did."""
+    """An adapter can rerun its model, so it knows each column's effect, and what a remedy did.
+
+    ``is_sure`` is whether mapping the columns surely gains, or None if they were not mapped.
+    """
     shift = estimation.shift
     if shift.kind != "feature":
         return shift
     cause = shift.cause
-    if choice.applied and choice.applied.remedy.maps_columns and cause != "measurement":
-        cause = "measurement" if choice.gain.low > 0 else "unclear"
+    if is_sure is not None and cause != "measurement":
+        cause = "measurement" if is_sure else "unclear"
     columns: list[ColumnShift] = []
     for column in with_effects(case, shift.columns):
         if remedy := mended.remedies.get(column.name):
@@ -177,7 +183,7 @@ def _described(
                 column, fault=column.fault or column.suspected, suspected=None, remedy=remedy
             )
             cause = "measurement" if not columns and cause == "unclear" else cause
-        elif choice.applied and choice.applied.remedy.maps_columns:
+        elif is_sure is not None:
             column = replace(column, suspected=None)
         columns.append(column)
     return replace(shift, cause=expect or cause, columns=tuple(columns))

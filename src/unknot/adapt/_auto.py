@@ -303,7 +303,7 @@ class AutoAdapter(Adapter):
         return self._adapt(problem, None, None)
 
     def _adapt(self, problem: Problem, labels: Ints | None, picked: Picked | None) -> Any:
-        seed, repair = self._seed(), _columns_to_repair(self.repair, problem)
+        seed, repair = self._seed(), columns_to_repair(self.repair, problem)
         with suited_to(problem.X.dense.size):
             fit = self._fit_source(problem, seed)
             found = Analysis.of(fit, problem, self.estimator, seed, self.expect, repair)
@@ -404,7 +404,7 @@ class AutoAdapter(Adapter):
         return Batch.of(outputs, outputs.argmax(axis=1))
 
 
-def _columns_to_repair(repair: Any, problem: Problem) -> list[str]:
+def columns_to_repair(repair: Any, problem: Problem) -> list[str]:
     columns = problem.columns
     wanted = [repair] if isinstance(repair, str | int) else [] if repair is None else [*repair]
     by_position: dict[Any, str] = dict(zip(columns.positions, columns.names, strict=True))
