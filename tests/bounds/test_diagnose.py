@@ -32,7 +32,7 @@ def sample(domain):
 
 def test_a_case_worked_by_hand():
     # The outputs align at a small cost, but the second pair joins different labels.
-    d = diagnose(binary(0.1, 0.8), ["a", "b"], binary(0.2, 0.7), ["a", "a"])
+    d = diagnose(binary(0.1, 0.8), ["a", "b"], binary(0.2, 0.7), ["a", "a"], pool=False)
     assert d.source_risk == pytest.approx(0.15 * ROOT2)
     assert d.target_risk == pytest.approx(0.45 * ROOT2)
     assert d.marginal_distance == pytest.approx(0.1 * ROOT2)
@@ -57,7 +57,7 @@ def test_terms_match_a_direct_computation_with_pot(sample):
         [[ot.emd2([], [], cdist(P[y == c], Q[z == k])) for k in range(3)] for c in range(3)]
     )
     label_plan = ot.emd(np.bincount(y) / 60, np.bincount(z) / 45, 1e4 * (1 - np.eye(3)) + by_class)
-    d = diagnose(*sample)
+    d = diagnose(*sample, pool=False)
     assert d.marginal_distance == pytest.approx(np.sum(plan * cdist(P, Q)))
     assert d.label_entanglement == pytest.approx(ROOT2 * np.sum(plan * (y[:, None] != z)))
     assert d.prediction_entanglement == pytest.approx(np.sum(label_plan * by_class))
@@ -88,7 +88,7 @@ def test_two_classes_use_the_monotone_plan(domain):
     rng = np.random.default_rng(0)
     (P, y), (Q, z) = (domain(rng, 400, 2, "soft", mix) for mix in ([0.5, 0.5], [0.2, 0.8]))
     crossed = y[np.argsort(P[:, 1])] != z[np.argsort(Q[:, 1])]
-    d = diagnose(P.astype(np.float32), y, Q, z, max_outputs=10)
+    d = diagnose(P.astype(np.float32), y, Q, z, max_outputs=10, pool=False)
     assert d.label_entanglement == pytest.approx(ROOT2 * crossed.mean())
     assert d.estimator == "exact"
 
@@ -153,14 +153,15 @@ def test_any_labels(sample, names):
     ("style", "n_classes"), [("soft", 2), ("soft", 4), ("coarse", 3), ("hard", 3)]
 )
 @pytest.mark.parametrize("loss", ["euclidean", "zero_one"])
-def test_intervals_from_fifty_labels_cover_the_truth(domain, style, n_classes, loss):
+@pytest.mark.parametrize("pool", [True, False])
+def test_intervals_from_fifty_labels_cover_the_truth(domain, style, n_classes, loss, pool):
     rng = np.random.default_rng(2)
     even = np.full(n_classes, 1 / n_classes)
     (P, y), (Q, z) = domain(rng, 60, n_classes, style, even), domain(rng, 300, n_classes, style)
-    truth, covered, widths = diagnose(P, y, Q, z, loss=loss), [], []
+    truth, covered, widths = diagnose(P, y, Q, z, loss=loss, pool=pool), [], []
     for _ in range(60):
         some = np.where(rng.permutation(300) < 50, z, np.nan)
-        intervals = diagnose(P, y, Q, some, loss=loss).intervals
+        intervals = diagnose(P, y, Q, some, loss=loss, pool=pool).intervals
         covered.append([low <= getattr(truth, k) <= high for k, (low, high) in intervals.items()])
         widths.append(np.ptp(intervals["target_risk"]))
     assert np.mean(covered, axis=0).min() >= 0.9
@@ -184,7 +185,7 @@ def test_subsampling_says_so_and_bounds_its_error(domain):
 
 
 def test_mini_batches_overstate_the_distance_until_they_are_the_whole(sample):
-    exact = diagnose(*sample)
+    exact = diagnose(*sample, pool=False)
     assert diagnose(*sample, batch_size=8).marginal_distance > exact.marginal_distance
     whole = diagnose(*sample, batch_size=100, n_batches=2)
     assert whole.label_entanglement == pytest.approx(exact.label_entanglement)

@@ -37,7 +37,7 @@ def pair(domain, seed, n_classes, style):
 @settings(max_examples=200)
 @given(seeds, class_counts, styles, metrics)
 def test_the_bounds_of_a_metric(domain, seed, n_classes, style, loss):
-    d = diagnose(*pair(domain, seed, n_classes, style), loss)
+    d = diagnose(*pair(domain, seed, n_classes, style), loss, pool=False)
     U, B, risks = d.oracle_bound, d.label_shift_bound, d.source_risk + d.target_risk
     assert pytest.approx(d.source_risk + d.marginal_distance + d.label_entanglement) == U
     assert d.risk_floor - SLACK <= d.target_risk <= min(U, B) + SLACK
@@ -58,6 +58,19 @@ def test_the_bounds_of_a_metric(domain, seed, n_classes, style, loss):
         assert result.value <= result.bound + SLACK, result
 
 
+@settings(max_examples=200)
+@given(seeds, class_counts, styles, metrics | st.just("squared_euclidean"))
+def test_the_pooled_bound_holds_and_pooling_costs_no_more_than_it_saved(
+    domain, seed, n_classes, style, loss
+):
+    arguments = *pair(domain, seed, n_classes, style), loss
+    d, by_rows = diagnose(*arguments), diagnose(*arguments, pool=False)
+    assert d.target_risk <= d.oracle_bound + SLACK
+    saved = d.kappa**2 * (by_rows.label_entanglement - d.label_entanglement)
+    assert 0 <= d.pooling_cost <= max(saved, 0) + SLACK
+    assert d.consequences == by_rows.consequences
+
+
 @given(seeds, class_counts, styles, metrics)
 def test_equal_label_shares_tie_the_two_assumptions(domain, seed, n_classes, style, loss):
     source, labels, *_, classes = pair(domain, seed, n_classes, style)
@@ -71,7 +84,7 @@ def test_equal_label_shares_tie_the_two_assumptions(domain, seed, n_classes, sty
 @given(seeds, class_counts, styles)
 def test_the_scaled_bounds_of_the_squared_loss(domain, seed, n_classes, style):
     arguments = pair(domain, seed, n_classes, style)
-    d = diagnose(*arguments, "squared_euclidean")
+    d = diagnose(*arguments, "squared_euclidean", pool=False)
     first = 4 * d.source_risk + 2 * d.marginal_distance + 4 * d.label_entanglement
     second = 4 * d.source_risk + 4 * d.label_distance + 2 * d.prediction_entanglement
     assert (d.oracle_bound, d.label_shift_bound) == pytest.approx((first, second))
@@ -89,7 +102,8 @@ def test_lemma_d1_counts_the_outputs_once_and_the_labels_twice():
 @given(seeds, class_counts, styles)
 def test_joint_minus_marginal_never_exceeds_the_entanglement(domain, seed, n_classes, style):
     arguments = pair(domain, seed, n_classes, style)
-    assert joint_minus_marginal(*arguments) <= diagnose(*arguments).label_entanglement + SLACK
+    by_rows = diagnose(*arguments, pool=False).label_entanglement
+    assert joint_minus_marginal(*arguments) <= by_rows + SLACK
 
 
 @pytest.mark.parametrize("batch_size", [None, 4])

@@ -17,7 +17,7 @@ def rows(rng, n, centre=0.0, offset=0.0, noise=1.0):
 
 
 def test_a_case_worked_by_hand():
-    d = diagnose([20, 10], [18, 11], [13, 23], [26, 19], loss="absolute")
+    d = diagnose([20, 10], [18, 11], [13, 23], [26, 19], loss="absolute", pool=False)
     assert (d.source_risk, d.marginal_distance, d.target_risk) == (1.5, 3, 8.5)
     assert (d.label_entanglement, d.oracle_bound) == (8, 12.5)
     assert (d.label_distance, d.prediction_entanglement, d.label_shift_bound) == (8, 10, 19.5)
@@ -30,7 +30,7 @@ def test_terms_match_a_direct_computation_with_pot(loss, power):
     (u, y), (v, z) = rows(rng, 60), rows(rng, 45, 1, 2)
     outputs, labels = (np.abs(a[:, None] - b) ** power for a, b in ((u, v), (y, z)))
     by_output, by_label = (ot.emd([], [], costs**2) for costs in (outputs, labels))
-    d = diagnose(u, y, v, z, loss=loss)
+    d = diagnose(u, y, v, z, loss=loss, pool=False)
     assert d.kappa == power
     assert d.marginal_distance == pytest.approx(ot.emd2([], [], outputs))
     assert d.label_distance == pytest.approx(ot.emd2([], [], labels))
@@ -39,17 +39,19 @@ def test_terms_match_a_direct_computation_with_pot(loss, power):
 
 
 @LOSSES
-def test_the_bounds_hold_whatever_the_order_of_rows(loss, power):
+@pytest.mark.parametrize("pool", [True, False])
+def test_the_bounds_hold_whatever_the_order_of_rows(loss, power, pool):
     for seed in range(150):
         rng = np.random.default_rng(seed)
         sizes, digits = rng.integers(1, 300, 2), rng.choice([0, 9])
         u, y = np.round(rows(rng, sizes[0], noise=rng.choice([0, 1])), digits)
         v, z = np.round(rows(rng, sizes[1], *rng.choice([0, 0.3, 3], 3)), digits)
-        d = diagnose(u, y, v, z, loss=loss)
+        d = diagnose(u, y, v, z, loss=loss, pool=pool)
         assert d.target_risk == pytest.approx(np.mean(np.abs(v - z) ** power))
         assert d.risk_floor - 1e-9 <= d.target_risk
         assert d.target_risk <= min(d.oracle_bound, d.label_shift_bound) + 1e-9
-        assert diagnose(u[::-1], y[::-1], v[::-1], z[::-1], loss=loss).to_dict() == d.to_dict()
+        mirrored = diagnose(u[::-1], y[::-1], v[::-1], z[::-1], loss=loss, pool=pool)
+        assert mirrored.to_dict() == d.to_dict()
 
 
 @LOSSES
@@ -62,6 +64,27 @@ def test_intervals_from_a_hundred_labels_cover_the_truth(loss, power):
         covered.append([low <= getattr(truth, k) <= high for k, (low, high) in d.intervals.items()])
         assert np.ptp(d.intervals["target_risk"]) < 0.5 * power * truth.target_risk
     assert np.mean(covered, axis=0).min() >= 0.89
+
+
+@LOSSES
+@pytest.mark.parametrize(
+    ("centre", "offset", "noise"), [(0, 0, 1), (1, 0, 1), (0, 0.3, 1), (0, 0, 2)]
+)
+@pytest.mark.parametrize("digits", [0, 9])
+def test_pooling_finds_the_distance_between_two_gaussian_laws(
+    loss, power, centre, offset, noise, digits
+):
+    rng, found, covered = np.random.default_rng(0), [], []
+    truth = (centre + offset) ** power + (noise - 1) ** power * [np.sqrt(2 / np.pi), 1][power - 1]
+    for _ in range(20):
+        u, v = (2 * rng.normal(size=(2, 5000))).round(digits)
+        y, z = u + rng.normal(size=5000), v + centre + offset + noise * rng.normal(size=5000)
+        d = diagnose(u, y, v + centre, z, loss=loss)
+        low, high = d.intervals["label_entanglement"]
+        found.append(d.label_entanglement)
+        covered.append(low <= truth <= high)
+    assert np.mean(found) == pytest.approx(truth, abs=0.04 if truth else 0.02)
+    assert np.mean(covered) >= 0.8
 
 
 @pytest.mark.parametrize("labels", [None, [None, 5e5, 7e5], [Decimal(1), 5e5, 7e5]])

@@ -60,9 +60,10 @@ def test_intervals_cover_whatever_the_guesses_are_worth(scored, guesses):
 def test_with_every_label_the_entanglement_is_the_diagnosis_s(scored, digits):
     (old, y), (new, truth) = scored(800), scored(700, drift=1, seed=1)
     old, new = (np.c_[1 - s.round(digits), s.round(digits)] for s in (old, new))
-    expected = unknot.diagnose(old, y, new, truth).label_entanglement
+    d = unknot.diagnose(old, y, new, truth)
+    expected = [d.label_entanglement, *d.intervals["label_entanglement"]]
     found = Monitor().fit(old, y).check(new, y=truth).entanglement
-    assert [found.value, found.low, found.high] == pytest.approx([expected] * 3)
+    assert [found.value, found.low, found.high] == pytest.approx(expected)
 
 
 def test_the_labels_said_to_be_needed_reach_the_width(scored):

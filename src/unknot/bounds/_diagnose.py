@@ -25,12 +25,14 @@ from unknot.bounds._coupling import (
     arc_entanglement,
     couple_labels,
     label_entanglement,
+    label_laws,
 )
 from unknot.bounds._diagnosis import NEED_ALL_LABELS, NEED_SOME_LABELS, Diagnosis
 from unknot.bounds._losses import Geometry, Loss, geometry_of
 from unknot.bounds._numbers import POWERS, diagnose_numbers
 from unknot.bounds._outputs import as_outputs, read_pair
 from unknot.bounds._partial import bounded_mean, partial_entanglement
+from unknot.bounds._pooling import Guessed, Z, pooled_entanglement, relabelled_risks, with_pooled
 from unknot.bounds._sample import Atoms, Domains, harden, merge_rows, paired_batches
 from unknot.bounds._where import RowIndex, class_mass, most_entangled
 
@@ -43,6 +45,7 @@ def diagnose(
     classes: ArrayLike | None = None,
     loss: str | Loss | Callable[..., Any] = "euclidean",
     *,
+    pool: bool = True,
     target_posteriors: ArrayLike | None = None,
     target_proportions: ArrayLike | None = None,
     max_outputs: int | None = MAX_OUTPUTS,
@@ -67,6 +70,9 @@ def diagnose(
     loss : {"euclidean", "total_variation", "zero_one", "squared_euclidean"}, Loss or callable
         The loss that the risks and distances are measured in. "absolute" and "squared" are for
         predicted numbers, which are always solved exactly.
+    pool : bool
+        Compare labels as distributions, over cells of like outputs. False gives the paper's
+        estimate from single rows, which counts label noise as entanglement.
     target_posteriors : array_like of shape (rows, classes), optional
         A better guess of the target's labels than its outputs, for ``estimated_entanglement``.
     target_proportions : array_like, optional
@@ -76,7 +82,7 @@ def diagnose(
         ``sampling_errors``. None never subsamples, nor do two classes.
     batch_size, n_batches, random_state : int, optional
         With a ``batch_size``, the marginal distance and label entanglement are means over random
-        batches, as in the paper. That overstates both.
+        batches, as in the paper, and nothing is pooled. That overstates both.
 
     Returns
     -------
@@ -89,7 +95,9 @@ def diagnose(
                 f"loss={loss!r} is for numbers, which take no classes, target_posteriors, "
                 "target_proportions or batch_size."
             )
-        return diagnose_numbers(source_outputs, source_labels, target_outputs, target_labels, loss)
+        return diagnose_numbers(
+            source_outputs, source_labels, target_outputs, target_labels, loss, pool
+        )
     found, outputs, codes = read_pair(
         source_outputs, source_labels, target_outputs, target_labels, classes
     )
@@ -119,7 +127,8 @@ def diagnose(
     distance, distance_error = couplings.distance()
 
     guesses = outputs[1] if target_posteriors is None else _like(outputs[1], target_posteriors)
-    guessed = _sum_by_atom(guesses[:, domains.order], target_atoms)
+    guesses, pool = guesses[:, domains.order], pool and not batch_size
+    guessed = partial(_guessed, Guessed.of(guesses, target_atoms), geometry, pool)
     shown = target.counts if is_labelled else harden(target.points)
     first, rows = couplings.draws[0], map(RowIndex, (source_atoms, target_atoms), domains.codes)
     basis, mix = _floor_mix(source, target, is_labelled, target_proportions, domains.order)
@@ -137,7 +146,7 @@ def diagnose(
         source_proportions=domains.restore(source.proportions),
         marginal_distance=distance,
         output_kl=_output_kl(source, target),
-        estimated_entanglement=couplings.measure(partial(_guessed, guessed, geometry))[0],
+        estimated_entanglement=float(np.mean([*map(guessed, couplings.draws)])),
         risk_floor=coupler.couple(target, _labels_as_sample(mix)).distance()[0],
         risk_floor_basis=basis,
         class_mass=domains.restore(
@@ -147,7 +156,7 @@ def diagnose(
             first, shown[first.target.ids], geometry, (next(rows), next(rows)), found[domains.order]
         ),
         target_class_basis="labels" if is_labelled else "predictions",
-        estimator="mini-batch" if batch_size else "exact",
+        estimator="mini-batch" if batch_size else "subsample" if coupler.subsampled else "exact",
         sampling_errors={"marginal_distance": distance_error},
         not_computed=dict.fromkeys(NEED_SOME_LABELS + NEED_ALL_LABELS, "needs target labels"),
     )
@@ -155,6 +164,13 @@ def diagnose(
         diagnosis = _with_all_labels(diagnosis, source, target, couplings, labels, domains)
     elif n_labelled:
         diagnosis = _with_some_labels(diagnosis, target, couplings, geometry)
+    if pool and n_labelled:
+        checked = None
+        if not is_labelled:
+            seen = np.flatnonzero(codes[1] != MISSING)
+            weights = np.full(n_labelled, len(target_atoms) / n_labelled)
+            checked = Guessed.checked(guesses, target_atoms, seen, domains.codes[1][seen], weights)
+        diagnosis = _pooled(diagnosis, couplings, geometry, checked)
     return _with_warnings(diagnosis, coupler)
 
 
@@ -222,10 +238,27 @@ def _with_some_labels(
     )
 
 
+def _pooled(
+    diagnosis: Diagnosis, couplings: Couplings, geometry: Geometry, checked: Guessed | None
+) -> Diagnosis:
+    def terms(plan: Coupling) -> tuple[Any, Any]:
+        counts, risks = plan.target.counts, relabelled_risks(plan, geometry)
+        relabelled = (
+            astuple(bounded_mean(risks, counts, geometry.diameter))
+            if checked
+            else [plan.target.mass @ np.einsum("ic,ic->i", risks, label_laws(counts))] * 3
+        )
+        return astuple(pooled_entanglement(plan, geometry, checked)), relabelled
+
+    draws = np.array([terms(plan) for plan in couplings.draws])
+    tangle, relabelled = (Interval(*ends) for ends in draws.mean(axis=0).tolist())
+    errors = diagnosis.sampling_errors | {"label_entanglement": tangle.width / (2 * Z)}
+    return with_pooled(replace(diagnosis, sampling_errors=errors), tangle, relabelled)
+
+
 def _with_warnings(diagnosis: Diagnosis, coupler: Coupler) -> Diagnosis:
     notes, estimator = [], diagnosis.estimator
     if coupler.subsampled:
-        estimator = "subsample" if estimator == "exact" else estimator
         error = diagnosis.sampling_errors["marginal_distance"]
         notes.append(
             f"A domain has more than {coupler.max_outputs:,} distinct outputs, so the transport "
@@ -237,7 +270,6 @@ def _with_warnings(diagnosis: Diagnosis, coupler: Coupler) -> Diagnosis:
         notes.append("A transport problem did not converge, so its term may be too high.")
     return replace(
         diagnosis,
-        estimator=estimator,
         sampling_errors={} if estimator == "exact" else diagnosis.sampling_errors,
         converged=coupler.converged,
         warnings=notes,
@@ -251,12 +283,10 @@ def _like(outputs: Floats, posteriors: ArrayLike) -> Floats:
     return guesses
 
 
-def _sum_by_atom(values: Floats, atoms: Ints) -> Floats:
-    return np.column_stack([np.bincount(atoms, column) for column in values.T])
-
-
-def _guessed(guesses: Floats, geometry: Geometry, coupling: Coupling) -> float:
-    return float(coupling.mass @ arc_entanglement(coupling, geometry, guesses[coupling.target.ids]))
+def _guessed(guessed: Guessed, geometry: Geometry, pool: bool, plan: Coupling) -> float:
+    if pool:
+        return pooled_entanglement(plan, geometry, guessed).value
+    return float(plan.mass @ arc_entanglement(plan, geometry, guessed.counts[plan.target.ids]))
 
 
 def _floor_mix(

@@ -94,6 +94,10 @@ class Diagnosis(Readable):
     target_accuracy: float | None = field(default=None, repr=False)
     target_proportions: Floats | None = field(default=None, repr=False)
     label_entanglement: float | None = None
+    pooled: bool = field(default=False, repr=False)
+    """Whether that is between label distributions, and not the paper's estimate from rows."""
+    pooling_cost: float = field(default=0.0, repr=False)
+    """What `oracle_bound` adds so that it still holds on these rows, though they were pooled."""
     label_distance: float | None = None
     label_kl: float | None = field(default=None, repr=False)
     prediction_entanglement: float | None = None
@@ -102,6 +106,7 @@ class Diagnosis(Readable):
     label_plan: Floats | None = field(default=None, repr=False)
     close_conditionals: float | None = field(default=None, repr=False)
     consequences: dict[str, Inequality] = field(default_factory=dict, repr=False)
+    """The paper's results, which are about the entanglement of single rows."""
 
     class_mass: Floats = field(default_factory=lambda: np.zeros((0, 0)), repr=False)
     """The mass that the output plan sends from each source class to each target class."""
@@ -113,7 +118,7 @@ class Diagnosis(Readable):
     """How the transport terms were found: "exact", "subsample" or "mini-batch"."""
     sampling_errors: dict[str, float] = field(default_factory=dict, repr=False)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict, repr=False)
-    """With a partly labelled target, the 95% interval of each term that is only estimated."""
+    """The 95% interval of each term that is pooled, or estimated from some of the labels."""
     not_computed: dict[str, str] = field(default_factory=dict, repr=False)
     converged: bool = True
     warnings: list[str] = field(default_factory=list, repr=False)
@@ -126,7 +131,7 @@ class Diagnosis(Readable):
 
     @property
     def oracle_bound(self) -> float | None:
-        """U: `wrr` plus the label entanglement, at least the target risk."""
+        """U: `wrr` plus the label entanglement and `pooling_cost`, at least the target risk."""
         return self._with_label_entanglement(self.wrr)
 
     @property
@@ -197,7 +202,7 @@ class Diagnosis(Readable):
     def _with_label_entanglement(self, regularised: float) -> float | None:
         if self.label_entanglement is None:
             return None
-        return regularised + self.kappa**2 * self.label_entanglement
+        return regularised + self.kappa**2 * self.label_entanglement + self.pooling_cost
 
     def _with_prediction_entanglement(self, distance: float | None) -> float | None:
         if distance is None or self.prediction_entanglement is None:

@@ -12,6 +12,7 @@ from unknot._interval import Interval
 from unknot._labels import as_labels, is_missing
 from unknot._typing import Floats, Ints, totals
 from unknot.bounds._diagnosis import NEED_ALL_LABELS, NEED_SOME_LABELS, Diagnosis
+from unknot.bounds._pooling import corrected, n_cells, with_pooled
 
 POWERS = {"absolute": 1, "squared": 2}
 """The loss is |a - b| to this power, which is also its ϰ."""
@@ -19,7 +20,9 @@ _LARGEST = 1e60
 """Past this, the variance of a squared error overflows."""
 
 
-def diagnose_numbers(outputs: Any, y: Any, outputs_t: Any, y_t: Any, loss: str) -> Diagnosis:
+def diagnose_numbers(
+    outputs: Any, y: Any, outputs_t: Any, y_t: Any, loss: str, pool: bool
+) -> Diagnosis:
     power = POWERS[loss]
     u, y = _read(outputs, y, "source")
     v, z = _read(outputs_t, y_t, "target")
@@ -52,7 +55,7 @@ def diagnose_numbers(outputs: Any, y: Any, outputs_t: Any, y_t: Any, loss: str) 
         terms["prediction_entanglement"] = float(mass @ np.abs(u[i] - v[j]) ** power)
     labels = np.sort(z if known.all() else y)
     ranks, places, shares = _in_order(len(labels), len(v))
-    return Diagnosis(
+    found = Diagnosis(
         task="regression",
         loss=loss,
         kappa=float(power),
@@ -67,6 +70,68 @@ def diagnose_numbers(outputs: Any, y: Any, outputs_t: Any, y_t: Any, loss: str) 
         not_computed=lacking | {"estimated_entanglement": "needs class probabilities"},
         **terms,
     )
+    if not (pool and known.any()):
+        return found
+    y, z = _untied(u, y), _untied(v, z)
+    losses = totals(columns, len(v) * mass * np.abs(u[rows] - z[columns]) ** power)
+    # Two samples of one law also differ in their outputs, and the labels follow those.
+    drift, below = v[columns] - u[rows], np.arange(1, len(u)) / len(u)
+    both = 1 / len(u) + 1 / len(v)
+    slope = np.clip(np.mean((u - u.mean()) * (y - y.mean())) / (u.var() + 1e-300), 0, 1)
+    usual = np.diff(u) @ np.sqrt(below * (1 - below) * both)
+    by_chance = min(float(usual / (mass @ np.abs(drift) + 1e-100)), 1.0) ** 2
+    # Both labels move by one amount, which keeps their distance and takes the trend out of a cell.
+    a, b = y[rows] - u[rows], z[columns] - u[rows] - by_chance * slope * drift
+    seen = ~np.isnan(b)
+    mass = mass[seen] / mass[seen].sum()
+    grain = sum(float(np.sum(totals(ends[seen], mass) ** 2)) for ends in (rows, columns)) / 2
+    variance = (1 - by_chance) * slope**2 * u.var() * both
+    return with_pooled(
+        found, _pooled(a[seen], b[seen], mass, grain, variance, power), _mean(losses)
+    )
+
+
+def _untied(outputs: Floats, labels: Floats) -> Floats:
+    """Shuffle the labels of equal outputs, so that a cell's edge does not part high from low."""
+    if np.diff(outputs).all():
+        return labels
+    return labels[np.lexsort((np.random.default_rng(0).random(len(labels)), outputs))]
+
+
+def _pooled(
+    a: Floats, b: Floats, mass: Floats, grain: float, variance: float, power: int
+) -> Interval:
+    """Cell by cell, the area between the distribution functions of ``a`` and ``b``, less noise."""
+    size, value, hidden = n_cells(1 / grain), 0.0, 0.0
+    places = (np.cumsum(mass) - mass / 2) * size
+    for cell in np.split(np.arange(len(a)), np.flatnonzero(np.diff(places.astype(int))) + 1):
+        shares, gaps, both = mass[cell], b[cell] - a[cell], np.concatenate([a[cell], b[cell]])
+        order, signs = np.argsort(both), np.sign(gaps)
+        widths, steps = np.diff(both[order]), np.concatenate([shares, -shares])[order]
+        net = np.cumsum(steps)[:-1]
+        gross = np.maximum(np.cumsum(steps * np.tile(signs, 2)[order])[:-1], np.abs(net))
+        sizes, unseen = corrected(net, gross, grain * np.maximum(gross - net**2 / shares.sum(), 0))
+        cost = area = float(widths @ np.abs(net))
+        if power == 2:
+            cost = _squared_distance(a[cell], b[cell], shares)
+        kept = (widths @ sizes) / (area + 1e-300)
+        value += cost * np.sign(kept) * abs(kept) ** power
+        hidden += float(widths @ unseen)
+        variance += grain * shares @ (gaps - shares @ gaps / shares.sum()) ** 2
+    # The margins are in the outcome's unit, so they go on the root of a squared distance.
+    root, freedom = max(value, 0) ** (1 / power), min(1 / grain, len(a)) - size
+    margin = stdtrit(freedom, 0.975) * np.sqrt(variance * power) if freedom > 0.9 else np.inf
+    ends = np.array([root, max(root - margin, 0), root + margin + hidden]) ** power
+    return Interval(*ends.tolist())
+
+
+def _squared_distance(a: Floats, b: Floats, mass: Floats) -> float:
+    """The cost of sorting ``a`` onto ``b``, both weighted by ``mass``."""
+    i, j = np.argsort(a), np.argsort(b)
+    ends = np.cumsum(mass[i]), np.cumsum(mass[j])
+    cuts = np.sort(np.concatenate([[0], *ends]), kind="stable")
+    low, high = (np.searchsorted(x[:-1], (cuts[1:] + cuts[:-1]) / 2) for x in ends)
+    return float(np.diff(cuts) @ (a[i[low]] - b[j[high]]) ** 2)
 
 
 def _in_order(n: int, m: int) -> tuple[Ints, Ints, Floats]:

@@ -64,14 +64,15 @@ class BoundMonitor:
             self._kept[name] = torch.cat([*earlier, rows.detach()])[-self.max_rows :]
 
     def compute(self) -> bounds.Diagnosis:
-        """Diagnose the rows kept since the last call, and forget them."""
+        """Diagnose the rows kept since the last call, with ``pool=False``, and forget them."""
         if not self._kept:
             raise InputError("The monitor is empty: call update before compute.")
         kept, self._kept = self._kept, {}
         source, target = (self._probabilities(kept[name]) for name in ("source", "target"))
         target_labels = kept["target_labels"].cpu().numpy() if "target_labels" in kept else None
         labels, classes = kept["labels"].cpu().numpy(), np.arange(source.shape[1])
-        self.history.append(bounds.diagnose(source, labels, target, target_labels, classes))
+        found = bounds.diagnose(source, labels, target, target_labels, classes, pool=False)
+        self.history.append(found)
         return self.history[-1]
 
     def _probabilities(self, outputs: Tensor) -> Array:

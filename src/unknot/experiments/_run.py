@@ -156,6 +156,6 @@ def _entangled_pairs(source: tuple[Floats, Ints], target: tuple[Floats, Ints]) -
     ours, theirs = (rng.permutation(len(labels))[:_PAIRED_ROWS] for _, labels in (source, target))
     classes = np.arange(source[0].shape[1])
     found = bounds.diagnose(
-        source[0][ours], source[1][ours], target[0][theirs], target[1][theirs], classes
+        source[0][ours], source[1][ours], target[0][theirs], target[1][theirs], classes, pool=False
     )
     return [[int(ours[p.source_row]), int(theirs[p.target_row])] for p in found.entangled_pairs]

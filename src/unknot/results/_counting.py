@@ -9,10 +9,11 @@ from unknot._labels import MISSING
 from unknot._typing import Floats, Ints
 from unknot.bounds._diagnosis import Diagnosis
 from unknot.bounds._partial import bounded_mean
+from unknot.bounds._pooling import with_pooled
 from unknot.data._sampling import sample_rows
 from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import wilson
-from unknot.estimate.few_labels._entanglement import entanglement_from_labels, risk_from_labels
+from unknot.estimate.few_labels._entanglement import pooled_from_labels, risk_from_labels
 from unknot.estimate.few_labels._labelled import Labelled
 from unknot.outcomes._metrics import METRICS, Metrics, Predictions, label_mass
 from unknot.results._assessment import Assessment
@@ -93,17 +94,16 @@ def with_few_labels(
     found: Diagnosis, source: Floats, y: Ints, target: Floats, labelled: Labelled
 ) -> Diagnosis:
     """The terms that need labels, by the design that drew them, and not as a plain sample."""
-    tangle = entanglement_from_labels(source, y, target, labelled, found.loss)
+    tangle, relabelled = pooled_from_labels(source, y, target, labelled, found.loss)
     risk, accuracy = risk_from_labels(target, labelled, found.loss)
-    terms = {"target_risk": risk, "target_accuracy": accuracy, "label_entanglement": tangle}
-    low, high = (found.wrr + found.kappa**2 * end for end in (tangle.low, tangle.high))
+    terms = {"target_risk": risk, "target_accuracy": accuracy}
     found = replace(
         found,
         target_risk=risk.value,
         target_accuracy=accuracy.value,
-        label_entanglement=tangle.value,
         n_labelled=len(labelled.y),
-        intervals={n: (x.low, x.high) for n, x in terms.items()} | {"oracle_bound": (low, high)},
+        intervals={n: (x.low, x.high) for n, x in terms.items()},
     )
+    found = with_pooled(found, tangle, relabelled)
     lacking = {n: why for n, why in found.not_computed.items() if getattr(found, n) is None}
     return replace(found, not_computed=lacking)
