@@ -50,7 +50,7 @@ def measure(task, draws, features):
         metric = result.metrics["accuracy"]
         estimates.append((metric.value, metric.low, metric.high))
         if seed < ENTANGLED_DRAWS:
-            ours.append(result.entanglement[1:])
+            ours.append((result.entanglement.low, result.entanglement.high))
             labels = only(truth, np.random.default_rng(seed).permutation(len(truth))[:LABELS])
             intervals = unknot.diagnose(source, y, target, labels, classes).intervals
             plain.append(intervals["label_entanglement"])
