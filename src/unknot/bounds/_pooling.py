@@ -95,8 +95,8 @@ def pooled_entanglement(
         rows /= 1 + added.sum(axis=0) @ mass / (noise.sum(axis=0) @ mass + grain**2)
         net, gross, noise = net + shift, gross + np.abs(shift), noise + added
 
-    # Cells of midpoints favour neither end.
-    outputs, size = (u + v) / 2, n_cells(rows / geometry.n_classes)
+    # Midpoints favour neither end. Few labels get fewer cells, but enough that little cancels.
+    outputs, size = (u + v) / 2, n_cells((rows / grain) ** 0.5 / geometry.n_classes)
     cells = np.array([_cells(column, mass, size) for column in outputs])
     if 2 < geometry.n_classes <= _MOST_RIVALS:
         cells += size * _is_gaining(outputs, mass, net, noise)
