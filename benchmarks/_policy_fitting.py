@@ -1,6 +1,5 @@
-"""Fit the policy's numbers to the table of evidence. Every part is small, and held near 0."""
+"""Fit the policy's numbers to the table of evidence."""
 
-from functools import partial
 from pathlib import Path
 
 import lightgbm
@@ -8,10 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
-from sklearn.linear_model import GammaRegressor, LogisticRegression
 
 from unknot.estimate._guess import reach_terms
-from unknot.estimate._policy import Policy, objections, rate_terms
+from unknot.estimate._policy import Policy, objections, rate_terms, score
 from unknot.estimate._ranges import SHARE
 from unknot.evidence._hypotheses import HYPOTHESES
 from unknot.outcomes._metrics import METRICS
@@ -23,19 +21,20 @@ _NOT_NUMBERS |= {"true_gain", "weight", "fold", "rate", "promise"}
 _NATURAL = ("everyday", "instruments", "field", "research", "streams", "field streams", "text")
 _TAIL = 0.04
 """The share of errors that may lie beyond each end of a range, on families left out."""
-_GAIN_TAILS, _GAIN_FOLDS, _PRICE_OF_LOSS = (0.07, 0.03), 6, 3
+_GAIN_TAILS, _GAIN_FOLDS, _PRICE_OF_LOSS = (0.08, 0.02), 6, 3
 _TREES = {
-    "num_iterations": 400,
-    "learning_rate": 0.04,
-    "num_leaves": 12,
-    "feature_fraction": 0.15,
+    "num_iterations": 120,
+    "learning_rate": 0.05,
+    "num_leaves": 6,
+    "feature_fraction": 0.2,
     "extra_trees": True,
     "deterministic": True,
     "force_row_wise": True,
     "num_threads": 1,
     "verbosity": -1,
 }
-_RIDGE, _SEVERITY_RIDGE, _CAUSE_PRECISION = 1e-3, 0.1, 0.9
+_PRIORS = dict(zip((*HYPOTHESES, "remedy"), (1.5, -1, 0, 0.3, -1.5, 1.5), strict=True))
+_CAUSE_PRECISION, _FALSE_CLAIMS = 0.9, 0.05
 INNER_FOLDS = 4
 
 
@@ -75,24 +74,25 @@ def columns(rows):
     return {name: rows[name].fillna(0).to_numpy(float) for name in numbers_in(rows)}
 
 
-class Design:
-    """Standardised numbers, and the way back to coefficients of the numbers themselves."""
+def grown(rows, truth, weights, **settings):
+    """A sum of small, randomised trees for each output, as the policy reads them.
 
-    def __init__(self, rows, limits):
-        given = {n: np.clip(x, *limits[n]) for n, x in columns(rows).items()}
-        self.names = [name for name, x in given.items() if x.std() > 1e-6]
-        raw = np.array([given[name] for name in self.names]).T
-        self.centre, self.scale = raw.mean(axis=0), raw.std(axis=0)
-        self.Z = np.c_[(raw - self.centre) / self.scale, np.ones(len(raw))]
-        self.shares = (rows.weight / rows.weight.sum()).to_numpy()
+    They carry over to other families better than lines or small networks do, since they never
+    extrapolate.
+    """
+    inputs = columns(rows)
+    names, table = [*inputs], np.transpose([*inputs.values()])
+    model = lightgbm.train(_TREES | settings, lightgbm.Dataset(table, truth, weight=weights))
 
-    def raw(self, coefficients):
-        slopes = (coefficients[:-1].T / self.scale).T
-        return slopes, coefficients[-1] - self.centre @ slopes
+    def plain(node):
+        if "leaf_value" in node:
+            return round(node["leaf_value"], 4)
+        children = (plain(node[side]) for side in ("left_child", "right_child"))
+        return [names[node["split_feature"]], round(node["threshold"], 4), *children]
 
-    def score(self, coefficients):
-        slopes, intercept = self.raw(coefficients)
-        return {"1": intercept} | dict(zip(self.names, slopes, strict=True))
+    trees = [plain(tree["tree_structure"]) for tree in model.dump_model()["tree_info"]]
+    count = settings.get("num_class", 1)
+    return [{"constant": 0, "trees": trees[k::count]} for k in range(count)]
 
 
 def _solve(loss, start, bounds=None, steps=300):
@@ -113,27 +113,26 @@ def figures(rows, metric, names):
     return found, np.repeat(np.arange(len(rows)), rows[f"{SHARE}:true"].str.count(" ") + 1)
 
 
-def fit_weights(rows, hypotheses, limits):
+def fit_weights(rows, hypotheses):
     """The blend of hypotheses that is nearest to the true accuracy, and to the true class mix."""
-    design, errors = Design(rows, limits), []
-    for metric, share in (("accuracy", 1.0), (SHARE, 0.25)):
+    priors, errors = np.array([_PRIORS[h] for h in hypotheses]), []
+    say = (rows.weight / rows.weight.mean()).to_numpy()[:, None]
+    for metric, share in (("accuracy", 1.0), (SHARE, 0.4)):
         found, owners = figures(rows, metric, [*hypotheses, "true"])
         errors.append((np.array([found[h] - found["true"] for h in hypotheses]).T, owners, share))
-    ridge = np.r_[np.full(len(design.names), _RIDGE * (2000 / len(rows)) ** 0.5), 1e-5][:, None]
 
-    def loss(flat):
-        W = flat.reshape(-1, len(hypotheses))
-        weights, total, slopes = softmax(design.Z @ W, axis=1), np.sum(ridge * W**2), 0
+    def slopes_of_absolute_error(scores, _):
+        weights, slopes = softmax(scores + priors, axis=1), 0
         for each, owners, share in errors:
-            error = np.sum(each * weights[owners], axis=1)
-            size, say = np.hypot(error, 0.01), share * design.shares[owners]
-            total += say @ size
-            moves = (say * error / size)[:, None] * (each - error[:, None])
-            slopes += np.array([np.bincount(owners, m) for m in moves.T]).T * weights
-        return total, (design.Z.T @ slopes + 2 * ridge * W).ravel()
+            error = np.sum(each * weights[owners], axis=1, keepdims=True)
+            moves = share * error / np.hypot(error, 0.02) * (each - error)
+            slopes += np.array([np.bincount(owners, m) for m in moves.T]).T
+        return say * slopes * weights, np.broadcast_to(say / 50, weights.shape)
 
-    W = _solve(loss, np.zeros(design.Z.shape[1] * len(hypotheses))).reshape(-1, len(hypotheses))
-    return {h: design.score(column) for h, column in zip(hypotheses, W.T, strict=True)}
+    settings = {"num_iterations": 70, "learning_rate": 0.1, "num_leaves": 4}
+    settings |= {"objective": slopes_of_absolute_error, "num_class": len(hypotheses)}
+    scores = grown(rows, np.zeros(len(rows)), None, **settings)
+    return {h: s | {"constant": _PRIORS[h]} for h, s in zip(hypotheses, scores, strict=True)}
 
 
 def fit_weights_by_record(rows, hypotheses):
@@ -147,7 +146,7 @@ def fit_weights_by_record(rows, hypotheses):
 
     *priors, slope = minimize(loss, np.r_[np.zeros(len(hypotheses)), 2], tol=1e-7).x
     pairs = zip(hypotheses, priors, strict=True)
-    return {h: {"1": prior, f"{h} missed": -10 * slope} for h, prior in pairs}
+    return {h: {"constant": prior, "slopes": {f"{h} missed": -10 * slope}} for h, prior in pairs}
 
 
 def blended(rows, weights, metric):
@@ -168,12 +167,9 @@ def weights_of(policy, view, rows):
     return {h: np.where(is_shifted, w, plain.get(h, 0)) for h, w in weights.items()}
 
 
-def fit_severity(rows, errors, limits):
-    design = Design(rows, limits)
+def fit_severity(rows, errors):
     excess = np.sqrt(np.maximum(errors**2 - (rows["accuracy:margin"] / 2) ** 2, 0)) + 0.005
-    model = GammaRegressor(alpha=_SEVERITY_RIDGE * (2000 / len(rows)) ** 0.5, max_iter=500)
-    model.fit(design.Z[:, :-1], excess, design.shares)
-    return design.score(np.r_[model.coef_, model.intercept_])
+    return grown(rows, excess, rows.weight, objective="gamma")[0]
 
 
 def fit_reach(rows, weights, severity, metric, side):
@@ -201,23 +197,23 @@ def fit_reach(rows, weights, severity, metric, side):
     return {name: [a, 10 * b] for name, a, b in zip(terms, *best, strict=True) if a + b > 1e-3}
 
 
-def fit_view(view, rows, limits):
+def fit_view(view, rows):
     """Severity is fitted to the errors, and the ranges to both, on families that were left out."""
     hypotheses = [*HYPOTHESES, *["remedy"] * (view == "adapted")]
     folds, is_shifted = folds_of(rows, INNER_FOLDS), (rows["shift"] == "feature").to_numpy()
-    weigh = fit_weights_by_record if view == "late labels" else partial(fit_weights, limits=limits)
+    weigh = fit_weights_by_record if view == "late labels" else fit_weights
     weights, severity = {h: np.zeros(len(rows)) for h in hypotheses}, np.zeros(len(rows))
     for own in (folds == k for k in range(INNER_FOLDS)):
         fitted = {"weights": weigh(rows[~own & is_shifted], hypotheses)}
-        for h, w in weights_of(Policy({view: fitted, "limits": limits}), view, rows[own]).items():
+        for h, w in weights_of(Policy({view: fitted}), view, rows[own]).items():
             weights[h][own] = w
     value, truth, *_ = blended(rows, weights, "accuracy")
     for own in (folds == k for k in range(INNER_FOLDS)):
-        fitted = {"severity": fit_severity(rows[~own], (value - truth)[~own], limits)}
-        severity[own] = Policy({view: fitted, "limits": limits}).severity(view, columns(rows[own]))
+        fitted = {"severity": fit_severity(rows[~own], (value - truth)[~own])}
+        severity[own] = Policy({view: fitted}).severity(view, columns(rows[own]))
     return {
         "weights": weigh(rows[is_shifted], hypotheses),
-        "severity": fit_severity(rows, value - truth, limits),
+        "severity": fit_severity(rows, value - truth),
         "reach": {
             metric: [fit_reach(rows, weights, severity, metric, side) for side in (-1, 1)]
             for metric in (*METRICS, SHARE)
@@ -231,65 +227,49 @@ def needs_policy(rows, view):
     return rows[(rows.view == view) & (is_open | (rows["shift"] == "label") & (view == "outputs"))]
 
 
-def fit_cause(rows, limits):
+def fit_cause(rows):
     """A cause is named only where it was right nine times in ten, on families left out."""
     rows = rows[rows.cause.isin(["population", "measurement"])]
-    design, is_measurement = Design(rows, limits), (rows.cause == "measurement").to_numpy()
-    Z, say = design.Z[:, :-1], design.shares * len(rows)
+    is_measurement, say = (rows.cause == "measurement").to_numpy(), rows.weight.to_numpy()
 
     def fitted(kept):
-        return LogisticRegression(C=0.02, max_iter=500).fit(
-            Z[kept], is_measurement[kept], say[kept]
-        )
+        return grown(rows[kept], is_measurement[kept], say[kept], objective="binary")[0]
 
     folds, chances = folds_of(rows, INNER_FOLDS), np.zeros(len(rows))
     for own in (folds == k for k in range(INNER_FOLDS)):
-        chances[own] = fitted(~own).predict_proba(Z[own])[:, 1]
+        chances[own] = expit(score(fitted(~own), columns(rows[own])))
 
     def cut(sureness, is_right):
         order = np.argsort(-sureness)
         precision = np.cumsum((say * is_right)[order]) / np.cumsum(say[order])
         return max(sureness[order][precision >= _CAUSE_PRECISION].min(initial=1), 0.6)
 
-    model = fitted(slice(None))
     return {
-        "score": design.score(np.r_[model.coef_[0], model.intercept_]),
+        "score": fitted(slice(None)),
         "unclear": [1 - cut(1 - chances, ~is_measurement), cut(chances, is_measurement)],
     }
 
 
-def fit_rate(rows, limits):
-    """Randomised trees carry over to other families a little better than nets or a line."""
+def fit_rate(rows):
     rows = rows[(rows["shift"] == "feature") & (rows.changed > 0)]
-    inputs = {name: np.clip(x, *limits[name]) for name, x in columns(rows).items()}
     # A remedy that changes few rows matters little, and its gain per row is mostly luck.
-    say = rows.weight * np.sqrt(rows.changed)
-    table = lightgbm.Dataset(np.transpose([*inputs.values()]), rate_of(rows), weight=say)
-    grown = lightgbm.train(_TREES, table).dump_model()["tree_info"]
-
-    def plain(node):
-        if "leaf_value" in node:
-            return round(node["leaf_value"], 5)
-        children = (plain(node[side]) for side in ("left_child", "right_child"))
-        return [node["split_feature"], node["threshold"], *children]
-
-    return {"inputs": [*inputs], "trees": [plain(tree["tree_structure"]) for tree in grown]}
+    say, settings = rows.weight * np.sqrt(rows.changed), {"num_iterations": 350, "num_leaves": 12}
+    return grown(rows, rate_of(rows), say, **settings)[0]
 
 
 def rate_of(rows):
     return (rows.true_gain / rows.changed).clip(-1, 1).to_numpy()
 
 
-def fit_gain(rows, limits):
-    """Also gives each row's rate from trees that never saw its family.
+def fit_gain(rows):
+    """Also gives each row's rate from trees that never saw its family, and those they favour.
 
     The ranges are fitted to those, and for each task's most promising remedy alone, which luck
     flatters.
     """
     folds, rates = folds_of(rows, _GAIN_FOLDS), np.zeros(len(rows))
     for own in (folds == k for k in range(_GAIN_FOLDS)):
-        policy = Policy({"limits": limits, "gain": fit_rate(rows[~own], limits)})
-        rates[own] = policy.rate(columns(rows[own]))
+        rates[own] = Policy({"gain": {"rate": fit_rate(rows[~own])}}).rate(columns(rows[own]))
     is_open = ~np.any([*objections(columns(rows)).values()], axis=0) & (rows["shift"] == "feature")
     tried = rows.assign(rate=rates, promise=(rates - 0.1) * rows.changed)[is_open]
     best = tried.loc[tried.groupby(KEY).promise.idxmax()].query("promise > 0")
@@ -311,27 +291,25 @@ def fit_gain(rows, limits):
         "high": line(lambda excess: _pinball(excess, _GAIN_TAILS[1])),
         "cautious": line(lopsided),
     }
-    return fit_rate(rows, limits) | lines, rates
-
-
-def limits_of(estimates, remedies):
-    both = columns(remedies) | columns(estimates) | {"gain": remedies.true_gain.to_numpy()}
-    limits = {name: np.quantile(x, [0.002, 0.998]) for name, x in both.items()}
-    return limits | {name: [0, 1] for name in both if name.startswith("is ")}
+    # The lower end is then set so that claims of a gain lose as seldom as is promised.
+    lows = terms @ lines["low"]
+    claims = best.iloc[np.argsort(-lows)]
+    lost = np.cumsum(claims.weight * (claims.true_gain < -0.005)) / np.cumsum(claims.weight)
+    lines["low"][0] -= np.sort(lows)[::-1][lost <= _FALSE_CLAIMS].min(initial=1)
+    return {"rate": fit_rate(rows)} | lines, rates, rows.index.isin(best.index)
 
 
 def fit_policy(estimates, remedies):
-    limits = limits_of(estimates, remedies)
-    gain, rates = fit_gain(remedies, limits)
-    fitted = {"limits": limits, "gain": gain}
+    gain, rates, is_best = fit_gain(remedies)
+    fitted = {"gain": gain}
     # Only remedies that might be applied are ever judged.
-    is_likely = (rates > 0.1) & remedies["accuracy:true"].notna()
+    is_likely = (is_best | (rates > 0.3)) & remedies["accuracy:true"].notna()
     adapted = remedies.assign(gain=rates * remedies.changed)[is_likely]
     adapted["weight"] /= np.sqrt(adapted.groupby(KEY).weight.transform("size"))
-    fitted["adapted"] = fit_view("adapted", adapted, limits)
+    fitted["adapted"] = fit_view("adapted", adapted)
     for view in ("features", "outputs", "late labels"):
-        fitted[view] = fit_view(view, needs_policy(estimates, view), limits)
-    fitted["cause"] = fit_cause(needs_policy(estimates, "features"), limits)
+        fitted[view] = fit_view(view, needs_policy(estimates, view))
+    fitted["cause"] = fit_cause(needs_policy(estimates, "features"))
     return Policy(_rounded(fitted))
 
 

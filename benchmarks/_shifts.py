@@ -159,11 +159,13 @@ def _planted(task):
 def _simulated(seed):
     """Smooth rules whose rows really move, which can look like a fault; and clusters that drift."""
     rng = np.random.default_rng(seed)
-    n, width = int(rng.choice([300, 800, 1500])), int(rng.choice([2, 3, 4, 6, 12, 25, 60]))
+    n, width = int(rng.choice([200, 400, 800, 1500])), int(rng.choice([2, 3, 4, 6, 12, 25, 60]))
     n_classes = int(rng.choice([2, 2, 2, 3, 5]))
     mixing = np.eye(width) + rng.choice([0, 0, 0.5]) * rng.normal(size=(width, width)) / width**0.5
     moved = rng.permutation(width) < rng.choice([1, max(width // 2, 1), width, width])
-    offsets = moved * rng.uniform(0.4, 2.5) * rng.normal(rng.choice([0, 1]), 0.6, width)
+    offsets = (
+        moved * rng.uniform(0.4, rng.choice([2, 4])) * rng.normal(rng.choice([0, 1]), 0.6, width)
+    )
     gains = np.exp(moved * rng.choice([0, 0.4]) * rng.normal(size=width))
     X, cause = rng.normal(size=(2 * n, width)) @ mixing, "population"
     story = ("rule", "rule", "skewed rule", "clusters", "clusters", "new cluster")[seed % 6]
@@ -176,13 +178,15 @@ def _simulated(seed):
         y = (chances.cumsum(axis=1) > rng.random((2 * n, 1))).argmax(axis=1)
         X = np.where(moved, np.exp(X / 2), X) if story == "skewed rule" else X
     else:
-        centres = rng.normal(size=(n_classes + 1, width)) * rng.uniform(2, 6) / (2 * width) ** 0.5
+        centres = rng.normal(size=(n_classes + 1, width)) * rng.uniform(2, 7) / (2 * width) ** 0.5
         mix = rng.dirichlet(np.full(n_classes, 8))
         later = rng.dirichlet(np.full(n_classes, 3)) if rng.random() < 0.4 else mix
         y = np.r_[rng.choice(n_classes, n, p=mix), rng.choice(n_classes, n, p=later)]
         if story == "new cluster":
             y[n:][rng.random(n) < rng.uniform(0.1, 0.35)], cause = n_classes, ""
         X += centres[y]
+        if seed % 5 == 0:  # Two clusters to a class.
+            X += rng.permuted(centres, axis=1)[y] * rng.choice([-0.5, 0.5], (2 * n, 1))
         if story == "clusters":
             X[n:], cause = X[n:] * gains + offsets, "measurement"
     source, target = (pd.DataFrame(side).add_prefix("x") for side in (X[:n], X[n:]))
@@ -231,7 +235,7 @@ def _every_shift():
             yield from (_shifted("resplit", task, "population") for task in other_splits(largest))
     for task in _converted():
         yield task.take("converted", "converted", *task.sides)
-    yield from map(_simulated, range(180))
+    yield from map(_simulated, range(420))
     yield from _texts()
 
 

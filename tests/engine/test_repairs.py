@@ -46,6 +46,11 @@ REAL_CHANGES = {
         lambda r: np.full(N, 1900),
         lambda m: (m - 1000) / 300,
     ),
+    "women at last": (
+        lambda r: (np.arange(N) > 5).astype(int),
+        lambda r: r.integers(2, size=N),
+        lambda is_male: is_male - 1,
+    ),
     "a dry month": (
         lambda r: r.gamma(2, 3, N).round(2),
         lambda r: r.gamma(2, 3, N).round(2) * (r.random(N) < 0.5),

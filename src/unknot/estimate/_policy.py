@@ -41,12 +41,12 @@ class Policy:
 
     def weights(self, view: View, numbers: Numbers) -> dict[str, Any]:
         """Of each hypothesis, in the guess of the labels."""
-        scores = {h: self._score(s, numbers) for h, s in self.fitted[view]["weights"].items()}
+        scores = {h: score(s, numbers) for h, s in self.fitted[view]["weights"].items()}
         return dict(zip(scores, softmax([*scores.values()], axis=0), strict=True))
 
     def severity(self, view: View, numbers: Numbers) -> Any:
         """The error to expect in the estimate of accuracy."""
-        return np.minimum(np.exp(self._score(self.fitted[view]["severity"], numbers)), 0.5)
+        return np.minimum(np.exp(score(self.fitted[view]["severity"], numbers)), 0.5)
 
     def reaches(self, view: View, numbers: Numbers) -> dict[str, tuple[Reach, Reach]]:
         severity = self.severity(view, numbers)
@@ -59,17 +59,15 @@ class Policy:
 
     def odds_of_measurement(self, numbers: Numbers) -> Any:
         """The chance that a shift in the features is one of measurement, and not of population."""
-        return expit(self._score(self.fitted["cause"]["score"], numbers))
+        return expit(score(self.fitted["cause"]["score"], numbers))
 
     def cause(self, numbers: Numbers) -> Cause:
         chance, (low, high) = self.odds_of_measurement(numbers), self.fitted["cause"]["unclear"]
         return "population" if chance < low else "measurement" if chance > high else "unclear"
 
     def rate(self, numbers: Numbers) -> Any:
-        """A remedy's gain in accuracy for each row that it changes, from a sum of small trees."""
-        model = self.fitted["gain"]
-        inputs = [self._within_limits(name, numbers) for name in model["inputs"]]
-        return np.clip(sum(_leaf(tree, inputs) for tree in model["trees"]), -1, 1)
+        """A remedy's gain in accuracy for each row that it changes."""
+        return np.clip(score(self.fitted["gain"]["rate"], numbers), -1, 1)
 
     def gains(self, numbers: Numbers) -> Gains:
         changed, rate = np.asarray(numbers["changed"]), self.rate(numbers)
@@ -80,15 +78,6 @@ class Policy:
         merit = np.where(np.any([*objections(numbers).values()], axis=0), -1, changed * cautious)
         ends = changed * np.minimum(low, rate), changed * np.maximum(high, rate)
         return Gains(changed * rate, *ends, merit - LEAST_GAIN)
-
-    def _score(self, coefficients: dict[str, float], numbers: Numbers) -> Any:
-        terms = (c * self._within_limits(n, numbers) for n, c in coefficients.items() if n != "1")
-        return coefficients["1"] + sum(terms)
-
-    def _within_limits(self, name: str, numbers: Numbers) -> Any:
-        """Nothing is extrapolated beyond the table."""
-        absent = np.zeros_like(numbers["accuracy"], float)
-        return np.clip(numbers.get(name, absent), *self.fitted["limits"][name])
 
 
 def rate_terms(rate: Floats, numbers: Numbers) -> Floats:
@@ -110,12 +99,22 @@ def objections(numbers: Numbers) -> dict[str, Any]:
     }
 
 
-def _leaf(tree: Any, inputs: list[Any]) -> Any:
-    """A tree is a number, or an input, its threshold, and the trees below and above that."""
+def score(model: dict[str, Any], numbers: Numbers) -> Any:
+    """A constant, a multiple of some numbers, and a sum of small trees."""
+    total = np.full_like(numbers["accuracy"], model["constant"], float)
+    total = sum((c * numbers.get(name, 0) for name, c in model.get("slopes", {}).items()), total)
+    return sum((_leaf(tree, numbers) for tree in model.get("trees", ())), total)
+
+
+def _leaf(tree: Any, numbers: Numbers) -> Any:
+    """A tree is a value, or a number's name, its threshold, and the trees below and above that."""
     if not isinstance(tree, list):
         return tree
-    index, threshold, below, above = tree
-    return np.where(inputs[int(index)] <= threshold, _leaf(below, inputs), _leaf(above, inputs))
+    name, threshold, below, above = tree
+    is_below = np.less_equal(numbers.get(name, 0), threshold)
+    if is_below.all() or not is_below.any():
+        return _leaf(below if is_below.all() else above, numbers)
+    return np.where(is_below, _leaf(below, numbers), _leaf(above, numbers))
 
 
 @cache

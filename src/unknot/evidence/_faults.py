@@ -60,7 +60,9 @@ def _coded(column: MovedColumn) -> ColumnFault | None:
     code, share = beyond[counts.argmax()], counts.max() / len(column.values)
     others = column.values[column.values != code]
     readings = np.r_[column.bins.values, np.quantile(others, [0.005, 0.995]) if len(others) else []]
-    gap = max(readings.min() - code, code - readings.max()) / (column.spread + 1e-300)
+    # A flag that the reference nearly always had set still has another value, one step away.
+    unit = column.spread if column.bins.are_edges else max(column.spread, 1)
+    gap = max(readings.min() - code, code - readings.max()) / (unit + 1e-300)
     is_code, is_all = bool(_CODE.fullmatch(f"{code:.7g}")), share > _WHOLLY
     if not column.bins.are_edges:  # Few values are categories or counts, and may gain one more.
         is_certain = is_code and (gap > _VERY_FAR or code < 0 <= readings.min())

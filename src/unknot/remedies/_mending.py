@@ -85,7 +85,8 @@ def _matter(gaps: dict[int, float], case: Case) -> bool:
 
 def _with_gaps(problem: Problem, gaps: dict[int, float], case: Case) -> Problem:
     """The problem whose source lacks cells as the target does, so that a model learns to cope."""
-    dense, rng = problem.X.dense.copy(), np.random.default_rng(case.seed)
+    # A stream of its own: made-up labels often come from the very same seed.
+    dense, [rng] = problem.X.dense.copy(), np.random.default_rng(case.seed).spawn(1)
     # Columns that are as often empty tend to be so in the same rows.
     luck = rng.random(len(dense))
     for j, share in gaps.items():
