@@ -43,10 +43,11 @@ def load():
     files = [TABLE / f"{name}.csv.gz" for name in ("estimates", "streams")]
     estimates = pd.concat([pd.read_csv(f, low_memory=False) for f in files if f.exists()])
     estimates = estimates.reset_index(drop=True).copy()
-    # A family with many tasks counts for more, but not in proportion. Made-up shifts count half.
+    # A family with many tasks counts for more, but not in proportion. Made-up shifts count less.
     tasks = estimates.drop_duplicates(KEY[:3])
     sizes = estimates.family.map(tasks.family.value_counts())
-    estimates["weight"] = np.where(estimates.set.isin(_NATURAL), 2, 1) / np.sqrt(sizes)
+    worth = np.select([estimates.set.isin(_NATURAL), estimates.set == "simulated"], [2, 0.4], 1)
+    estimates["weight"] = worth / np.sqrt(sizes)
     is_adapted = estimates.view == "adapted"
     own = estimates[(estimates.view == "features") & (estimates.faults != "unrepaired")]
     remedies = pd.read_csv(TABLE / "remedies.csv.gz").rename(columns={"gain": "true_gain"})
