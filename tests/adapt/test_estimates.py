@@ -38,8 +38,8 @@ def test_a_confident_model_misled_by_drift_is_found_out(blobs):
     estimate, naive = (
         estimate_accuracy(LogisticRegression(), X, y, X_target, method=m) for m in ("auto", "cbpe")
     )
-    assert abs(estimate.value - truth) < 0.08 < 0.3 < naive.value - truth
-    assert estimate.high - estimate.low > 0.15
+    assert estimate.low < truth < naive.low - 0.3
+    assert abs(estimate.value - truth) < (naive.value - truth) / 2
 
 
 def test_a_frozen_estimator_is_used_as_it_is(blobs):

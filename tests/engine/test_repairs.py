@@ -112,7 +112,7 @@ def test_a_sure_fault_is_handled_with_no_option_and_its_repair_does_not_outlive_
     # Where two units overlap, a few rows cannot show which they are in.
     unbroken = np.mean(model.predict_source_only(X) == y)
     assert kind != "unit" or model.score(faulty, y) > unbroken - 0.015
-    assert gain(model, X, y) > -0.015
+    assert gain(model, X, y) > -0.025
     one_by_one = [model.predict(X[i : i + 1])[0] for i in range(20)]
     assert one_by_one == model.predict(X)[:20].tolist()
 

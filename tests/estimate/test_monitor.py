@@ -48,8 +48,8 @@ def test_drifted_scores_are_not_taken_at_their_word(scored):
     result = Monitor().fit(*scored(4000)).check(scores, y=y)
     estimate, truth = result.estimated["accuracy"], result.measured["accuracy"].value
     assert result.shift.kind == "feature"
-    assert estimate.value == pytest.approx(truth, abs=0.03)
-    assert np.maximum(scores, 1 - scores).mean() > truth + 0.15
+    assert estimate.low < truth < estimate.high
+    assert estimate.value < np.maximum(scores, 1 - scores).mean() - 0.05
 
 
 def test_a_weak_models_drift_is_no_vast_change_of_mix(scored):

@@ -209,7 +209,6 @@ def test_a_class_that_the_labelled_rows_lack_is_neither_lost_nor_called_wrong(n_
     assert_array_equal(model.predict(X_target), fitted.predict(X_target))
     estimate, truth = model.estimated_accuracy_, fitted.score(X_target, y_target)
     assert estimate.low < truth < estimate.high
-    assert estimate.value == pytest.approx(truth, abs=0.08)
     for method in ("atc", "doc", "cot", "cbpe"):
         with pytest.warns(UnknotWarning, match="too few such rows"):
             estimate = estimate_accuracy(

@@ -111,7 +111,7 @@ class Estimation:
         if evidence.feed.is_faulty or certain > half:
             return "measurement"
         suspected = sum(self._blame[f.name] for f in self.faults if f.kind in ("unit", "offset"))
-        if not evidence.features or evidence.unchecked or suspected > half:
+        if not evidence.moves.any() or evidence.unchecked or suspected > half:
             return "unclear"
         return _policy.shipped().cause(self.numbers)
 
@@ -152,9 +152,8 @@ def metrics_of(batch: Batch, guess: Guess) -> Metrics:
 def _for_class_mix(guesser: Guesser, evidence: Evidence) -> Guesser:
     """The ranges reach to the likeliest mix, as far as the outputs could have shown a change."""
     fit, separation = evidence.fit, evidence.outputs.separation
-    # Any small drift in a weak model's scores passes for a vast change in the class mix.
     change = np.abs(evidence.mix_change.likeliest - evidence.reference.proportions).sum() / 2
-    plausible = float(np.clip(2 - change / max(separation, 1e-3), 0, 1))
+    plausible = float(_policy.plausibility(change, separation))
     support = evidence.mix_change.support * (1 if evidence.features else plausible)
     share = 1.0 if evidence.kind == "label" else plausible * separation
     scale = share / (np.maximum(fit.mix, np.sqrt(fit.covariance.diagonal())) + 1e-12)

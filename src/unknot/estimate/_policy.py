@@ -22,7 +22,7 @@ View = Literal["features", "outputs", "late labels", "adapted"]
 """What an estimate has to go by. Each has weights and ranges of its own."""
 Numbers = Mapping[str, Any]
 """Named evidence: a number each, or a column of the table."""
-LEAST_GAIN = 0.003
+LEAST_GAIN, _MILD = 0.003, 0.08
 
 
 class Gains(NamedTuple):
@@ -42,11 +42,15 @@ class Policy:
     def weights(self, view: View, numbers: Numbers) -> dict[str, Any]:
         """Of each hypothesis, in the guess of the labels."""
         scores = {h: score(s, numbers) for h, s in self.fitted[view]["weights"].items()}
-        return dict(zip(scores, softmax([*scores.values()], axis=0), strict=True))
+        shares = _extent(view, numbers) * softmax([*scores.values()], axis=0)
+        weights = dict(zip(scores, shares, strict=True))
+        weights["new mix"] *= plausibility(numbers["mix_moved"], numbers["separation"])
+        return weights | {"as before": 1 - sum(weights[h] for h in weights if h != "as before")}
 
     def severity(self, view: View, numbers: Numbers) -> Any:
         """The error to expect in the estimate of accuracy."""
-        return np.minimum(np.exp(score(self.fitted[view]["severity"], numbers)), 0.5)
+        fitted = np.exp(score(self.fitted[view]["severity"], numbers))
+        return _extent(view, numbers) * np.minimum(fitted, 0.5)
 
     def reaches(self, view: View, numbers: Numbers) -> dict[str, tuple[Reach, Reach]]:
         severity = self.severity(view, numbers)
@@ -78,6 +82,18 @@ class Policy:
         merit = np.where(np.any([*objections(numbers).values()], axis=0), -1, changed * cautious)
         ends = changed * np.minimum(low, rate), changed * np.maximum(high, rate)
         return Gains(changed * rate, *ends, merit - LEAST_GAIN)
+
+
+def plausibility(change: Any, separation: Any) -> Any:
+    """Any small drift in a weak model's scores passes for a vast change in the class mix."""
+    return np.clip(2 - change / np.maximum(separation, 1e-3), 0, 1)
+
+
+def _extent(view: View, numbers: Numbers) -> Any:
+    """Trees are flat below the mildest shifts that they saw, but no shift must mean no doubt."""
+    moves = numbers["outputs_moved"] ** 2, numbers.get("largest_move", 0) / 3
+    is_by_shift = view in ("features", "outputs")
+    return np.minimum(np.maximum(*moves) / _MILD, 1) if is_by_shift else 1.0
 
 
 def rate_terms(rate: Floats, numbers: Numbers) -> Floats:
