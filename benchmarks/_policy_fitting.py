@@ -33,7 +33,7 @@ _TREES = {
     "num_threads": 1,
     "verbosity": -1,
 }
-_PRIORS = dict(zip((*HYPOTHESES, "remedy"), (1.5, -1, 0, 0.3, -1.5, 1.5), strict=True))
+_PRIORS = dict(zip((*HYPOTHESES, "remedy"), (1.5, -1, 0, 0.3, -0.5, -1.5, 1.5), strict=True))
 _CAUSE_PRECISION, _FALSE_CLAIMS = 0.9, 0.05
 INNER_FOLDS = 4
 

@@ -121,6 +121,10 @@ def _planted(task):
 
     yield replace(same, cause="none")
     yield changed("class mix", "class_mix", _thinned(y, rng))
+    for hidden in rng.permutation(classes := np.unique(same.y))[: 2 * (len(classes) > 3)]:
+        known = same.y != hidden
+        source = {"X": same.X[known].reset_index(drop=True), "y": same.y[known]}
+        yield replace(changed(f"new class {hidden}", ""), **source)
     readings = [c for c in X if pd.api.types.is_numeric_dtype(X[c]) and X[c].nunique() > 10]
     if not readings:
         return
@@ -235,7 +239,7 @@ def _every_shift():
             yield from (_shifted("resplit", task, "population") for task in other_splits(largest))
     for task in _converted():
         yield task.take("converted", "converted", *task.sides)
-    yield from map(_simulated, range(420))
+    yield from map(_simulated, range(300))
     yield from _texts()
 
 

@@ -91,7 +91,8 @@ def plausibility(change: Any, separation: Any) -> Any:
 
 def _extent(view: View, numbers: Numbers) -> Any:
     """Trees are flat below the mildest shifts that they saw, but no shift must mean no doubt."""
-    moves = numbers["outputs_moved"] ** 2, numbers.get("largest_move", 0) / 3
+    outputs = np.maximum(numbers["outputs_moved"], numbers["outputs_misfit"]) ** 2
+    moves = outputs, numbers.get("largest_move", 0) / 3
     is_by_shift = view in ("features", "outputs")
     return np.minimum(np.maximum(*moves) / _MILD, 1) if is_by_shift else 1.0
 

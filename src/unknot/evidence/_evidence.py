@@ -24,6 +24,7 @@ from unknot.outcomes._batch import Batch
 _SMALLEST_SHIFT = 0.03
 """About a share of the rows. Less than this moves no metric by as much as a point."""
 _LEVEL_IF_EXPECTED = 0.5
+_BANDS = (0.05, 0.15, 0.3, 0.5, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,28 @@ class Evidence:
         return self.outputs.fit()
 
     @cached_property
+    def confidence(self) -> Histograms:
+        """Over all decisions at once. With many classes, each has too few rows for bands."""
+        own, batch = self.reference.batch, self.as_if_held_out or self.batch
+        before, after = (rows.outputs.max(axis=1) for rows in (own, batch))
+        edges = np.quantile(before, _BANDS, method="inverted_cdf", weights=own.weights)
+        bands = (np.searchsorted(edges, each) for each in (before, after))
+        strata, n_strata = self.reference.strata, batch.n_classes
+        return Histograms.of(next(bands), strata, own.weights, n_strata, next(bands), batch.weights)
+
+    @cached_property
+    def misfit(self) -> float:
+        """About the share of the outputs that no change in the class mix explains."""
+        return max(self.fit.misfit, self.confidence.distance(LEVEL, self.fit.mix))
+
+    @cached_property
+    def strangers(self) -> float:
+        """The share of the rows that would explain why sure outputs have become rarer."""
+        expected = np.cumsum((self.confidence.classes @ self.fit.mix)[::-1])
+        found, half = np.cumsum(self.confidence.target[::-1]), np.searchsorted(expected, 0.45)
+        return float(max(1 - found[half] / expected[half], 0))
+
+    @cached_property
     def columns(self) -> Ints:
         """The watched features that both sides have. Arrays of features are in this order."""
         return self.reference.batch.shared_features(self.batch)
@@ -92,10 +115,13 @@ class Evidence:
         """Against "only the class mix changed". The outputs count as much as all the features."""
         if min(len(self.batch), len(self.reference.y)) < FEWEST_ROWS:
             return None
+        outputs = self.fit.p_value
+        if self.batch.n_classes > 2:
+            outputs = _least_of(min(outputs, self.confidence.p_value_given(self.fit)), 2)
         if not self.features:
-            return self.fit.p_value
+            return outputs
         least = min(feature.p_value_given(self.fit) for feature in self.features)
-        return _least_of(min(self.fit.p_value, _least_of(least, len(self.features))), 2)
+        return _least_of(min(outputs, _least_of(least, len(self.features))), 2)
 
     @cached_property
     def mix_change(self) -> MixChange:
@@ -139,7 +165,7 @@ class Evidence:
         stakes = is_remixed * change.size * (1 - self.outputs.separation)
         is_rejected = self.p_value is not None and self.p_value <= LEVEL * (1 + 4 * stakes)
         if is_rejected and not self.expects_class_mix:
-            size = max(self.fit.misfit, float(self.importances @ self.distances))
+            size = max(self.misfit, float(self.importances @ self.distances))
             if size > _SMALLEST_SHIFT or is_remixed or any(f.is_certain for f in self.faults):
                 return "feature"
             if any(map(self._moves_errors, self.columns[self.distances > 0])):
@@ -180,7 +206,8 @@ class Evidence:
         if np.ptp(factors):
             reweighted = replace(reference.batch, weights=reference.batch.weights * factors)
             outcome = outcome.recalibrated(reweighted, reference.y)
-        return Hypotheses.fit(reference, outcome, self.batch, self.mix_change.likeliest)
+        mix = self.mix_change.likeliest
+        return Hypotheses.fit(reference, outcome, self.batch, mix, self.strangers)
 
     @cached_property
     def guesses(self) -> dict[str, Floats]:

@@ -49,7 +49,8 @@ def _of_outputs(evidence: Evidence) -> dict[str, float]:
     return {
         "is_class_mix": evidence.kind == "label",
         "outputs_moved": np.sqrt(outputs.distance(LEVEL)),
-        "outputs_misfit": np.sqrt(evidence.fit.misfit),
+        "outputs_misfit": np.sqrt(evidence.misfit),
+        "strangers": evidence.strangers,
         "decisions_moved": np.abs(after - before).sum() / 2,
         "commonest_decided": after @ reference.proportions - before @ reference.proportions,
         "mix_moved": np.abs(evidence.mix_change.likeliest - reference.proportions).sum() / 2,
