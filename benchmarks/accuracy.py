@@ -1,4 +1,4 @@
-"""`AutoAdapter` and its estimates on real tasks, beside plain boosted trees, skada and harmonypy.
+"""`AutoAdapter` and its estimates on real tasks, beside boosted trees, skada, harmonypy and MAPIE.
 
     python benchmarks/accuracy.py [--frozen] [everyday] [instruments] [field] [research]
 
@@ -84,6 +84,29 @@ def true_metrics(model, task):
     }
 
 
+def set_figures(sets, scores, is_true, name):
+    """How far 90% sets fall short, and their size over the smallest that cover, by these scores."""
+    own = np.where(is_true.any(axis=1), np.sum(scores * is_true, axis=1), 0)
+    smallest = (scores >= np.quantile(own, 0.1, method="lower")) | (
+        scores == scores.max(1)[:, None]
+    )
+    shortfall = max(0.9 - (sets & is_true).any(axis=1).mean(), 0)
+    return {f"{name}:short": shortfall, f"{name}:size": sets.sum() / smallest.sum()}
+
+
+@cached(ignore=["task"])
+def mapie_sets(key, task):
+    """Split conformal sets, from boosted trees that were fitted on two thirds of the source."""
+    from mapie.classification import SplitConformalClassifier
+
+    trained, rest = np.split(task.rng.permutation(len(task.y)), [2 * len(task.y) // 3])
+    trees = plain(task).fit(task.X.iloc[trained], task.y[trained])
+    rest, peer = rest[np.isin(task.y[rest], trees.classes_)], SplitConformalClassifier(trees, 0.9)
+    sets = peer.conformalize(task.X.iloc[rest], task.y[rest]).predict_set(task.X_target)[1][..., 0]
+    is_true = task.y_target[:, None] == trees.classes_
+    return set_figures(sets, trees.predict_proba(task.X_target), is_true, "MAPIE")
+
+
 def measured(task, policy, is_frozen):
     """Frozen trees are fitted on two thirds of the source, and the adapter gets the rest."""
     warnings.simplefilter("ignore")
@@ -110,6 +133,9 @@ def measured(task, policy, is_frozen):
     for name, value in true_metrics(model, task).items():
         own = estimated[name]
         found[name] = float(own.low - 1e-9 <= value <= own.high + 1e-9) if own else np.nan
+    is_true = truth[:, None] == model.classes_
+    found |= set_figures(model.predict_set(T), model.label_posteriors(T), is_true, "`predict_set`")
+    found |= mapie_sets((task.family, task.name), task)
     figures = (f"{100 * found[name]:.1f}" for name in ("before", "after", "low", "value", "high"))
     applied = [remedy["name"] for remedy in model.remedies_ if remedy["applied"]]
     print(task.family, task.name, model.shift_.cause, *figures, applied, file=sys.stderr)
@@ -145,6 +171,10 @@ def summary(t):
         "Width": error(t.high, t.low),
         "Interval score": f"{100 * interval_score(t.low, t.high, t.after).mean():.0f}",
         **{f"`{n}` covered": f"{t[n].mean():.0%}" for n in ("recall", "precision", "roc_auc")},
+        **{
+            f"{n}: shortfall": f"{100 * t[f'{n}:short'].mean():.1f} ({t[f'{n}:size'].mean():.2f})"
+            for n in ("`predict_set`", "MAPIE")
+        },
         "Class mix, L1": f"{t.mix.mean():.2f}",
         "Of assuming the source's": f"{t.unchanged_mix.mean():.2f}",
     }

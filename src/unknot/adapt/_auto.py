@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from unknot._checks import check_choice
@@ -32,6 +33,7 @@ from unknot.estimate._estimation import metrics_of
 from unknot.estimate._guess import Guess
 from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import guessed_proportions, measured_metrics
+from unknot.estimate._sets import Basis, Sets
 from unknot.estimate.few_labels._from_few_labels import LabelledTarget
 from unknot.estimate.few_labels._label_weights import is_chosen_by_class
 from unknot.estimate.few_labels._labelled import Labelled
@@ -114,6 +116,7 @@ class AutoAdapter(Adapter):
     _unadapted: Blend
     _guessing: Guessing
     _from_labels: Metrics
+    _sets: Sets
 
     def __init__(
         self,
@@ -180,6 +183,39 @@ class AutoAdapter(Adapter):
         decisions = encode(self.predict(X), self.classes_, "predict")
         posteriors = self.label_posteriors(X) if hasattr(self, "shift_") else self.predict_proba(X)
         return pick_rows(posteriors, decisions, n, random_state, self._points(X), after)
+
+    def predict_set(self, X: ArrayLike, level: float = 0.9) -> Array:
+        """For each target row, which classes it may be. `set_basis_` says what that rests on.
+
+        Parameters
+        ----------
+        X : like ``X_target``
+            Rows of the target domain.
+        level : float
+            The share of rows whose set should hold their class.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows, n_classes)
+            Each set holds the predicted class.
+        """
+        ask = {"labels": self.predict_proba, "estimate": self.label_posteriors}
+        scores = ask.get(self.set_basis_, self.predict_proba_source_only)(X)
+        return self._sets.of(scores, encode(self.predict(X), self.classes_, "predict"), level)
+
+    def error_chances(self, X: ArrayLike) -> Floats:
+        """For each target row, the estimated chance that its prediction is wrong."""
+        posteriors = self.label_posteriors(X) if hasattr(self, "shift_") else self.predict_proba(X)
+        decisions = encode(self.predict(X), self.classes_, "predict")
+        return 1 - posteriors[np.arange(len(decisions)), decisions]
+
+    @property
+    def set_basis_(self) -> Basis:
+        """What `predict_set` rests on. All but ``"estimate"`` are conformal."""
+        check_is_fitted(self)
+        if not hasattr(self, "_sets"):
+            raise NotFittedError("This model was saved before there were sets. Fit it again.")
+        return self._sets.basis
 
     def predict_proba_source_only(self, X: ArrayLike) -> Floats:
         """The unadapted classifier's probabilities. Use these for rows of the source domain."""
@@ -307,7 +343,7 @@ class AutoAdapter(Adapter):
         with suited_to(problem.X.dense.size):
             fit = self._fit_source(problem, seed)
             found = Analysis.of(fit, problem, self.estimator, seed, self.expect, repair)
-            self._keep(found, problem.classes)
+            self._keep(found, fit, problem.classes)
             if labels is None:
                 return found.model
             outputs = found.model.proba(problem.X_target, problem.target_rows)
@@ -315,13 +351,17 @@ class AutoAdapter(Adapter):
                 return found.model
             return self._teach(found, fit, problem, labels, picked)
 
-    def _keep(self, found: Analysis, classes: Array) -> None:
+    def _keep(self, found: Analysis, fit: SourceFit, classes: Array) -> None:
         self.shift_, self.remedies_, self._guessing = found.shift, found.remedies, found.guessing
         self.adapted_, self.estimated_gain_ = found.model is not self._unadapted, found.gain
         self.source_only_accuracy_ = AccuracyEstimate.guessed(*found.before, classes)
         self.estimated_accuracy_ = AccuracyEstimate.guessed(*found.after, classes)
         (before, _), (after, guess) = found.before, found.after
         self.proportions_ = np.average(guess.posteriors, axis=0, weights=after.weights)
+        if found.shift.kind == "feature":
+            self._sets = Sets.guessed(guess.posteriors, after.weights)
+        elif found.shift.kind == "label":
+            self._sets = Sets.conformal("each class", fit.outputs, fit.source.y, fit.source.weights)
         if found.sample.columns.texts:
             self.words_ = changed_words(
                 found.sample, self._unadapted, found.model, before.decisions, after.decisions
@@ -346,6 +386,13 @@ class AutoAdapter(Adapter):
         self.proportions_, self.estimated_gain_ = target.mix, target.gain(after, before)
         self.estimated_accuracy_ = estimate = target.cross_fitted_accuracy(after, classes)
         self.source_only_accuracy_ = target.accuracy(before, classes)
+        sample = target.labelled.sample
+        if sample.is_random:
+            self._sets = Sets.conformal(
+                "labels", outputs[sample.rows], target.labelled.y, sample.weights
+            )
+        else:
+            self._sets = Sets.guessed(outputs, problem.target_weights)
         self._from_labels = target.cross_fitted_metrics(outputs, after)
         self.n_target_labels_ = int(np.sum(labels != MISSING))
         reason = "Your labels weigh the remedies against each other, and then train the model."
@@ -374,6 +421,7 @@ class AutoAdapter(Adapter):
         self._unadapted, self.source_proportions_ = fit.model, problem.proportions
         held_out = Batch.of(fit.outputs, fit.decisions)
         mass = label_mass(fit.source.y, problem.n_classes, fit.source.weights)
+        self._sets = Sets.conformal("source", fit.outputs, fit.source.y, fit.source.weights)
         self.source_metrics_ = measured_metrics(held_out.predictions, mass)
         return fit
 

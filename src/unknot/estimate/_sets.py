@@ -1,0 +1,80 @@
+"""Sets of classes that hold each row's label at a chosen level."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal, Self
+
+import numpy as np
+
+from unknot._errors import InputError
+from unknot._storable import storable
+from unknot._typing import Array, Floats, Ints
+
+Basis = Literal["source", "each class", "labels", "estimate"]
+_KEPT = 1_000
+
+
+@storable("estimate.cutoffs", shapes={"scores": "n", "missed": "n"})
+@dataclass(frozen=True, eq=False)
+class Cutoffs:
+    """Ascending scores, and the share of true classes that a cutoff at each may miss."""
+
+    scores: Floats
+    missed: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats, unseen: float) -> Self:
+        """``unseen`` is the weight of the next row, whose true class may score lowest of all."""
+        order = np.argsort(scores, kind="stable")
+        below = np.cumsum(weights[order]) - weights[order]
+        missed = (below + unseen) / (weights.sum() + unseen + 1e-300)
+        marks = np.linspace(0, 1, _KEPT)[1:] ** 2 + 1e-12
+        kept = np.unique(np.searchsorted(missed, marks, "right") - 1)
+        kept = kept[kept >= 0] if len(order) > _KEPT else np.arange(len(order))
+        return cls(scores[order][kept], missed[kept])
+
+    def at(self, level: float) -> float | None:
+        """None if there are too few rows for that level."""
+        allowed = self.scores[self.missed <= 1 - level + 1e-9]
+        return float(allowed[-1]) if len(allowed) else None
+
+
+@storable("estimate.sets")
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """``cutoffs`` has one for all classes, or one for each."""
+
+    basis: Basis
+    cutoffs: list[Cutoffs]
+
+    @classmethod
+    def conformal(cls, basis: Basis, outputs: Floats, y: Ints, weights: Floats) -> Self:
+        """From held-out outputs. A cutoff for each class holds whatever the class mix."""
+        scores = outputs[np.arange(len(y)), y]
+        groups = [y == c for c in range(outputs.shape[1])] if basis == "each class" else [y >= 0]
+        return cls(
+            basis,
+            [Cutoffs.of(scores[g], weights[g], weights[g].max(initial=0)) for g in groups],
+        )
+
+    @classmethod
+    def guessed(cls, posteriors: Floats, weights: Floats) -> Self:
+        """Every class of every row counts as the true one, as far as it is likely."""
+        mass = (weights[:, None] * posteriors).ravel()
+        return cls("estimate", [Cutoffs.of(posteriors.ravel(), mass, 0.0)])
+
+    def of(self, scores: Floats, decisions: Ints, level: float) -> Array:
+        """A row's predicted class is always in its set, so no set is empty."""
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise InputError(f"level must lie between 0 and 1, such as 0.9, but is {level!r}.")
+        cutoffs = [each.at(level) for each in self.cutoffs]
+        if all(cutoff is None for cutoff in cutoffs):
+            highest = 1 - min(each.missed[0] for each in self.cutoffs if len(each.missed))
+            raise InputError(
+                f"There are too few labelled rows for a level of {level:g}. The highest that they "
+                f"support is {np.floor(1000 * highest) / 1000:g}."
+            )
+        # A class with too few rows to rule it out is in every set.
+        sets = scores >= np.array([cutoff or 0.0 for cutoff in cutoffs])
+        sets[np.arange(len(sets)), decisions] = True
+        return sets
