@@ -1,4 +1,4 @@
-"""Diagnose data shift, estimate accuracy without labels, and adapt classifiers safely."""
+"""Diagnose data shift, estimate accuracy without labels, and adapt models safely."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         Interval,
         MDACausal,
         Problem,
+        RegressionAdapter,
         SourceKFold,
         Target,
         estimate_accuracy,
@@ -56,6 +57,7 @@ __all__ = [
     "Monitor",
     "Picked",
     "Problem",
+    "RegressionAdapter",
     "SourceKFold",
     "Target",
     "UnknotWarning",

@@ -14,6 +14,7 @@ from unknot.adapt._named import ADAPTERS, make_adapter
 from unknot.adapt._otda import OTDA
 from unknot.adapt._pipeline import make_pipeline
 from unknot.adapt._prior_correction import BBSE, BetaEM
+from unknot.adapt._regression import RegressionAdapter
 from unknot.adapt._selection import SourceKFold, label_free_scorer
 from unknot.data._arguments import Target
 from unknot.data._problem import Problem
@@ -46,6 +47,7 @@ __all__ = [
     "MDACausal",
     "Problem",
     "Proportions",
+    "RegressionAdapter",
     "Shift",
     "SourceKFold",
     "Target",

@@ -28,7 +28,65 @@ _CHUNK_ROWS, _CHUNK_CELLS = 20_000, 2**26
 _REMEMBERED_ROWS = 2_000
 
 
-class Adapter(ClassifierMixin, BaseEstimator, ABC):
+class TargetEstimator(BaseEstimator):
+    """What a classifier and a regressor for a target share."""
+
+    # Requested by default: with metadata routing on, there is nothing to set up.
+    __metadata_request__fit: ClassVar = {"X_target": True, "sample_domain": True}
+
+    estimator: Any = None
+    random_state: Any = 0
+    n_features_in_: int
+    feature_names_in_: Array
+    _columns: Columns
+    _model: Any
+    _n_rows: tuple[int, int]
+
+    @property
+    def set_aside_(self) -> dict[str, str]:
+        return dict(self._columns.set_aside)
+
+    def _remember(self, problem: Problem) -> None:
+        self._n_rows = len(problem.X), len(problem.X_target)
+        self.n_features_in_, names = self._columns.n_inputs, self._columns.input_names
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _forget(self) -> None:
+        """Drop what an earlier fit left: public results, and the declared private state."""
+        declared = {name for cls in type(self).__mro__ for name in get_annotations(cls)}
+        for name in list(vars(self)):
+            if name in (*declared, "_target_sample") if name[0] == "_" else name[-1] == "_":
+                delattr(self, name)
+
+    def _in_chunks(self, ask: Callable[..., Array], model: Any, X: ArrayLike) -> Array:
+        X = without_mask(from_tensor(X))
+        matrix = self._columns.encode(X, owner=type(self).__name__)
+        size = min(_CHUNK_ROWS, 1 + _CHUNK_CELLS // self._columns.n_inputs)
+        if len(matrix) <= size:
+            return ask(model, matrix, X)
+        parts = (slice(start, start + size) for start in range(0, len(matrix), size))
+        return np.concatenate([ask(model, matrix[part], take_rows(X, part)) for part in parts])
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Only `label_free_scorer` needs these rows, and a saved model should not carry them.
+        return {name: value for name, value in vars(self).items() if name != "_target_sample"}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class Adapter(ClassifierMixin, TargetEstimator, ABC):
     """A classifier for the target, fitted on labelled sources and the unlabelled target.
 
     A new method is a subclass with one method, `adapt`. It inherits both ways of passing the
@@ -52,18 +110,8 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
         The columns that are no features, such as ids and dates, each with the reason.
     """
 
-    # Requested by default: with metadata routing on, there is nothing to set up.
-    __metadata_request__fit: ClassVar = {"X_target": True, "sample_domain": True}
-
-    estimator: Any = None
-    random_state: Any = 0
     classes_: Array
     proportions_: Floats
-    n_features_in_: int
-    feature_names_in_: Array
-    _columns: Columns
-    _model: Any
-    _n_rows: tuple[int, int]
     _always_fitted: ClassVar[tuple[str, ...]] = ("classes_", "_columns", "_model")
 
     def __init__(self, estimator: Any = None, random_state: int | None = 0) -> None:
@@ -123,10 +171,6 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         return self.classes_[self._in_chunks(self._decide, self._model, X)]
 
-    @property
-    def set_aside_(self) -> dict[str, str]:
-        return dict(self._columns.set_aside)
-
     def _fit_source_only(self, problem: Problem) -> Any:
         return fit_classifier(self.estimator, problem.finite(), self._seed())
 
@@ -162,33 +206,9 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
             if not hasattr(self, "proportions_"):
                 proba = self._in_chunks(self._proba, self._model, problem.target_rows)
                 self.proportions_ = np.average(proba, axis=0, weights=problem.target_weights)
-        self._n_rows = len(problem.X), n_target
-        self.n_features_in_, names = self._columns.n_inputs, self._columns.input_names
-        if names and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
+        self._remember(problem)
         self.classes_ = problem.classes
         return self
-
-    def _forget(self) -> None:
-        """Drop what an earlier fit left: public results, and the declared private state."""
-        declared = {name for cls in type(self).__mro__ for name in get_annotations(cls)}
-        for name in list(vars(self)):
-            if name in (*declared, "_target_sample") if name[0] == "_" else name[-1] == "_":
-                delattr(self, name)
-
-    def _in_chunks(self, ask: Callable[..., Array], model: Any, X: ArrayLike) -> Array:
-        X = without_mask(from_tensor(X))
-        matrix = self._columns.encode(X, owner=type(self).__name__)
-        size = min(_CHUNK_ROWS, 1 + _CHUNK_CELLS // self._columns.n_inputs)
-        if len(matrix) <= size:
-            return ask(model, matrix, X)
-        parts = (slice(start, start + size) for start in range(0, len(matrix), size))
-        return np.concatenate([ask(model, matrix[part], take_rows(X, part)) for part in parts])
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the rows with a label. With the target's, this is an oracle's figure."""
@@ -203,14 +223,5 @@ class Adapter(ClassifierMixin, BaseEstimator, ABC):
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(predicted[known] == labels[known], weights=weights))
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Only `label_free_scorer` needs these rows, and a saved model should not carry them.
-        return {name: value for name, value in vars(self).items() if name != "_target_sample"}
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags

@@ -101,11 +101,19 @@ class Problem(_Domains[Matrix]):
         The ``names`` and ``cardinalities`` of the dense columns, and those ``set_aside``.
     rows, target_rows
         The same rows in the user's own containers, with every column.
+    amounts : ndarray or None
+        In regression, each source row's outcome. ``y`` is then its stratum.
     """
 
     columns: Columns
     rows: Any
     target_rows: Any
+    amounts: Floats | None = None
+
+    @property
+    def outcomes(self) -> Floats:
+        assert self.amounts is not None
+        return self.amounts
 
     def finite(self) -> FiniteProblem:
         """The problem in plain arrays: medians for missing cells, indicators for categories."""
@@ -116,7 +124,8 @@ class Problem(_Domains[Matrix]):
 
     def with_source(self, rows: Ints) -> Self:
         """The problem with only these source rows."""
-        return replace(super().with_source(rows), rows=take_rows(self.rows, rows))
+        amounts = None if self.amounts is None else self.amounts[rows]
+        return replace(super().with_source(rows), rows=take_rows(self.rows, rows), amounts=amounts)
 
     def with_target_rows(self, rows: Ints) -> Self:
         """The problem with only these target rows."""
@@ -124,7 +133,7 @@ class Problem(_Domains[Matrix]):
         return replace(super().with_target_rows(rows), target_rows=target_rows)
 
 
-def encode_problem(rows: Rows, encoder: Any = None) -> Problem:
+def encode_problem(rows: Rows, encoder: Any = None, amounts: Floats | None = None) -> Problem:
     domains = np.zeros(len(rows.y), int)
     if rows.domains is not None:
         domains = encode(rows.domains, find_classes(rows.domains, "sample_domain"), "sample_domain")
@@ -135,8 +144,8 @@ def encode_problem(rows: Rows, encoder: Any = None) -> Problem:
         raise InputError(f"y has only one class ({describe(classes.tolist())}); two are needed.")
     if not rows.declared and are_amounts(classes.tolist()):
         raise InputError(
-            f"y holds {len(classes):,} different whole numbers, as prices or counts do. Bin them "
-            "into classes, or pass them as strings if each is a class."
+            f"y holds {len(classes):,} different whole numbers, as prices or counts do. To predict "
+            "them use RegressionAdapter. If each is a class, pass them as strings."
         )
     X_target = X[:0] if rows.X_target is None else columns.encode(rows.X_target, "X_target")
     if rows.declared and rows.declared.standardise:
@@ -154,6 +163,7 @@ def encode_problem(rows: Rows, encoder: Any = None) -> Problem:
         columns=columns,
         rows=rows.X,
         target_rows=rows.X_target,
+        amounts=amounts,
     )
     if rows.weights is not None:
         _warn_if_few_rows_count(problem)
@@ -167,6 +177,8 @@ def _warn_if_few_rows_count(problem: Problem) -> None:
         f"the class {label!r}": problem.weights[problem.y == code]
         for code, label in enumerate(problem.classes.tolist())
     }
+    if problem.amounts is not None:
+        parts = {"the source": problem.weights}
     for name, weights in (parts | {"the target": problem.target_weights}).items():
         effective = 1 / np.sum((weights / weights.sum()) ** 2) if len(weights) else 0
         if effective < min(len(weights) / 10, _ENOUGH_EFFECTIVE_ROWS):
@@ -180,7 +192,7 @@ def _warn_if_few_rows_count(problem: Problem) -> None:
 
 
 def _warn_if_weak(problem: Problem) -> None:
-    if len(rare := problem.classes[np.bincount(problem.y) < RARE]):
+    if problem.amounts is None and len(rare := problem.classes[np.bincount(problem.y) < RARE]):
         warnings.warn(
             f"Fewer than {RARE} source rows have each of these labels, so their predictions "
             f"and proportions are weak: {describe(rare.tolist())}.",

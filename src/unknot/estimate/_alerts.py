@@ -13,13 +13,14 @@ from unknot._interval import Interval
 from unknot._plain import plain
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.evidence._shift import LEVEL
+from unknot.outcomes._amounts import ERROR_METRICS
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import METRICS, Metrics
-from unknot.report import figure
+from unknot.report import amounts, figure
 
-_RULE = re.compile(r"([a-z][\w -]*?)\s*([<>]=?)\s*(\d+\.?\d*|\.\d+)\s*(%?)")
+_RULE = re.compile(r"([a-z][\w -]*?)\s*([<>]=?)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(%?)")
 _OF_FLAGGED = ("precision", "f1")
-_ALIASES = {"auc": "roc_auc", "ap": "average_precision"}
+_ALIASES = {"auc": "roc_auc", "ap": "average_precision", "r²": "r2"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Alert:
             return f"{self.rule}: the model flagged no row at all, so it counts as 0."
         found = Interval(self.value, self.low, self.high)
         doubt = " It may be a false alarm, as part of that range is fine." * (not self.whole_range)
-        return f"{self.rule}: it is {'about ' * (found.width > 0)}{figure(found)}.{doubt}"
+        shown = (amounts if self.metric in ERROR_METRICS else figure)(found)
+        return f"{self.rule}: it is {'about ' * (found.width > 0)}{shown}.{doubt}"
 
     def to_dict(self) -> dict[str, Any]:
         return plain(vars(self) | {"message": str(self)})
@@ -67,16 +69,22 @@ class Rule(NamedTuple):
     limit: float
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, task: str = "classification") -> Self:
+        metrics = ERROR_METRICS if task == "regression" else METRICS
         if not (match := _RULE.fullmatch(str(text).strip().lower())):
             raise InputError(
                 f"The alert {text!r} is not a rule. Write a metric, < or >, and a limit, as in "
-                '"recall<0.6". In a shell, keep the quotes.'
+                '"recall<0.6" or "mae>2.5". In a shell, keep the quotes.'
             )
         name = re.sub("[ -]", "_", match[1])
-        if (metric := _ALIASES.get(name, name)) not in METRICS:
-            raise InputError(f"The alert {text!r} names no metric. Use {', '.join(METRICS)}.")
-        if (limit := float(match[3]) / (100 if match[4] else 1)) > 1:
+        if (metric := _ALIASES.get(name, name)) not in metrics:
+            raise InputError(f"The alert {text!r} names no metric. Use {', '.join(metrics)}.")
+        limit = float(match[3]) / (100 if match[4] else 1)
+        if metric in ("mae", "rmse", "bias") and match[4]:
+            raise InputError(f"The limit of {text!r} must be in the outcome's unit, not in %.")
+        if limit < 0 and metric not in ("bias", "r2"):
+            raise InputError(f"The limit of {text!r} is below 0, which {metric} never is.")
+        if limit > 1 and metric in (*METRICS, "r2"):
             raise InputError(f"The limit of {text!r} is above 1. Write it as 0.6 or as 60%.")
         return cls(text, metric, match[2], limit)
 
@@ -86,8 +94,8 @@ class Rule(NamedTuple):
         return (value < self.limit) == self.sign.startswith("<")
 
 
-def parse_rules(alerts: str | Iterable[str]) -> list[Rule]:
-    return [Rule.parse(text) for text in ([alerts] if isinstance(alerts, str) else alerts)]
+def parse_rules(alerts: str | Iterable[str], task: str = "classification") -> list[Rule]:
+    return [Rule.parse(text, task) for text in ([alerts] if isinstance(alerts, str) else alerts)]
 
 
 def has_gone_silent(reference: Batch, batch: Batch) -> bool:

@@ -27,7 +27,7 @@ _EXPLANATIONS = {
 }
 _MEANING = (
     " The labelled target rows show that the meaning of the labels has changed: like rows now "
-    "get other classes."
+    "get other labels."
 )
 _FAULTS = {
     "unit": "In another unit",
@@ -47,7 +47,8 @@ class ColumnShift:
     name : str
         The column's name.
     effect : float or None
-        The share of the target's predictions that the move changes. A monitor cannot rerun the
+        The share of the target's predictions that the move changes; for a regressor, that it moves
+        past a quintile of the source's outcomes. A monitor cannot rerun the
         model, and has None.
     distance : float
         How far it moved, from 0 to 1: Le Cam's distance between the two histograms.

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn import config_context
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -146,10 +146,11 @@ def _probabilities(estimator: Any, X: Any) -> Floats:
     return np.eye(n_classes)[_predicted(estimator, X)]
 
 
-def seeded_clone(estimator: Any, seed: int) -> Any:
+def seeded_clone(estimator: Any, seed: int, kind: str = "classifier") -> Any:
     """An unfitted copy, with ``seed`` wherever it had no ``random_state``."""
-    if not (hasattr(estimator, "get_params") and is_classifier(estimator)):
-        raise InputError(f"estimator must be a scikit-learn classifier, not {estimator!r}.")
+    is_of_kind = is_classifier if kind == "classifier" else is_regressor
+    if not (hasattr(estimator, "get_params") and is_of_kind(estimator)):
+        raise InputError(f"estimator must be a scikit-learn {kind}, not {estimator!r}.")
     copy = clone(estimator)
     unset = [k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None]
     return copy.set_params(**dict.fromkeys(unset, seed)) if unset else copy
@@ -167,9 +168,11 @@ def fit_classifier(estimator: Any, problem: FiniteProblem, seed: int) -> Model:
     return Wrapped.fit(partial(fit_clone, estimator, X, weights, seed), y, problem.classes)
 
 
-def fit_clone(estimator: Any, X: Any, weights: Floats, seed: int, y: Array) -> Any:
+def fit_clone(
+    estimator: Any, X: Any, weights: Floats, seed: int, y: Array, kind: str = "classifier"
+) -> Any:
     """Pass the weights on, to a pipeline's last step too, or resample for one that takes none."""
-    estimator = seeded_clone(estimator, seed)
+    estimator = seeded_clone(estimator, seed, kind)
     name, last = "sample_weight", estimator
     while isinstance(last, Pipeline):
         step, last = last.steps[-1]

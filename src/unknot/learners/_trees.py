@@ -11,7 +11,7 @@ from scipy.special import softmax
 from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._threads import over_rows, threads_for
-from unknot._typing import Floats, Ints
+from unknot._typing import Array, Floats, Ints
 from unknot.learners._leaf_tables import FEWEST_IN_CATEGORY, MOST_LEAVES, LeafTables, Seen
 
 _SEARCHED_COLUMNS = 50
@@ -34,23 +34,61 @@ class Trees:
         cls, X: Floats, y: Ints, weights: Floats, n_classes: int, cardinalities: Ints, seed: int
     ) -> Self:
         present, y = np.unique(y, return_inverse=True)
+        # Two classes share one score.
+        scored = present[1:] if len(present) == 2 else present
+        baseline = np.where(np.isin(np.arange(n_classes), present), 0, -1e3)
+        return cls._grown(X, y, weights, cardinalities, seed, scored, baseline)
+
+    @classmethod
+    def fit_amounts(
+        cls,
+        X: Floats,
+        weights: Floats,
+        cardinalities: Ints,
+        seed: int,
+        y: Floats,
+        task: dict[str, Any],
+    ) -> Self:
+        """The one column of their `scores` is the prediction. ``task`` has LightGBM's objective."""
+        # LightGBM holds labels in single precision, and has thresholds that are absolute.
+        centre, scale = y.mean(), y.std() or 1.0
+        task = task | {"num_leaves": int(np.clip(len(y) // 100, 6, MOST_LEAVES))}
+        if "alpha" in task:
+            task["alpha"] /= scale
+        one = np.zeros(1, int), np.array([centre])
+        trees = cls._grown(X, (y - centre) / scale, weights, cardinalities, seed, *one, task)
+        return replace(trees, groups=[replace(g, values=scale * g.values) for g in trees.groups])
+
+    @classmethod
+    def _grown(
+        cls,
+        X: Floats,
+        y: Array,
+        weights: Floats,
+        cardinalities: Ints,
+        seed: int,
+        scored: Ints,
+        baseline: Floats,
+        task: dict[str, Any] | None = None,
+    ) -> Self:
         columns = _in_own_order(X)
         X, cardinalities = X[:, columns], cardinalities[columns]
-        booster = _grow(X, y, weights, cardinalities, seed)
+        booster = _grow(X, y, weights, cardinalities, seed, task)
         # The text format is far quicker to read than the JSON.
         texts = booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]
-        # Two classes share one score.
-        scored = np.resize(present[1:] if len(present) == 2 else present, len(texts))
+        scored = np.resize(scored, len(texts))
         order, seen = np.argsort(scored, kind="stable"), Seen.of(X, cardinalities)
         groups = [
             LeafTables.of([texts[tree] for tree in trees], scored[trees], seen)
             for trees in np.array_split(order, math.ceil(len(order) / _TREES_TOGETHER))
         ]
         groups = [replace(group, columns=columns[group.columns]) for group in groups]
-        baseline = np.where(np.isin(np.arange(n_classes), present), 0, -1e3)
         return cls(X.shape[1], groups, baseline, booster.feature_importance()[np.argsort(columns)])
 
     def proba(self, X: Floats) -> Floats:
+        return softmax(self.scores(X), axis=1)
+
+    def scores(self, X: Floats) -> Floats:
         if X.shape[1] != self.n_columns:
             raise ValueError(f"The trees need {self.n_columns} columns, not {X.shape[1]}.")
 
@@ -58,7 +96,7 @@ class Trees:
             columns, n_classes = np.ascontiguousarray(X[rows].T), len(self.baseline)
             return self.baseline + sum(group.scores(columns, n_classes) for group in self.groups)
 
-        return softmax(np.vstack(over_rows(scores, len(X), 25 * len(self.groups))), axis=1)
+        return np.vstack(over_rows(scores, len(X), 25 * len(self.groups)))
 
 
 def import_lightgbm() -> Any:
@@ -88,11 +126,18 @@ def lightgbm_threads(n_cells: int) -> int:
     return 1 if sys.platform == "darwin" and "torch" in sys.modules else threads_for(n_cells)
 
 
-def _grow(X: Floats, y: Ints, weights: Floats, cardinalities: Ints, seed: int) -> Any:
+def _grow(
+    X: Floats,
+    y: Array,
+    weights: Floats,
+    cardinalities: Ints,
+    seed: int,
+    regression: dict[str, Any] | None = None,
+) -> Any:
     lightgbm = import_lightgbm()
     (n_rows, n_columns), n_classes = X.shape, int(y.max()) + 1
     rounds, task = 100, {"objective": "binary", "learning_rate": 0.1}
-    if n_classes > 2:  # Each round then grows a tree per class.
+    if n_classes > 2 and not regression:  # Each round then grows a tree per class.
         rounds, task = (
             50,
             {"objective": "multiclass", "learning_rate": 0.15, "num_class": n_classes},
@@ -115,4 +160,4 @@ def _grow(X: Floats, y: Ints, weights: Floats, cardinalities: Ints, seed: int) -
     }
     categories = np.flatnonzero(cardinalities).tolist()
     rows = lightgbm.Dataset(X, y, weight=weights, categorical_feature=categories)
-    return lightgbm.train(settings, rows, rounds)
+    return lightgbm.train(settings | (regression or {}), rows, rounds)

@@ -1,4 +1,4 @@
-"""A user's own classifier or pipeline, on the user's own columns wherever it can take them."""
+"""A user's own model or pipeline, on the user's own columns wherever it can take them."""
 
 import warnings
 from collections.abc import Callable
@@ -20,6 +20,7 @@ from unknot.data._containers import as_frame, declared_levels, with_categories, 
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
 from unknot.learners._classifiers import Wrapped, decide_at, fit_clone, innermost, threshold_of
+from unknot.outcomes._amounts import as_amounts
 
 
 @storable("learners.user_model", indices={"positions": "n_classes"})
@@ -46,9 +47,14 @@ class UserModel:
 
         def fit_on(X: Any, own: bool) -> "UserModel":
             fit = partial(fit_clone, estimator, X, problem.weights, seed)
+            if problem.amounts is not None:
+                regressor = fit(problem.amounts, "regressor")
+                return cls.of(Wrapped(regressor, 0, np.empty(0, int)), problem, own)
             return cls.of(Wrapped.fit(fit, problem.y, problem.classes), problem, own)
 
         if isinstance(estimator, FrozenEstimator):
+            if problem.amounts is not None:
+                return fit_on(problem.rows, own=True)  # Its fit does nothing.
             return cls.of(Wrapped.of(estimator, problem.classes), problem, True)
         if not (like.takes_own_columns if like else _wants_own_columns(estimator, problem)):
             return fit_on(problem.columns.finite(problem.X), own=False)
@@ -76,6 +82,11 @@ class UserModel:
 
     def proba(self, X: Matrix, rows: Any) -> Floats:
         return self._ask(Wrapped.proba, X, rows)
+
+    def predict(self, X: Matrix, rows: Any) -> Floats:
+        """A regressor's number for each row."""
+        predicted = self._ask(lambda model, X: model.estimator.predict(X), X, rows)
+        return as_amounts(predicted, f"The prediction of {self.name}")
 
     def decide(self, X: Matrix, rows: Any) -> Ints:
         """The class that its own ``predict`` gives each row."""

@@ -84,10 +84,14 @@ class Watched:
 
     def binned(self, features: Sequence[Feature], dense: Floats) -> Binned:
         """From rows that are encoded as ``features``."""
-        shape, places = (len(dense), len(self.bins)), {f.name: j for j, f in enumerate(features)}
-        found = Binned(np.full(shape, UNSEEN, np.int8, "F"), np.zeros(shape, np.float32, "F"))
-        for own, bins in enumerate(self.bins):
-            if (j := places.get(bins.feature.name)) is not None:
-                found.bins[:, own] = bins.apply(dense[:, j], features[j])
-                found.values[:, own] = dense[:, j].clip(-1e38, 1e38)
-        return found
+        return binned(self.bins, features, dense)
+
+
+def binned(watched: Sequence[Bins], features: Sequence[Feature], dense: Floats) -> Binned:
+    shape, places = (len(dense), len(watched)), {f.name: j for j, f in enumerate(features)}
+    found = Binned(np.full(shape, UNSEEN, np.int8, "F"), np.zeros(shape, np.float32, "F"))
+    for own, bins in enumerate(watched):
+        if (j := places.get(bins.feature.name)) is not None:
+            found.bins[:, own] = bins.apply(dense[:, j], features[j])
+            found.values[:, own] = dense[:, j].clip(-1e38, 1e38)
+    return found

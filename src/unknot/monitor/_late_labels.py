@@ -30,7 +30,8 @@ def usable_labels(
     weights: Floats = np.ones(known.sum())
     if np.any(y == MISSING):
         posteriors = reference.outcome.chances(batch)
-        if is_chosen_by_class(posteriors, batch.decisions, y, picked):
+        # An offset can put every outcome in one stratum, which is no sign of choosing.
+        if batch.predicted is None and is_chosen_by_class(posteriors, batch.decisions, y, picked):
             return None
         rows, weights, covered, _ = weigh_labels(posteriors, batch.decisions, known, picked)
         if not covered.all():
@@ -48,6 +49,8 @@ def updated(reference: Reference, batch: Batch, y: Ints) -> Reference:
     """
     n_new, n_old = effective_rows(batch.weights), effective_rows(reference.batch.weights)
     drift = _drift(reference, batch, y, 1 / n_new + 1 / n_old)
+    if batch.predicted is not None:
+        drift = max(drift, _drift_of_errors(reference.batch, batch, 1 / n_new + 1 / n_old))
     n_old = 1 / (1 / n_old + drift)
     earlier = drift if reference.surprise is None else reference.surprise**2
     old, new = (
@@ -84,3 +87,14 @@ def _drift(reference: Reference, batch: Batch, y: Ints, noise: float) -> float:
     squares = float(np.sum((seen - expected) ** 2 / (pooled + noise)))
     # To take noise for drift would throw away the reference on every other quiet night.
     return squares / freedom - noise if squares > noise * chdtri(freedom, _LEVEL) else 0.0
+
+
+def _drift_of_errors(old: Batch, new: Batch, noise: float) -> float:
+    """As `_drift`, for a regressor's bias and error, which may move within its strata."""
+    squares = []
+    for sides in ((old.errors, new.errors), (np.abs(old.errors), np.abs(new.errors))):
+        means = [
+            np.average(x, weights=rows.weights) for x, rows in zip(sides, (old, new), strict=True)
+        ]
+        squares.append((means[1] - means[0]) ** 2 / (max(map(np.var, sides)) + 1e-300))
+    return float(max(squares) - noise) if max(squares) > noise * chdtri(1, _LEVEL) else 0.0

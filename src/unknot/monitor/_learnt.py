@@ -60,6 +60,11 @@ class LabelledPeriod:
     def keys(self) -> Array:
         return row_keys(self.batch)
 
+    @property
+    def labelled_keys(self) -> Array:
+        actual = self.batch.actual
+        return self.keys + (self.y.astype(np.uint64) if actual is None else actual.view(np.uint64))
+
     def is_from(self, time: Time | None) -> bool:
         """Whether it is of that time, or a later one."""
         return time is not None and self.clock == time.clock and self.time >= time.value
@@ -156,10 +161,10 @@ class Learnt:
 
     def _has_all(self, new: LabelledPeriod, repeats: dict[int, Array], time: Time | None) -> bool:
         """Whether nothing is new: no row, no label, and no time where there was none."""
-        labels, count = _Rows(new.keys + new.y.astype(np.uint64)), 0.0
+        labels, count = _Rows(new.labelled_keys), 0.0
         for index, is_repeat in repeats.items():
             period = self.periods[index]
-            is_same = labels.holds(period.keys + period.y.astype(np.uint64))
+            is_same = labels.holds(period.labelled_keys)
             if is_same.sum() < is_repeat.sum() or (time and not period.is_at(time)):
                 return False
             count += period.n_labels * is_same.mean()

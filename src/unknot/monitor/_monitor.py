@@ -3,31 +3,36 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from unknot._checks import check_choice
 from unknot._errors import DataWarning, InputError, RareClassWarning
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes, is_missing
 from unknot._storable import storable
-from unknot._typing import Array, Ints
+from unknot._typing import Array, Floats, Ints
 from unknot.data._columns import Columns
 from unknot.data._containers import count_rows, take_rows
 from unknot.data._feature import Kind
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._alerts import Rule, fired, has_gone_silent, parse_rules
+from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import attribute, feature_effects, worst_segments
 from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import measured_metrics
+from unknot.estimate.few_labels._even_picking import pick_evenly
+from unknot.estimate.few_labels._measured_errors import measured_errors
 from unknot.estimate.few_labels._measurement import measure
 from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.evidence._evidence import Evidence
 from unknot.learners._reference import Reference
+from unknot.learners._support import Support
 from unknot.learners._watched import Watched
 from unknot.monitor._late_labels import usable_labels
 from unknot.monitor._learnt import Learnt, Time
@@ -38,6 +43,8 @@ from unknot.monitor._logged import (
     read_logged,
     read_reference,
 )
+from unknot.monitor._regression import assess_errors, read_predictions, with_outcomes
+from unknot.outcomes._amounts import Amounts, as_amounts
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
 from unknot.results import Assessment
@@ -58,7 +65,10 @@ class Monitor(BaseEstimator):
     classes : array, optional
         The class of each column of the outputs. By default the sorted labels.
     alerts : sequence of str
-        Rules such as ``"recall<0.6"``.
+        Rules such as ``"recall<0.6"``, or for a regressor ``"mae>2.5"``.
+    task : {"classification", "regression"}
+        With "regression", the outputs are a regressor's predictions, the labels are numbers, and
+        the metrics are "mae", "rmse", "bias" and "r2".
 
     Attributes
     ----------
@@ -86,10 +96,11 @@ class Monitor(BaseEstimator):
     metrics_: Metrics
     n_rows_: int
     file_columns_: Any
-    _format: LogFormat
+    _format: LogFormat | Amounts
+    _support: Support | None
     _reference: Reference
     _learnt: Learnt
-    _always_fitted = ("classes_", "_format", "_reference", "_learnt")
+    _always_fitted = ("_format", "_reference", "_learnt")
 
     def __init__(
         self,
@@ -97,11 +108,13 @@ class Monitor(BaseEstimator):
         positive: Any = None,
         classes: ArrayLike | None = None,
         alerts: str | Sequence[str] = (),
+        task: Literal["classification", "regression"] = "classification",
     ) -> None:
         self.threshold = threshold
         self.positive = positive
         self.classes = classes
         self.alerts = alerts
+        self.task = task
 
     def fit(self, outputs: Any, y: ArrayLike, X: Any = None, decisions: Any = None) -> Self:
         """Learn the reference, from labelled rows that the model did not train on.
@@ -124,7 +137,17 @@ class Monitor(BaseEstimator):
         Monitor
             This monitor.
         """
-        labels = as_labels(y, "y")
+        check_choice("task", self.task, ("classification", "regression"))
+        if self.task == "regression":
+            predicted = read_predictions(outputs, decisions)
+            rows = self.fit_amounts(predicted, as_amounts(one_per_row(y, len(predicted), "y"), "y"))
+        else:
+            rows = self._fit_classes(outputs, as_labels(y, "y"), decisions)
+        if X is not None:
+            self.watch(take_rows(_check_length(X, self.n_rows_), rows))
+        return self
+
+    def _fit_classes(self, outputs: Any, labels: Array, decisions: Any) -> Ints:
         classes, logged, is_assumed = read_reference(
             outputs, labels, self.classes, decisions, self.threshold
         )
@@ -133,10 +156,7 @@ class Monitor(BaseEstimator):
         remedy = "Pass classes= with the class of each column." if is_assumed else None
         if logged.values.ndim == 1:
             remedy = "Name the score's class as positive=." if self.positive is None else None
-        rows = self.fit_batch(log, log.read(logged.values, decisions), codes, remedy)
-        if X is not None:
-            self.watch(take_rows(_check_length(X, len(codes)), rows))
-        return self
+        return self.fit_batch(log, log.read(logged.values, decisions), codes, remedy)
 
     def check(
         self,
@@ -165,7 +185,9 @@ class Monitor(BaseEstimator):
         batch = self._read(outputs, decisions)
         if picked is not None and y is None:
             raise InputError("picked needs the labels too: pass y, with None in the other rows.")
-        codes = np.full(len(batch), MISSING) if y is None else self._codes(y, len(batch))
+        batch, codes = (
+            (batch, np.full(len(batch), MISSING)) if y is None else self._labelled(batch, y)
+        )
         return self.check_batch(batch, codes, picked, X)
 
     def update(
@@ -195,8 +217,7 @@ class Monitor(BaseEstimator):
         Monitor
             This monitor.
         """
-        batch = self._read(outputs, decisions)
-        self.update_batch(batch, self._codes(y, len(batch)), picked, X, period)
+        self.update_batch(*self._labelled(self._read(outputs, decisions), y), picked, X, period)
         return self
 
     def pick(
@@ -234,6 +255,13 @@ class Monitor(BaseEstimator):
     @property
     def log_format_(self) -> LogFormat:
         """How the reference's outputs were written. It reads those of any batch."""
+        assert isinstance(self._format, LogFormat)
+        return self._format
+
+    @property
+    def amounts_(self) -> Amounts:
+        """The strata of a regressor's outcome. They make a `Batch` of any predictions."""
+        assert isinstance(self._format, Amounts)
         return self._format
 
     @property
@@ -264,6 +292,22 @@ class Monitor(BaseEstimator):
         self._format, self._learnt, self.file_columns_ = log, Learnt(), None
         return rows
 
+    def fit_amounts(self, predicted: Floats, y: Floats, name: str = "y") -> Ints:
+        """As `fit_batch`, for a regressor."""
+        if given := [n for n in ("threshold", "positive", "classes") if vars(self)[n] is not None]:
+            raise InputError(f"{given[0]} is for classes, but the task is regression.")
+        parse_rules(self.alerts, self.task)
+        amounts = Amounts.learn(y, name)
+        self._reference, rows = Reference.sampling(amounts.batch(predicted, y), amounts.strata(y))
+        self.metrics_, self.n_rows_ = measured_errors(predicted, y, np.ones(len(y))), len(y)
+        self._format, self._learnt, self.file_columns_, self._support = (
+            amounts,
+            Learnt(),
+            None,
+            None,
+        )
+        return rows
+
     def watch(self, X: Any, kinds: Mapping[str, Kind] | None = None) -> None:
         """Take the features of the rows that `fit_batch` kept."""
         own = self._reference.batch
@@ -273,7 +317,9 @@ class Monitor(BaseEstimator):
             warnings.warn(message, DataWarning, stacklevel=3)
             return
         watched = Watched.learn(replace(columns, texts=[]), matrix.dense, own.outputs)
-        bins = watched.binned(columns.features, matrix.dense).bins
+        bins, values = watched.binned(columns.features, matrix.dense)
+        if isinstance(self._format, Amounts):
+            self._support = Support.learn(watched, values)
         self._reference = self._reference.watching(watched, bins)
 
     def check_batch(
@@ -293,6 +339,13 @@ class Monitor(BaseEstimator):
         if (taught := self.latest_reference(n_periods)) is not self._reference:
             latest = self._assess(taught, sample)
         _warn_of_the_feed(since_fit.evidence)
+        if isinstance(self._format, Amounts):
+            first = ErrorEstimation(since_fit.evidence, self._support)
+            last = first if latest is since_fit else ErrorEstimation(latest.evidence)
+            rules, reference = parse_rules(self.alerts, "regression"), (self.metrics_, self.n_rows_)
+            if not np.any(y != MISSING):  # The caller may hold the labels back.
+                batch = replace(batch, actual=np.full(len(batch), np.nan))
+            return assess_errors(first, last, batch, picked, rules, reference)
         measured = measure(latest, self._reference, batch, y, picked)
 
         shift, watched = since_fit.shift, self.watched_
@@ -352,15 +405,24 @@ class Monitor(BaseEstimator):
     ) -> Picked:
         """As `pick`."""
         batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
-        estimation = self._assess(self.latest_reference(), batch.sample()[0])
         importances = self.watched_.importances if self.watched_ else np.empty(0)
         coordinates = np.multiply(batch.bins, np.sqrt(importances), dtype=np.float32)
+        if batch.predicted is not None:
+            return pick_evenly(batch.predicted, n, seed, coordinates, after)
+        estimation = self._assess(self.latest_reference(), batch.sample()[0])
         return pick_rows(estimation.posteriors(batch), batch.decisions, n, seed, coordinates, after)
 
     def _read(self, outputs: Any, decisions: Any) -> Batch:
         check_is_fitted(self)
-        log = self._format
+        if isinstance(log := self._format, Amounts):
+            return log.batch(read_predictions(outputs, decisions))
         return log.read(read_logged(outputs).like(log.columns, log.classes), decisions)
+
+    def _labelled(self, batch: Batch, y: ArrayLike) -> tuple[Batch, Ints]:
+        if not isinstance(self._format, Amounts):
+            return batch, self._codes(y, len(batch))
+        batch = with_outcomes(batch, y)
+        return batch, self._format.strata(batch.outcomes)
 
     def _codes(self, y: ArrayLike, n_rows: int) -> Ints:
         """Labels that the reference lacks share one more code."""

@@ -1,7 +1,7 @@
 """Rows of a model's log, in the form that the estimates work on."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from unknot.data._sampling import sample_rows
 from unknot.outcomes._metrics import Predictions, label_mass
 
 _SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 1_000_000, 5_000, 50_000
+_OF_EACH_ROW = ("outputs", "decisions", "bins", "values", "predicted", "actual")
 UNSEEN = -1
 """The bin of a feature that was not given."""
 
@@ -22,6 +23,8 @@ UNSEEN = -1
         "decisions": "rows",
         "weights": "rows",
         "bins": "rows width",
+        "predicted": "rows",
+        "actual": "rows",
     },
     indices={"decisions": "classes"},
 )
@@ -37,6 +40,8 @@ class Batch:
         The class that two-class metrics are for.
     values : ndarray or None
         The features that ``bins`` are of, in which faults show. No reference keeps them.
+    predicted, actual : ndarray or None
+        A regressor's numbers, and the outcomes or NaN. Its classes are then strata of the outcome.
     """
 
     outputs: Floats
@@ -46,6 +51,8 @@ class Batch:
     has_scores: bool
     positive: int | None
     values: Floats | None = None
+    predicted: Floats | None = None
+    actual: Floats | None = None
 
     @classmethod
     def of(
@@ -67,15 +74,24 @@ class Batch:
     def predictions(self) -> Predictions:
         return Predictions(self.decisions, self.outputs if self.has_scores else None, self.positive)
 
+    @property
+    def amounts(self) -> Floats:
+        assert self.predicted is not None
+        return self.predicted
+
+    @property
+    def outcomes(self) -> Floats:
+        assert self.actual is not None
+        return self.actual
+
+    @property
+    def errors(self) -> Floats:
+        return self.amounts - self.outcomes
+
     def take(self, rows: Ints, factors: Floats | float = 1.0) -> Self:
-        return replace(
-            self,
-            outputs=self.outputs[rows],
-            decisions=self.decisions[rows],
-            weights=self.weights[rows] * factors,
-            bins=self.bins[rows],
-            values=None if self.values is None else self.values[rows],
-        )
+        arrays = {name: vars(self)[name] for name in _OF_EACH_ROW}
+        taken = {name: array[rows] for name, array in arrays.items() if array is not None}
+        return replace(self, weights=self.weights[rows] * factors, **taken)
 
     def sample(self) -> tuple[Self, Ints]:
         """Enough of the rows for any estimate, with rare decisions kept, and their positions."""
@@ -88,13 +104,14 @@ class Batch:
     def joined(self, *others: Self) -> Self:
         if not others:
             return self
-        outputs, decisions, weights, bins = (
-            np.concatenate([vars(batch)[name] for batch in (self, *others)])
-            for name in ("outputs", "decisions", "weights", "bins")
-        )
-        values = [batch.values for batch in (self, *others) if batch.values is not None]
-        whole = np.concatenate(values) if len(values) > len(others) else None
-        return type(self)(outputs, decisions, weights, bins, self.has_scores, self.positive, whole)
+        parts = {
+            n: [vars(batch)[n] for batch in (self, *others)] for n in (*_OF_EACH_ROW, "weights")
+        }
+        whole: dict[str, Any] = {
+            name: None if any(array is None for array in arrays) else np.concatenate(arrays)
+            for name, arrays in parts.items()
+        }
+        return replace(self, **whole)
 
     def shared_features(self, other: Self) -> Ints:
         """The columns of ``bins`` that every row of both batches has."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -93,6 +93,24 @@ def decide(model: Predictor, X: Matrix, rows: Any, start: Blend) -> Ints:
     if isinstance(model, Blend) and model.weights.keys() == {"yours"}:
         return model.decide(X, rows)
     return start.decide_from(model.proba(X, rows))
+
+
+def predict(model: Any, X: Matrix, rows: Any) -> Floats:
+    """Each row's number, where the model inside is a regressor."""
+    if isinstance(model, Routed):
+        return model.ask(predict, X, rows)
+    if isinstance(model, Adapted):
+        return predict(model.model, *model.repair.apply(X, rows))
+    return model.predict(X, rows)
+
+
+def as_repaired(model: Any, X: Matrix) -> Matrix:
+    """The rows after the repairs that a model makes to all of them."""
+    if hasattr(model, "models"):
+        return as_repaired(model.models[0], X)
+    return (
+        replace(model.repair, columns=None).apply(X, None)[0] if isinstance(model, Adapted) else X
+    )
 
 
 def batch_of(model: Predictor, X: Matrix, rows: Any, start: Blend) -> Batch:

@@ -9,7 +9,6 @@ import numpy as np
 from unknot.data._problem import Problem
 from unknot.evidence._moved_column import ColumnFault
 from unknot.evidence._shift import Mending
-from unknot.learners._source_fit import SourceFit
 from unknot.remedies._adapted import Adapted, Predictor, Routed
 from unknot.remedies._case import Case
 from unknot.remedies._fault_signs import HasGaps, UnlikeSource
@@ -55,7 +54,7 @@ def mend(case: Case, faults: list[ColumnFault], whole: Problem, estimator: Any) 
         fault.name: "repaired" for j, fault in found.items() if j not in gaps or j in codes
     }
     if gaps and _matter(gaps, case):
-        fit = SourceFit.of(_with_gaps(whole, gaps, case), estimator, case.seed)[0].at_its_best
+        fit = type(start).of(_with_gaps(whole, gaps, case), estimator, case.seed)[0].at_its_best
         remedies |= {found[j].name: "left out" for j in gaps}
     else:  # New categories that the model ignores are as good as left out already.
         remedies = {

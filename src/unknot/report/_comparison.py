@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from unknot._interval import Interval
-from unknot.report._numbers import figure, percent
+from unknot.report._numbers import amount, amounts, figure, percent
 
 
 class Line(NamedTuple):
@@ -27,14 +27,20 @@ class Comparison:
     lines: Sequence[Line]
     estimated_as: str = "estimated (likely range)"
     measured_as: str = "by your labels"
+    are_shares: bool = True
+    """If not, they are amounts in the outcome's unit."""
 
     @property
     def columns(self) -> dict[str, list[str]]:
         """Those that have a value, by heading."""
+        shown = figure if self.are_shares else amounts
         cells = {
-            "source": [percent(line.source, 1) for line in self.lines],
-            self.estimated_as: [figure(line.estimated) for line in self.lines],
-            self.measured_as: [figure(line.measured) for line in self.lines],
+            "source": [
+                percent(line.source, 1) if self.are_shares else amount(line.source)
+                for line in self.lines
+            ],
+            self.estimated_as: [shown(line.estimated) for line in self.lines],
+            self.measured_as: [shown(line.measured) for line in self.lines],
             "what changed": [line.changed for line in self.lines],
             "": [line.remark for line in self.lines],
         }

@@ -13,6 +13,7 @@ METRIC_NAMES = {
     "roc_auc": "ROC AUC",
     "average_precision": "Average precision",
 }
+ERROR_NAMES = {"mae": "MAE", "rmse": "RMSE", "bias": "Bias", "r2": "R²"}
 
 
 def percent(fraction: float | None, digits: int = 0) -> str:
@@ -32,6 +33,23 @@ def figure(found: Interval | None) -> str:
     if found is None:
         return "–"
     return percent(found.value, 1) + f" ({span(found)})" * (found.width > 0)
+
+
+def amount(value: float | None) -> str:
+    """In the outcome's own unit, to three digits."""
+    if value is None or math.isnan(value):
+        return "–"
+    text = f"{value:,.0f}" if 99.95 <= abs(value) < 1e12 else f"{value:#.3g}" if value else "0"
+    return text.replace("-", "−", value < 0)
+
+
+def amounts(found: Interval | None) -> str:
+    """With its range, if it has one."""
+    if found is None:
+        return "–"
+    return amount(found.value) + f" ({amount(found.low)} to {amount(found.high)})" * (
+        found.width > 0
+    )
 
 
 def points(difference: float) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from unknot._typing import Array
 from unknot._version import __version__
-from unknot.report import _figures, _numbers, _over_time
+from unknot.report import _figures, _numbers, _over_time, _profile
 
 if TYPE_CHECKING:
     import jinja2
@@ -55,9 +55,10 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     environment.globals |= {"version": __version__, "figures": _figures, "over_time": _over_time}
-    environment.globals["METRIC_NAMES"] = _numbers.METRIC_NAMES
+    environment.globals |= {"profile": _profile, "METRIC_NAMES": _numbers.METRIC_NAMES}
     environment.filters |= {
         "percent": _numbers.percent,
+        "amount": _numbers.amount,
         "points": _numbers.points,
         "number": _numbers.number,
         "term": lambda value: "–" if value is None or math.isnan(value) else f"{float(value):.3f}",

@@ -37,7 +37,8 @@ class Readable:
             if frame[column].count():
                 ax.plot(frame[column].to_numpy(), at, "o", color=colour, label=column)
         ax.set_yticks(at, [shorten(str(name), 28) for name in names], parse_math=False)
-        ax.set(ylabel=names.name, ylim=(max(len(frame), 1) - 0.5, -0.5), xlim=(0, None))
+        ax.set(ylabel=names.name, ylim=(max(len(frame), 1) - 0.5, -0.5))
+        ax.set_xlim(left=min(0, ax.dataLim.x0 * 1.05) if len(frame) else 0)
         if len(ax.lines) > 1:
             ax.legend()
         return ax

@@ -3,7 +3,18 @@
 from unknot.results._assessment import Assessment
 from unknot.results._counting import counted, with_few_labels
 from unknot.results._facts import Grouping
+from unknot.results._regression import RegressionAssessment
+from unknot.results._regression_facts import Profile
 from unknot.results._steps import Commands
 from unknot.results._verdict import Verdict
 
-__all__ = ["Assessment", "Commands", "Grouping", "Verdict", "counted", "with_few_labels"]
+__all__ = [
+    "Assessment",
+    "Commands",
+    "Grouping",
+    "Profile",
+    "RegressionAssessment",
+    "Verdict",
+    "counted",
+    "with_few_labels",
+]

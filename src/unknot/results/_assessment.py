@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from unknot._atomic import write_text
 from unknot._interval import Interval
@@ -11,7 +11,8 @@ from unknot._plain import plain
 from unknot.estimate.few_labels._labelled import Labelled
 from unknot.estimate.few_labels._measurement import Measurement
 from unknot.report import Readable, render
-from unknot.results._facts import Facts
+from unknot.results._facts import Facts, Grouping
+from unknot.results._steps import Commands
 from unknot.results._verdict import Verdict
 
 
@@ -53,6 +54,11 @@ class Assessment(Facts, Readable):
     """
 
     _measurement: Measurement | None = field(default=None, repr=False)
+    template: ClassVar[str] = "assessment.html"
+
+    def verdict(self, by: Grouping | None = None, commands: Commands | None = None) -> Verdict:
+        """The result in words. ``by`` and ``commands`` are the shell's."""
+        return Verdict(self, by, commands)
 
     @property
     def labelled(self) -> Labelled | None:
@@ -75,16 +81,16 @@ class Assessment(Facts, Readable):
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """A self-contained page, which is also written to ``path`` if there is one."""
-        page = render("assessment.html", whole=True, verdict=Verdict(self), run=None)
+        page = render(self.template, whole=True, verdict=self.verdict(), run=None)
         if path is not None:
             write_text(path, page)
         return page
 
     def _repr_html_(self) -> str:
-        return render("assessment.html", verdict=Verdict(self), run=None)
+        return render(self.template, verdict=self.verdict(), run=None)
 
     def __str__(self) -> str:
-        verdict = Verdict(self)
+        verdict = self.verdict()
         return "\n\n".join(map(str, [verdict, *verdict.remarks, *verdict.steps]))
 
     def _table(self) -> dict[str, Any]:

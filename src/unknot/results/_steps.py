@@ -67,7 +67,8 @@ def labels_to_settle(found: Facts) -> int:
 
 def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator[NextStep]:
     """``part`` says where the rows are, if they are only some of those in the target's file."""
-    yield from _for_columns(found, run)
+    source = found.on_source(found.leading) or 1
+    yield from column_steps(found, run, found.is_measured and found.figure.low > source - NOTABLE)
     parts = found.attribution.get(found.leading)
     if parts and parts.entanglement < -max(0.03, found.figure.width):
         remedy = "Retrain on recent rows."
@@ -76,11 +77,9 @@ def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator
         yield NextStep(f"The same outputs now go with other labels. {remedy}")
     if found.shift.meaning_changed:
         yield NextStep("Check that both sides code their classes alike. If so, old labels mislead.")
-    if found.gain and found.gain.high < 0 and run and run.model:
-        command = ["unknot", "predict", run.model, run.target, "--unadapted"]
-        yield NextStep("Predict with the unadapted model.", [[*command, "--out", "unadapted.csv"]])
+    yield from unadapted_step(found, run)
     if count := labels_to_settle(found):
-        yield _label(found, count, run, part)
+        yield labelling_step(found, count, run, part)
     elif found.source_only_accuracy and found.n_labelled == found.n_rows:
         yield NextStep("Every target row has a label: consider training on the target itself.")
     is_misled = any(column.fault and not column.remedy for column in found.shift.columns)
@@ -89,7 +88,14 @@ def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator
         yield NextStep(f"To find more of {describe(missed, _MOST_NAMED)}, {how} or add features.")
 
 
-def _for_columns(found: Facts, run: Commands | None) -> Iterator[NextStep]:
+def unadapted_step(found: Facts, run: Commands | None) -> Iterator[NextStep]:
+    if found.gain and found.gain.high < 0 and run and run.model:
+        command = ["unknot", "predict", run.model, run.target, "--unadapted"]
+        yield NextStep("Predict with the unadapted model.", [[*command, "--out", "unadapted.csv"]])
+
+
+def column_steps(found: Facts, run: Commands | None, is_harmless: bool) -> Iterator[NextStep]:
+    """``is_harmless`` if the labels show that whatever moved does no harm."""
     columns, shift = found.shift.columns, found.shift
     broken = [column for column in columns if column.fault]
     for column in broken[:_MOST_NAMED]:
@@ -97,8 +103,8 @@ def _for_columns(found: Facts, run: Commands | None) -> Iterator[NextStep]:
         yield NextStep(f"Fix {column.name!r} where the data is made: it {problem}. {remedy}")
     if more := [column.name for column in broken[_MOST_NAMED:]]:
         yield NextStep(f"Check the other broken columns too: {describe(more, _MOST_NAMED)}.")
-    if found.is_measured and found.figure.low > (found.on_source(found.leading) or 1) - NOTABLE:
-        return  # The labels show that whatever moved does no harm.
+    if is_harmless:
+        return
 
     suspects = [column for column in columns if column.suspected]
     for column in suspects[:_MOST_NAMED]:
@@ -116,7 +122,7 @@ def _for_columns(found: Facts, run: Commands | None) -> Iterator[NextStep]:
         yield NextStep(f"Check for a change of instrument, unit or coding in {names}.")
 
 
-def _label(found: Facts, count: int, run: Commands | None, part: str | None) -> NextStep:
+def labelling_step(found: Facts, count: int, run: Commands | None, part: str | None) -> NextStep:
     rows = f"{count:,}{' more' * bool(found.n_labelled)} rows"
     if run is None:
         call = "check(outputs, y=" if found.adapted is None else "fit(..., y_target="

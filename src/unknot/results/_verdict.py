@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
+from unknot._interval import Interval
 from unknot._labels import describe
 from unknot.estimate._alerts import Alert
+from unknot.evidence._shift import Shift
 from unknot.report import METRIC_NAMES, Comparison, Line, percent, points, span
 from unknot.results._facts import NOTABLE, TOO_WIDE, Facts, Grouping
 from unknot.results._steps import FAULTS, Commands, NextStep, labels_to_settle, next_steps
@@ -17,7 +19,7 @@ _CAUSES = {
     "measurement": "The measurements",
     "unclear": "The rows, for some reason",
 }
-_MEANING = "What the labels mean"
+MEANING = "What the labels mean"
 _MOST_NAMED, _MOST_CLASSES, _MOST_GROUPS = 3, 5, 24
 
 
@@ -35,6 +37,7 @@ class Verdict:
     by: Grouping | None = None
     commands: Commands | None = None
     faults = FAULTS
+    names: ClassVar = METRIC_NAMES
 
     @property
     def now(self) -> Facts:
@@ -82,7 +85,7 @@ class Verdict:
     @property
     def answers(self) -> list[Answer]:
         rules = [self._alerts()] if self.whole.rules else []
-        choice = [self._choice[1]] if self.now.source_only_accuracy else []
+        choice = [self._choice[1]] if self._unadapted else []
         return [*rules, self._how_good(), self._what_changed(), *choice]
 
     @property
@@ -110,32 +113,46 @@ class Verdict:
     def steps(self) -> list[NextStep]:
         run, latest = self.commands, self.by and self.by.latest
         is_part = run and latest and latest != run.target and self.now.n_rows < self.whole.n_rows
-        steps = [*next_steps(self.now, run, self.where if is_part else None)]
+        steps = self._steps(self.where if is_part else None)
         is_unused = self.whole.n_labelled and not self.now.is_measured
         if run and self.now is not self.whole and is_unused and not run.has_late_labels:
             steps.append(NextStep("Add --late-labels, so that each period learns from the last."))
         return steps
 
+    def _steps(self, part: str | None) -> list[NextStep]:
+        return [*next_steps(self.now, self.commands, part)]
+
     def __str__(self) -> str:
         changed = f"What changed: {self._what_changed().detail}"
-        table = self.mix(self.now, _MOST_CLASSES)
-        if self.by:
-            table = self.groups(self.now.leading)
-            lines = [line._replace(source=None) for line in table.lines]
-            table = replace(table, lines=lines[-_MOST_GROUPS * self.by.ordered :])
-        return "\n\n".join(map(str, [self.headline, changed, self.metrics, table]))
+        return "\n\n".join(map(str, [self.headline, changed, *self._tables]))
+
+    @property
+    def _tables(self) -> list[Comparison]:
+        return [
+            self.metrics,
+            self._groups_in_brief if self.by else self.mix(self.now, _MOST_CLASSES),
+        ]
+
+    @property
+    def _groups_in_brief(self) -> Comparison:
+        assert self.by is not None
+        table = self.groups(self.now.leading)
+        lines = [line._replace(source=None) for line in table.lines]
+        return replace(table, lines=lines[-_MOST_GROUPS * self.by.ordered :])
+
+    @property
+    def _unadapted(self) -> Interval | None:
+        return self.now.source_only_accuracy
 
     @property
     def metrics(self) -> Comparison:
         now = self.now
-        lines = [
-            _line(title, now, name) for name, title in METRIC_NAMES.items() if now.metrics[name]
-        ]
-        if now.source_only_accuracy and now.adapted is not False:
-            sides = now.source_only_accuracy, now.source_only_measured
-            lines.insert(1, Line("Accuracy, not adapted", lines[0].source, *sides))
+        lines = [_line(title, now, name) for name, title in self.names.items() if now.metrics[name]]
+        if self._unadapted and now.adapted is not False:
+            sides = self._unadapted, now.source_only_measured
+            lines.insert(1, Line(f"{lines[0].name}, not adapted", lines[0].source, *sides))
         title = "Metric" if now.positive is None else f"Finding {now.positive}"
-        return _headed(Comparison(title, lines), now)
+        return _headed(Comparison(title, lines, are_shares=self.names is METRIC_NAMES), now)
 
     @staticmethod
     def mix(found: Facts, most: int) -> Comparison:
@@ -147,7 +164,8 @@ class Verdict:
             _line(name, found, metric)._replace(changed=self.cause(found) * causes)
             for name, found in self.by.groups.items()
         ]
-        return Comparison(f"{METRIC_NAMES[metric]} by {self.by.unit}", lines)
+        title = f"{self.names[metric]} by {self.by.unit}"
+        return Comparison(title, lines, are_shares=metric in METRIC_NAMES)
 
     @property
     def shares(self) -> list[Comparison]:
@@ -170,8 +188,12 @@ class Verdict:
     def cause(found: Facts) -> str:
         shift, estimated = found.shift, found.estimated[found.leading]
         is_worse = found.is_refuted and estimated and found.figure.value < estimated.value
-        if shift.meaning_changed or (is_worse and shift.kind != "feature"):
-            return _MEANING
+        return MEANING if is_worse and shift.kind != "feature" else Verdict.cause_of(shift)
+
+    @staticmethod
+    def cause_of(shift: Shift) -> str:
+        if shift.meaning_changed:
+            return MEANING
         is_untested = shift.feature_p_value is None and shift.kind == "none"
         return "Too few rows to tell" if is_untested else _CAUSES[shift.cause]
 
@@ -188,8 +210,8 @@ class Verdict:
 
     def _what_changed(self) -> Answer:
         now, cause, detail = self.now, self.cause(self.now), self.now.shift.explanation
-        if cause == _MEANING and not now.shift.meaning_changed:
-            detail = "Each class looks as it did, yet the labels show more errors than that allows."
+        if cause == MEANING and not now.shift.meaning_changed:
+            detail = "The rows look as they did, yet the labels show more errors than that allows."
         elif now.shift.cause == "class_mix":  # Under any other cause, the mix is too rough to name.
             [line] = self.mix(now, 1).lines
             if share := line.measured or line.estimated:
@@ -232,13 +254,13 @@ class Verdict:
         detail = "A model that became surer of itself need not have become more accurate."
         if gain:
             basis = "your labels" if gain is now.measured_gain or now.n_trained else "the estimate"
-            reach = f" ({points(gain.low)} to {points(gain.high)})" * (gain.width > 0)
-            detail = f"By {basis}, adapting changes accuracy by {points(gain.value)} points{reach}."
+            change, size, notable = self._gain_in_words(gain)
+            detail = f"By {basis}, adapting {change}."
         if gain is None or now.is_gain_open:
             return "I cannot tell whether adapting helped.", Answer(
                 question, "I cannot tell", detail
             )
-        size = f"{'about ' * (gain.width > 0)}{100 * abs(gain.value):.1f} points"
+        size = "about " * (gain.width > 0) + size
         sentence, short = "Adapting makes little difference.", "Either"
         if gain.high < 0:
             sentence, short = (
@@ -247,12 +269,18 @@ class Verdict:
             )
         elif gain.low > 0:
             sentence, short = f"Use the adapted model: it gains {size}.", "The adapted one"
-        elif gain.high >= NOTABLE:
+        elif gain.high >= notable:
             sentence, short = (
                 "Use the adapted model: it may gain, and risks little.",
                 "The adapted one",
             )
         return sentence, Answer(question, short, detail)
+
+    def _gain_in_words(self, gain: Interval) -> tuple[str, str, float]:
+        """What adapting does, by how much, and the least gain that is worth a mention."""
+        reach = f" ({points(gain.low)} to {points(gain.high)})" * (gain.width > 0)
+        change = f"changes accuracy by {points(gain.value)} points{reach}"
+        return change, f"{100 * abs(gain.value):.1f} points", NOTABLE
 
     def _alerts(self) -> Answer:
         if not self.alerts:

@@ -1,0 +1,30 @@
+"""Run NannyML's DLE on a log, in its own environment, and print each batch's MAE as JSON.
+
+Batch 0 is the reference.
+"""
+
+import json
+import sys
+import warnings
+
+import nannyml
+import pandas as pd
+
+warnings.simplefilter("ignore")
+pd.set_option("future.infer_string", False)  # NannyML cannot encode Arrow strings.
+log = pd.read_csv(sys.argv[1])
+features = [name for name in log if name not in ("batch", "y", "predicted")]
+reference, later = log[log.batch == 0].copy(), log[log.batch > 0].drop(columns="y")
+# A year for each batch makes NannyML's chunks the batches, whatever their sizes.
+reference["time"] = pd.to_datetime([f"{1980 + row % 6}-06-01" for row in range(len(reference))])
+later["time"] = pd.to_datetime([f"{2000 + batch}-06-01" for batch in later.batch])
+estimator = nannyml.DLE(
+    feature_column_names=features,
+    y_pred="predicted",
+    y_true="y",
+    timestamp_column_name="time",
+    metrics=["mae"],
+    chunk_period="Y",
+).fit(reference)
+table = estimator.estimate(later).filter(period="analysis").to_df().tail(later.batch.nunique())
+print(json.dumps(table["mae"]["value"].astype(float).tolist()))

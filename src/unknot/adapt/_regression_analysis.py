@@ -1,0 +1,167 @@
+"""Take a fitted regressor and a target through the engine, and apply a remedy that is safe."""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from unknot._errors import DataWarning
+from unknot._interval import Interval
+from unknot.adapt._analysis import JUDGED_ROWS, described, faults_to_mend
+from unknot.adapt._choice import RemedyRow, repair_rows, row
+from unknot.data._copies import with_distinct_target
+from unknot.data._problem import Problem
+from unknot.estimate import _regression_policy
+from unknot.estimate._errors import ErrorEstimation, for_numbers
+from unknot.estimate._estimation import Estimation
+from unknot.evidence._evidence import Evidence
+from unknot.evidence._shift import Cause, Shift
+from unknot.learners._regressor import RegressionFit
+from unknot.learners._support import Support
+from unknot.outcomes._metrics import Metrics
+from unknot.remedies._adapted import Routed
+from unknot.remedies._case import Case
+from unknot.remedies._fault_signs import UnlikeSource
+from unknot.remedies._mending import mend
+from unknot.remedies._transfer import TRANSFERS, Transfer, disagreement, transfers
+
+NO_GAIN = Interval(0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionAnalysis:
+    """What was found and done, for a sample of the target.
+
+    Attributes
+    ----------
+    model : the adapted model, or the source's own if nothing was applied.
+    rivals : other opinions, which labels may weigh.
+    after, metrics : the estimates for ``model``.
+    """
+
+    shift: Shift
+    remedies: list[RemedyRow]
+    model: Any
+    rivals: list[Any]
+    after: ErrorEstimation
+    metrics: Metrics
+    source_only_error: Interval
+    gain: Interval
+
+    @classmethod
+    def of(
+        cls,
+        fit: RegressionFit,
+        problem: Problem,
+        estimator: Any,
+        seed: int,
+        expect: Cause | None = None,
+        repair: Collection[str] = (),
+    ) -> Self:
+        sample = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
+        first = Case.of(fit, sample, seed, repair)
+        if first.evidence.p_value is None:
+            message = "A domain has fewer than 10 rows, too few to judge reliably."
+            warnings.warn(message, DataWarning, stacklevel=5)
+        as_given, before = Estimation(first.evidence), estimation_of(first)
+        mended = mend(first, faults_to_mend(as_given, expect, repair), problem, estimator)
+        case, error, repaired = mended.case, before.metrics["mae"], NO_GAIN
+        after = estimation_of(case) if mended.remedies else before
+        if mended.remedies:
+            error, now = after.error_of(first.evidence.batch.amounts), after.metrics["mae"]
+            assert now is not None
+            ends = error.value - now.value, error.high - now.high, error.low - now.low
+            repaired = Interval(ends[0], min(ends), max(ends))
+        assert error is not None
+
+        candidates = candidates_of(case, after)
+        applied, gain, rows = _choose(candidates, after, expect)
+        model: Any = case.fit.model
+        metrics = after.metrics
+        if applied:
+            sign = UnlikeSource.fit(fit.blend.embedding, case.sample.X, case.sample.X_target)
+            model, reached = Routed(sign, applied.model, model), once_applied(applied, after)
+            change = float(applied.numbers["change"] * after.expected["mae"])
+            metrics, after = _within(reached.metrics, metrics, change), reached
+            # Three rough figures must not contradict each other.
+            assert metrics["mae"] is not None
+            value = metrics["mae"].value + gain.value + repaired.value
+            error = Interval(value, min(error.low, value), max(error.high, value))
+        blend = case.fit.blend
+        rivals = [*map(blend.only, blend.weights), *(each.model for each in candidates[1:])]
+        is_sure = gain.low > 0 if applied else None
+        return cls(
+            shift=for_numbers(described(as_given, first, mended, is_sure, expect)),
+            remedies=[*repair_rows(as_given.faults, mended.remedies, repaired), *rows],
+            model=mended.around(model),
+            rivals=[*map(mended.around, rivals)],
+            after=after,
+            metrics=metrics,
+            source_only_error=error,
+            gain=Interval(*np.add(astuple(repaired), astuple(gain)).tolist()),
+        )
+
+
+def estimation_of(case: Case) -> ErrorEstimation:
+    problem, watched = case.problem, case.evidence.reference.watched
+    assert watched is not None
+    assert isinstance(case.fit, RegressionFit)
+    support = Support.learn(
+        watched, watched.binned(problem.columns.features, problem.X.dense).values
+    )
+    known = {"disagreement": disagreement(case.fit, case.sample.X_target)}
+    return ErrorEstimation(case.evidence, support, known)
+
+
+def candidates_of(case: Case, estimation: ErrorEstimation) -> list[Transfer]:
+    if estimation.support is None or case.evidence.kind == "none":
+        return []
+    return transfers(case, estimation.support, estimation.expected["mae"])
+
+
+def once_applied(transfer: Transfer, before: ErrorEstimation) -> ErrorEstimation:
+    """The mapped rows look like the source's by design, so it is the first evidence that counts."""
+    evidence = Evidence(before.evidence.reference, transfer.batch)
+    return ErrorEstimation(evidence, before.support, before.numbers | transfer.numbers)
+
+
+def _within(after: Metrics, before: Metrics, change: float) -> Metrics:
+    """A remedy cannot add more to the absolute error than it changes the predictions by."""
+    own, other = after["mae"], before["mae"]
+    assert own is not None
+    assert other is not None
+    return after | {"mae": replace(own, high=max(min(own.high, other.high + change), own.value))}
+
+
+def _choose(
+    candidates: list[Transfer], estimation: ErrorEstimation, expect: Cause | None
+) -> tuple[Transfer | None, Interval, list[RemedyRow]]:
+    if not candidates or expect == "population":
+        reason = "It is for continuous readings, and there are none."
+        if estimation.evidence.kind == "none":
+            reason = "Nothing has shifted that it would mend."
+        elif candidates:
+            reason = "You expect the cause to be population."
+        return None, NO_GAIN, [row(name, reason) for name in TRANSFERS]
+    policy, error = _regression_policy.shipped(), estimation.expected["mae"]
+    gains, applied = {}, None
+    for candidate in candidates:
+        numbers = estimation.numbers | candidate.numbers
+        low, value, high = (float(error * end) for end in policy.gain(candidate.name, numbers))
+        if expect == "measurement":  # The user has ruled out what the policy fears.
+            value, high = max(value, 0.0), float(error * numbers["change"])
+        gains[candidate.name] = Interval(value, low, high)
+        if expect == "measurement" or (value > 0 and policy.is_safe(candidate.name, numbers)):
+            applied = candidate
+    otherwise = "The outcomes may really have changed, and it would then do harm."
+    rows = [
+        row(name, TRANSFERS[name], gain, applied=True)
+        if applied and name == applied.name
+        else row(
+            name, "The whole remedy is safe." if applied is candidates[-1] else otherwise, gain
+        )
+        for name, gain in gains.items()
+    ]
+    return applied, gains[applied.name] if applied else NO_GAIN, rows
