@@ -193,7 +193,10 @@ def test_users_text_stays_text(adapt, source, target, tmp_path):
     ("options", "message"),
     [
         (["--label", "anmal"], "has no column 'anmal' for --label. Did you mean 'animal'?"),
-        (["--label", "length"], "column 'length' holds continuous values"),
+        (
+            ["--label", "length", "--task", "classification"],
+            "column 'length' holds continuous values",
+        ),
         (["--labels", "nowhere.csv"], "nowhere.csv does not exist"),
         (["--target", "other.csv"], "--target is given more than once"),
         (["--method", "magic"], "--method 'magic' is not known"),

@@ -178,7 +178,7 @@ def test_classes(written, classes, write, read):
 )
 def test_labels_that_cannot_be_classes_are_refused(written, message, write, read):
     with pytest.raises(InputError, match=message):
-        read(write(table(label=written)))
+        read(write(table(label=written)), task="classification")
 
 
 @pytest.mark.parametrize(
@@ -188,9 +188,13 @@ def test_labels_that_cannot_be_classes_are_refused(written, message, write, read
 )
 def test_hundreds_of_whole_numbers_are_classes_only_on_request(labels, write, read):
     path = write(pl.DataFrame({"x": rng.random(900), "label": labels}).write_csv())
-    with pytest.raises(InputError, match=r"different whole numbers.*--exact-labels"):
-        read(path)
-    assert len(read(path, exact_labels=True).sources.classes) == len(set(labels))
+    if labels.min():
+        assert read(path).sources.classes == []
+    else:  # They may number the classes.
+        with pytest.raises(InputError, match="--task regression or --task classification"):
+            read(path)
+    for request in ({"exact_labels": True}, {"task": "classification"}):
+        assert len(read(path, **request).sources.classes) == len(set(labels))
 
 
 def test_classes_that_are_numbered_stay_classes(write, read):

@@ -18,6 +18,7 @@ def adapt(
     sources: options.Sources,
     target: options.Target,
     label: options.Label = None,
+    task: options.Task = None,
     method: Annotated[
         str,
         Option(
@@ -79,6 +80,8 @@ def adapt(
         text=text or (),
         exact_labels=exact_labels,
         max_rows=max_rows,
+        expects_classes=method != "auto",
+        task=options.task(task),
         dialect=options.dialect(separator, decimal, encoding, header),
     )
     fitting = jobs.Fitting(

@@ -30,11 +30,13 @@ def diagnose(
         ),
     ],
     label: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of true classes.")
+        str | None, Option(metavar="COLUMN", help="The column of true classes or numbers.")
     ] = None,
     score: Annotated[
-        str | None, Option(metavar="COLUMN", help="The score of the positive class.")
+        str | None,
+        Option(metavar="COLUMN", help="The positive class's score, or a regressor's prediction."),
     ] = None,
+    task: options.Task = None,
     positive: options.Positive = None,
     threshold: options.Threshold = None,
     decision: Annotated[
@@ -69,9 +71,13 @@ def diagnose(
     ),
     as_json: options.Json = False,
     loss: Annotated[
-        str,
-        Option(metavar="NAME", help="euclidean, total_variation, zero_one or squared_euclidean."),
-    ] = "euclidean",
+        str | None,
+        Option(
+            metavar="NAME",
+            help="euclidean, total_variation, zero_one or squared_euclidean; for numbers, absolute "
+            "or squared.  [default: the first]",
+        ),
+    ] = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -85,6 +91,7 @@ def diagnose(
     \b
     Examples:
       unknot diagnose holdout.csv --target live.csv --label fraud --score p --threshold 0.3
+      unknot diagnose holdout.csv --target live.csv --label price --score predicted
       unknot diagnose monitor.unknot --target today.csv --alert 'recall<0.6'
     """
     from unknot import jobs
@@ -92,7 +99,16 @@ def diagnose(
 
     dialect = options.dialect(separator, decimal, encoding, header=True)
     logging = jobs.Logging(
-        label, score, decision, positive, threshold, ids or (), drop or (), features or (), dialect
+        label,
+        score,
+        decision,
+        positive,
+        threshold,
+        ids or (),
+        drop or (),
+        features or (),
+        dialect,
+        options.task(task),
     )
     periods = jobs.Periods(by, period, date_order, late_labels)
     with progress_bars():

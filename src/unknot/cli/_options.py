@@ -1,7 +1,7 @@
 """The options that several commands share, each described once."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from unknot.io import Dialect
 
 FIT_ROWS = 50_000
+
+
+Kind = StrEnum("Kind", ["classification", "regression"])
 
 
 class Mark(StrEnum):
@@ -27,7 +30,12 @@ Target = Annotated[
 ]
 Label = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="The class column: a name, or a position from 1 (-1: the last)."),
+    Option(
+        metavar="COLUMN", help="The column to predict: a name, or a position from 1 (-1: the last)."
+    ),
+]
+Task = Annotated[
+    Kind | None, Option(help="Whether the label is a class or a number.  [default: detected]")
 ]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="Seed for all randomness.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
@@ -85,6 +93,10 @@ Header = Annotated[
     bool | None,
     Option("--header/--no-header", help="Whether tables name their columns.  [default: detected]"),
 ]
+
+
+def task(kind: Kind | None) -> Any:
+    return kind and kind.value
 
 
 def dialect(

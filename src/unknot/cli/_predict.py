@@ -21,6 +21,13 @@ def predict(
     unadapted: Annotated[
         bool, Option("--unadapted", help="Predict as the source alone taught the model to.")
     ] = False,
+    level: Annotated[
+        float | None,
+        Option(
+            metavar="P",
+            help="The share of outcomes that a regressor's intervals aim to hold.  [default: 0.9]",
+        ),
+    ] = None,
     trust: options.Trust = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
@@ -53,6 +60,7 @@ def predict(
             threshold=threshold,
             positive=positive,
             unadapted=unadapted,
+            level=level,
         )
     for remark in remarks(summary):
         say(remark)

@@ -46,6 +46,7 @@ def proportions(
         text=text or (),
         exact_labels=exact_labels,
         max_rows=max_rows,
+        expects_classes=True,
         dialect=options.dialect(separator, decimal, encoding, header),
     )
     with progress_bars():

@@ -1,5 +1,6 @@
 """Files in and out: tables, images, and results. Nothing here is public."""
 
+from unknot.io._amounts import Task, amounts_in, find_task, read_amounts, read_source_amounts
 from unknot.io._classes import (
     Labels,
     Spellings,
@@ -24,7 +25,7 @@ from unknot.io._outputs import (
 from unknot.io._results import refuse_overwriting, staged, to_json, write_csv
 from unknot.io._roles import find_role
 from unknot.io._schema import Schema, TableEncoder
-from unknot.io._table_model import TableModel, predict_in_threads
+from unknot.io._table_model import TableModel, predict_in_threads, predicts_amounts
 from unknot.io._task import Reading, SourceTables, TargetTable, read_sources, read_target
 from unknot.io.images._images import Images, holds_images, list_images, read_images
 from unknot.io.tables._memory import in_memory
@@ -45,6 +46,8 @@ __all__ = [
     "TableModel",
     "TableRows",
     "TargetTable",
+    "Task",
+    "amounts_in",
     "canonical",
     "caution",
     "class_columns",
@@ -52,6 +55,7 @@ __all__ = [
     "counted",
     "find_classes",
     "find_role",
+    "find_task",
     "holds_images",
     "in_memory",
     "in_order",
@@ -60,11 +64,14 @@ __all__ = [
     "no_outputs",
     "open_table",
     "predict_in_threads",
+    "predicts_amounts",
     "prefixed_columns",
+    "read_amounts",
     "read_decisions",
     "read_images",
     "read_labels",
     "read_outputs",
+    "read_source_amounts",
     "read_sources",
     "read_target",
     "read_target_labels",

@@ -36,6 +36,10 @@ def canonical(spelling: str) -> str:
     return str(int(value)) if value == int(value) else text
 
 
+def is_gap(name: str) -> bool:
+    return name.lower() in NO_VALUE or name in _GAPS
+
+
 def _look(name: str) -> str:
     """The same for names that were probably meant as one."""
     return fold(name).replace(" ", "").rstrip(".") if name.strip(string.punctuation) else name
@@ -96,8 +100,13 @@ def _is_integer(name: str) -> bool:
     return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) is not None
 
 
-def find_classes(columns: Sequence[Spellings], *, exact: bool = False) -> list[str]:
-    """The classes in the sources' label columns, in order. ``exact`` takes each as written."""
+def find_classes(
+    columns: Sequence[Spellings], *, exact: bool = False, is_told: bool = False
+) -> list[str]:
+    """The classes in the sources' label columns, in order. ``exact`` takes each as written.
+
+    ``is_told`` if the user has said that they are classes, however many they are.
+    """
     names = {name for column in columns for name in column.names} - set(_UNLABELLED)
     words = {name for name in names if not _NUMBER.fullmatch(name)}
     if len(names - words) > 1 and all(word.lower() in NO_VALUE for word in words):
@@ -110,10 +119,10 @@ def find_classes(columns: Sequence[Spellings], *, exact: bool = False) -> list[s
     rows = sum(len(column.codes) for column in columns)
     if len(fractions) > min(_MOST_FRACTIONS, rows / 3):
         raise InputError(
-            f"{place} holds continuous values ({describe(fractions, 3)}), but unknot is for "
-            "classification. Choose another column with --label, or bin the values into classes."
+            f"{place} holds continuous values ({describe(fractions, 3)}), but this needs classes. "
+            "Choose another column with --label, or give adapt or diagnose --task regression."
         )
-    if len(names) > MOST_CODES and not (exact or words or fractions):
+    if len(names) > MOST_CODES and not (exact or is_told or words or fractions):
         _refuse_amounts(columns, names, place)
     _limits.CLASSES.check(len(names), place)
     if len(names) < 2:
@@ -138,7 +147,7 @@ def _refuse_amounts(columns: Sequence[Spellings], names: set[str], place: str) -
     if are_amounts(list(map(int, names))) or not are_even:
         raise InputError(
             f"{place} holds {len(names):,} different whole numbers, as prices or counts do. "
-            "Bin them into classes, or pass --exact-labels if each is a class."
+            "Pass --exact-labels if each is a class."
         )
 
 
@@ -179,7 +188,7 @@ def match_labels(column: Spellings, classes: Sequence[str]) -> Labels:
             caution(f"{column.place(index)}: the label {value!r} was read as {name!r}.")
         elif name in position and value != value.strip() and value.strip() in plain:
             caution(f"{column.place(index)}: spaces around the label {value!r} were ignored.")
-        if name not in position and (name.lower() in NO_VALUE or name in _GAPS):
+        if name not in position and is_gap(name):
             first_unlabelled = first_unlabelled or column.place(index)
             codes.append(MISSING)
             continue

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.base import BaseEstimator, is_regressor
 from threadpoolctl import threadpool_limits
 
 from unknot._errors import InputError
@@ -36,8 +38,11 @@ class TableModel:
     @classmethod
     def around(cls, estimator: Any, name: str) -> "TableModel":
         """Give an estimator that was fitted in Python the columns that it knows."""
-        if not hasattr(estimator, "n_features_in_") or not hasattr(estimator, "predict_proba"):
-            raise InputError(f"{name} holds no fitted classifier. Fit it before saving it.")
+        can_predict = hasattr(estimator, "predict_proba") or predicts_amounts(estimator)
+        if not (hasattr(estimator, "n_features_in_") and can_predict):
+            raise InputError(
+                f"{name} holds no fitted classifier or regressor. Fit it before saving it."
+            )
         named = hasattr(estimator, "feature_names_in_")
         positions = (f"feature_{i + 1}" for i in range(estimator.n_features_in_))
         names = tuple(estimator.feature_names_in_ if named else positions)
@@ -56,15 +61,24 @@ class TableModel:
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def predict_proba(self, X: Any) -> Floats:
+        return self._ask(self.estimator.predict_proba, X)
+
+    def predict(self, X: Any) -> Array:
+        if predicts_amounts(self):
+            return self._ask(self.estimator.predict, X)
+        return self.estimator.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        return self._ask(partial(self.estimator.predict_interval, level=level), X)
+
+    def _ask(self, question: Callable[[Any], Floats], X: Any) -> Floats:
         is_path = isinstance(X, str | os.PathLike)
         table = open_table(X, expected=self.schema.expected) if is_path else in_memory(X)
         encoder = TableEncoder(self.schema, table)
-        proba = np.concatenate([proba for _, _, proba in self.stream(encoder)])
+        frames = map(encoder.encode, table.chunks([*encoder.columns, *encoder.ids]))
+        found = np.concatenate([predict_in_threads(question, self.as_fitted(f)) for f in frames])
         encoder.finish()
-        return proba
-
-    def predict(self, X: Any) -> Array:
-        return self.estimator.classes_[self.predict_proba(X).argmax(axis=1)]
+        return found
 
     def stream(self, encoder: TableEncoder) -> Iterator[tuple[TableRows, pl.DataFrame, Floats]]:
         """Each chunk of the encoder's table, with its features and its class probabilities."""
@@ -88,6 +102,11 @@ class TableModel:
         columns = getattr(self.estimator, "_columns", None)
         by_name = hasattr(self.estimator, "feature_names_in_") or (columns and columns.input_names)
         return frame if by_name else frame.to_numpy()
+
+
+def predicts_amounts(model: Any) -> bool:
+    model = model.estimator if isinstance(model, TableModel) else model
+    return isinstance(model, BaseEstimator) and is_regressor(model)
 
 
 def predict_in_threads(predict: Callable[[Any], Floats], X: Any) -> Floats:

@@ -18,11 +18,13 @@ from unknot.data._role_steps import ROW_ID, Role, explain
 from unknot.data._roles import is_id_name
 from unknot.data._sampling import sample_rows
 from unknot.io import _classes
+from unknot.io._amounts import Task, find_task, read_source_amounts
 from unknot.io._classes import Labels, Spellings
 from unknot.io._roles import find_role
 from unknot.io._schema import Schema, TableEncoder, match_columns
 from unknot.io.tables._open import open_table
 from unknot.io.tables._table import Dialect, Table, TableRows, caution
+from unknot.outcomes._amounts import Amounts
 
 FIT_ROWS = 50_000
 _FIT_VALUES = 50_000_000
@@ -42,6 +44,10 @@ class Reading:
     max_rows: int = FIT_ROWS
     dialect: Dialect = field(default_factory=Dialect)
     text: Sequence[str] = ()
+    task: Task | None = None
+    """None leaves it to the labels."""
+    expects_classes: bool = False
+    """Whether the command, or another option, settles labels that could be either."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +66,12 @@ class SourceTables:
     """From ``X`` on, these describe the rows sampled for fitting."""
     set_aside: dict[str, str]
     missing: dict[str, int]
+    amounts: Floats | None = None
+    """In regression, the sampled rows' outcomes. There are then no ``classes``, and one count."""
 
     @property
     def y(self) -> Array:
-        return _classes.typed(self.classes)[self.codes]
+        return _classes.typed(self.classes)[self.codes] if self.amounts is None else self.amounts
 
     def declared(self, *, standardise: bool = False) -> Declared:
         """``X`` for an estimator's ``fit``, with the roles that the options settled."""
@@ -94,7 +102,7 @@ def _label_column(table: Table, wanted: str | None) -> str:
             table.note(f"the labels are in {table.label!r}.")
         return table.label
     if wanted is None:
-        raise InputError(f"{table.name}: name the class column with --label. " + table.choices)
+        raise InputError(f"{table.name}: name the column to predict with --label. " + table.choices)
     try:
         return table.require(wanted, "--label")
     except InputError as error:
@@ -118,22 +126,32 @@ def read_sources(
         outline = replace(outline, columns=tuple(columns))
     names = [match_columns(outline, table) for table in tables]
 
+    def each(column: str, option: str) -> list[tuple[Table, str]]:
+        pairs = zip(tables, names, strict=True)
+        return [(table, own.get(column) or table.require(column, option)) for table, own in pairs]
+
     def spellings(column: str, option: str) -> list[Spellings]:
-        return [
-            Spellings.read(table, own.get(column) or table.require(column, option))
-            for table, own in zip(track(tables, f"Reading {column}"), names, strict=True)
-        ]
+        return [Spellings.read(*own) for own in track(each(column, option), f"Reading {column}")]
 
     assert outline.label is not None
-    written = spellings(outline.label, "--label")
-    classes = _classes.find_classes(written, exact=reading.exact_labels)
-    labels = [_classes.match_labels(column, classes) for column in written]
-    for table, part in zip(tables, labels, strict=True):
-        if (part.codes == MISSING).all():
-            raise InputError(f"{table.name} has no labels. Pass it as the --target instead.")
-        _classes.warn_of_unlabelled(part)
-    sizes = [len(part.codes) for part in labels]
-    codes = np.concatenate([part.codes for part in labels])
+    labelled, amounts, classes = each(outline.label, "--label"), None, list[str]()
+    if (
+        reading.task
+        or (
+            "classification"
+            if reading.exact_labels
+            else find_task(labelled, reading.expects_classes)
+        )
+    ) == "regression":
+        outcomes = [read_source_amounts(*own) for own in labelled]
+        amounts, parts = (
+            np.concatenate(outcomes),
+            [np.where(np.isnan(y), MISSING, 0) for y in outcomes],
+        )
+        Amounts.learn(amounts[~np.isnan(amounts)], f"{first.name}: column {outline.label!r}")
+    else:
+        classes, parts = _read_classes(spellings(outline.label, "--label"), reading)
+    sizes, codes, width = [*map(len, parts)], np.concatenate(parts), max(len(classes), 1)
 
     domain = reading.domain and first.require(reading.domain, "--domain")
     if domain:
@@ -141,8 +159,8 @@ def read_sources(
     else:
         domain_names = [table.name for table in tables]
         domains = np.repeat(np.arange(len(tables), dtype=np.int32), sizes)
-    strata = np.where(codes == MISSING, MISSING, domains * len(classes) + codes)
-    counts = np.bincount(strata[strata >= 0], minlength=len(domain_names) * len(classes))
+    strata = np.where(codes == MISSING, MISSING, domains * width + codes)
+    counts = np.bincount(strata[strata >= 0], minlength=len(domain_names) * width)
 
     size = _fit_size(reading.max_rows, len(outline.columns))
     chosen, weights = sample_rows(strata, size, seed)
@@ -166,7 +184,7 @@ def read_sources(
         schema=schema,
         classes=classes,
         domain_names=domain_names,
-        counts=counts.reshape(len(domain_names), len(classes)),
+        counts=counts.reshape(len(domain_names), width),
         X=pl.concat(blocks),
         codes=codes[chosen],
         domains=domains[chosen],
@@ -174,7 +192,18 @@ def read_sources(
         places=[rows.table.place(line) for rows in samples for line in rows.lines],
         set_aside=set_aside,
         missing=missing,
+        amounts=None if amounts is None else amounts[chosen],
     )
+
+
+def _read_classes(written: list[Spellings], reading: Reading) -> tuple[list[str], list[Ints]]:
+    classes = _classes.find_classes(written, exact=reading.exact_labels, is_told=bool(reading.task))
+    labels = [_classes.match_labels(column, classes) for column in written]
+    for column, part in zip(written, labels, strict=True):
+        if (part.codes == MISSING).all():
+            raise InputError(f"{column.table.name} has no labels. Pass it as the --target instead.")
+        _classes.warn_of_unlabelled(part)
+    return classes, [part.codes for part in labels]
 
 
 def read_target(

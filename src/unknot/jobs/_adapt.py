@@ -13,9 +13,11 @@ from unknot._typing import Array
 from unknot.jobs import _record, _scores
 from unknot.jobs._decision import Decision, ThresholdedModel
 from unknot.jobs._predict import PredictionWriter
+from unknot.jobs._regression import adapt_amounts
 from unknot.jobs._stage import stage
 from unknot.jobs._summary import Summary
-from unknot.jobs.inputs import Fit, Fitting, read_task
+from unknot.jobs.inputs import AdaptTask, Fit, Fitting, TableTask, read_task
+from unknot.report import Pictures
 from unknot.results import Commands
 
 RESULTS = ("predictions.csv", "report.html", "summary.json", "model.unknot")
@@ -39,25 +41,21 @@ def adapt(
     with _record.collecting_warnings() as cautions:
         with stage("Reading the files"):
             task = read_task(source_paths, target_path, reading, fitting)
-        decision = Decision.among(task.classes, fitting.threshold, fitting.positive)
         if not task.writes:
+            Decision.among(
+                task.classes, fitting.threshold, fitting.positive
+            )  # Fails as rank 0 does.
             task.fit()
             return None
 
         with io.staged(out) as folder:
-            fit = task.fit()
-            _save(fit.model, decision, folder / "model.unknot")
-            # The model is final before the target's own labels are read.
-            labels = task.read_labels()
-            with (folder / "predictions.csv").open("wb") as file:
-                writer = PredictionWriter(file, task.classes, decision)
-                predicted = _predict(fit, writer, decision, labels, len(task.classes))
+            if isinstance(task, TableTask) and not task.classes:
+                summary, pictures = adapt_amounts(task, folder)
+            else:
+                summary, pictures = _adapt_classes(task, fitting, folder)
             with stage("Writing the report"):
-                summary, found = task.describe(), fit.assess(decision)
-                summary = _scores.compare(summary, found, labels, task.given, predicted)
-                summary, pictures = fit.explain(summary, predicted.decisions, labels)
                 model = str(out / "model.unknot")
-                picker = None if found.adapted is None else model
+                picker = None if summary.verdict.whole.adapted is None else model
                 summary = replace(
                     summary,
                     model=model,
@@ -71,6 +69,21 @@ def adapt(
                 shown = pictures if fitting.examples else pictures.without_examples()
                 _record.write_results(folder, summary, shown)
     return summary
+
+
+def _adapt_classes(task: AdaptTask, fitting: Fitting, folder: Path) -> tuple[Summary, Pictures]:
+    decision = Decision.among(task.classes, fitting.threshold, fitting.positive)
+    fit = task.fit()
+    _save(fit.model, decision, folder / "model.unknot")
+    # The model is final before the target's own labels are read.
+    labels = task.read_labels()
+    with (folder / "predictions.csv").open("wb") as file:
+        writer = PredictionWriter(file, task.classes, decision)
+        predicted = _predict(fit, writer, decision, labels, len(task.classes))
+    with stage("Assessing"):
+        summary, found = task.describe(), fit.assess(decision)
+        summary = _scores.compare(summary, found, labels, task.given, predicted)
+        return fit.explain(summary, predicted.decisions, labels)
 
 
 def _save(model: Any, decision: Decision, path: Path) -> None:

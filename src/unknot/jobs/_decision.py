@@ -1,6 +1,6 @@
 """How probabilities become predictions, and the metrics that those are judged on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,14 @@ from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data import fold
+
+
+def refuse_class_options(given: Mapping[str, bool]) -> None:
+    for option in filter(given.get, given):
+        raise InputError(
+            f"{option} needs classes, but the label is a number to predict. Leave it out, or pass "
+            "--task classification if each value is a class."
+        )
 
 
 def find_positive(name: str, classes: Sequence[str]) -> int:

@@ -58,6 +58,7 @@ def pick(
     summary = Summary(command="pick", label=pool.label or _to_label.LABEL, classes=pool.classes)
     return replace(
         summary,
+        task="classification" if pool.classes else "regression",
         n_target=len(picked.rows),
         n_target_labelled=int(np.sum(picked.codes != MISSING)),
         warnings=cautions,

@@ -14,8 +14,9 @@ from unknot import io
 from unknot._atomic import replacing
 from unknot._errors import InputError
 from unknot.data import as_text
-from unknot.jobs._decision import Decision, load_model
+from unknot.jobs._decision import Decision, load_model, refuse_class_options
 from unknot.jobs._record import collecting_warnings
+from unknot.jobs._regression import predict_amounts
 from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import PredictedRows, adapter_of, predict_file
 
@@ -53,12 +54,27 @@ def predict(
     threshold: float | None = None,
     positive: str | None = None,
     unadapted: bool = False,
+    level: float | None = None,
 ) -> Summary:
     """Write a prediction for every row of ``data`` to ``out``, or to stdout."""
     io.refuse_overwriting([model_path, data], [out] if out else [])
     with collecting_warnings() as cautions:
         model, saved = load_model(model_path, trusted)
         relocate(model, encoder, device)
+        if io.predicts_amounts(model):
+            refuse_class_options(
+                {"--threshold": threshold is not None, "--positive": bool(positive)}
+            )
+            if not isinstance(model, io.TableModel):
+                model = io.TableModel.around(model, str(model_path))
+            with opened(out) as file:
+                return replace(
+                    predict_amounts(model, data, dialect, file, level, unadapted), warnings=cautions
+                )
+        if level is not None:
+            raise InputError(
+                f"--level is for a regressor's intervals, but {model_path} has classes."
+            )
         if unadapted:
             _undo_adapting(adapter_of(model), model_path)
         classes = [str(name) for name in getattr(model, "classes_", ())]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from unknot import io
+from unknot._errors import InputError
 from unknot.jobs._record import collecting_warnings
 from unknot.jobs._scores import count_labels
 from unknot.jobs._stage import stage
@@ -17,6 +18,11 @@ def proportions(
     with collecting_warnings() as cautions:
         with stage("Reading the files"):
             task = TableTask(source_paths, target_path, reading, fitting)
+        if not task.classes:
+            raise InputError(
+                f"{task.sources.schema.label!r} holds amounts, which have no class mix. Use unknot "
+                "adapt, or choose a column of classes with --label."
+            )
         mix = task.estimate_proportions()
         labels = task.read_labels()
         summary = count_labels(task.describe(), labels)

@@ -13,7 +13,7 @@ from unknot._version import __version__
 from unknot.adapt import Proportions, Words
 from unknot.bounds import Diagnosis
 from unknot.outcomes import Metrics
-from unknot.results import Assessment, Commands, Grouping, Verdict
+from unknot.results import Assessment, Commands, Grouping, RegressionAssessment, Verdict
 
 _MOST_EFFECTS = 10
 
@@ -34,6 +34,7 @@ class PlainFields:
     format_version: int = 1
     unknot_version: str = __version__
     command: str
+    task: str = "classification"
     sources: list[dict[str, Any]] = field(default_factory=list)
     target: str | None = None
     targets: list[str] = field(default_factory=list)
@@ -79,7 +80,7 @@ class Summary(PlainFields):
     @property
     def verdict(self) -> Verdict:
         assert self.assessment is not None
-        return Verdict(self.assessment, self.by, self.commands)
+        return self.assessment.verdict(self.by, self.commands)
 
     @property
     def discreet_warnings(self) -> list[str]:
@@ -87,8 +88,9 @@ class Summary(PlainFields):
         return [getattr(message, "discreet", message) for message in self.warnings]
 
     def to_html(self, pictures: report.Pictures | None = None) -> str:
+        assert self.assessment is not None
         context = {"verdict": self.verdict, "run": self, "pictures": pictures or report.Pictures()}
-        return report.render("assessment.html", whole=True, **context)
+        return report.render(self.assessment.template, whole=True, **context)
 
     def to_dict(self) -> dict[str, Any]:
         found = self.assessment
@@ -110,7 +112,7 @@ class Summary(PlainFields):
         if found and self.command == "adapt":  # The target's own labels only score.
             basis = "labels" if found.n_trained else "estimate"
             record |= {"metrics": found.estimated, "metrics_basis": basis}
-        elif found:
+        elif found and found.estimated_accuracy:
             record["estimated_accuracy"]["classes"] = self.classes
         return record | {
             "shift": shift and shift.to_dict(),
@@ -128,7 +130,11 @@ class Summary(PlainFields):
             return None
         groups = [
             {"name": name, "n_target": found.n_rows, "n_target_labelled": found.n_labelled}
-            | {"target_proportions": self._by_class(found.measured and found.proportions.values)}
+            | {
+                "target_proportions": self._by_class(
+                    found.measured and found.proportions and found.proportions.values
+                )
+            }
             | self._figures(found, [(name, alert) for alert in found.alerts])
             for name, found in by.groups.items()
         ]
@@ -159,9 +165,18 @@ def _target_accuracy(found: Assessment) -> float | None:
     return (_values(found.measured) or {}).get("accuracy") if counted is None else counted
 
 
+def _source_only(found: Assessment) -> dict[str, Any] | None:
+    measured = found.source_only_measured and found.source_only_measured.value
+    if isinstance(found, RegressionAssessment) and found.source_only_error:
+        return {"estimated_error": found.source_only_error, "target_error": measured}
+    if (estimated := found.source_only_accuracy) is None:
+        return None
+    return {"estimated_accuracy": estimated.to_dict(), "target_accuracy": measured}
+
+
 _OF_ROWS: dict[str, Callable[[Assessment], Any]] = {
     "n_target_trained": lambda a: a.n_trained,
-    "estimated_accuracy": lambda a: a.estimated_accuracy.to_dict(),
+    "estimated_accuracy": lambda a: a.estimated_accuracy and a.estimated_accuracy.to_dict(),
     "target_accuracy": _target_accuracy,
     "metrics": lambda a: a.metrics,
     "metrics_basis": lambda a: "labels" if a.measured else "estimate",
@@ -187,11 +202,5 @@ _OF_MODEL: dict[str, Callable[[Assessment], Any]] = {
     "remedies": lambda a: a.remedies,
     "estimated_gain": lambda a: a.estimated_gain,
     "target_gain": lambda a: a.measured_gain,
-    "source_only": lambda a: (
-        a.source_only_accuracy
-        and {
-            "estimated_accuracy": a.source_only_accuracy.to_dict(),
-            "target_accuracy": a.source_only_measured and a.source_only_measured.value,
-        }
-    ),
+    "source_only": _source_only,
 }

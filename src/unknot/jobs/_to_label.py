@@ -41,7 +41,8 @@ class SheetLabels:
 
     rows: Ints
     codes: Ints
-    """``MISSING`` where the label was left empty. Codes past the classes index ``unknown``."""
+    """``MISSING`` where the label was left empty. Codes past the classes index ``unknown``.
+    A regressor has no classes, so its labels are all there."""
     unknown: list[str]
     design: Floats
     """Each row's chance, its round and its turn in the draw. All are 0 if chosen by hand."""
@@ -60,6 +61,11 @@ class SheetLabels:
             return codes, None
         # Picks come from a sample of a large file. Only the ratios of their chances are used.
         return codes, Picked(at[drawn], chances[drawn], rounds[drawn].astype(int), len(positions))
+
+    def amounts(self, positions: Ints) -> tuple[Floats, Picked | None]:
+        """As `among`, for labels that are numbers."""
+        codes, picked = self.among(positions)
+        return np.array([*map(float, self.unknown), np.nan])[codes], picked
 
     def joined(self, picked: Picked, positions: Ints) -> Self:
         """With a further round, that was picked among ``positions``."""
@@ -163,7 +169,10 @@ def read_labelled(
     *,
     new_classes: bool = False,
 ) -> SheetLabels:
-    """Join label files for ``target``, whose own label column, if it has one, is ``label``."""
+    """Join label files for ``target``, whose own label column, if it has one, is ``label``.
+
+    Without ``classes``, the labels are numbers.
+    """
     found: dict[int, _Entry] = {}
     for path in paths:
         for row, entry in _read(open_labels(path), target, label, classes, new_classes):
@@ -233,7 +242,7 @@ def _read(
         entries.append((row, _Entry(place, names[index], design)))
     copied = {own: cells[name] for name, own in kept.items()}
     _check_cells(sheet, target.name, copied, has_keys=any(keys))
-    _check_order([entry for _, entry in entries], f"{table.name}: column {column!r}")
+    _check_order([e for _, e in entries], f"{table.name}: column {column!r}", not classes)
     return entries
 
 
@@ -265,6 +274,8 @@ def _label_column(table: io.Table, label: str | None, shown: Iterable[str]) -> s
 def _names(
     sheet: io.TableRows, column: str, classes: Sequence[str], new_classes: bool
 ) -> list[str | None]:
+    if not classes:
+        return [None if np.isnan(x) else repr(x) for x in io.amounts_in(sheet, column).tolist()]
     # A spreadsheet drops the zeros of 007, and may keep the apostrophe that defuses a formula.
     meanings = {f"'{name}": name for name in classes}
     short = [name.lstrip("0") or "0" for name in classes]
@@ -285,13 +296,16 @@ def _names(
     return [None if code == MISSING else names[code] for code in labels.codes]
 
 
-def _check_order(entries: list[_Entry], column: str) -> None:
+def _check_order(entries: list[_Entry], column: str, are_amounts: bool) -> None:
     """Rows that still stand as they were drawn cannot have their labels in blocks, by chance."""
     drawn = [entry for entry in entries if entry.name and entry.design[2]]
     turns, names = [entry.design[1:] for entry in drawn], np.array([e.name for e in drawn])
     sizes = np.unique(names, return_counts=True)[1]
     chance = gammaln(len(sizes) + 1) + gammaln(sizes + 1).sum() - gammaln(len(names) + 1)
     in_blocks = np.sum(names[1:] != names[:-1]) < len(sizes)
+    if are_amounts:  # Every value may be a block, so it is their order that counts.
+        steps, chance = np.diff(names.astype(float)), chance - gammaln(len(sizes) + 1) + np.log(2)
+        in_blocks = np.all(steps >= 0) or np.all(steps <= 0)
     if turns == sorted(turns) and in_blocks and chance < np.log(_LEAST_CHANCE):
         raise InputError(f"{column} was sorted without the others. Undo that, or label anew.")
 

@@ -21,6 +21,7 @@ from unknot.jobs.inputs._photographs import (
 )
 from unknot.jobs.inputs._tables import TableTask, predict_table, table_pool
 from unknot.jobs.inputs._task import AdaptTask, Emit, Fit, Fitting, Pool, PredictedRows
+from unknot.jobs.inputs._texts import text_encoder
 from unknot.persist import format1
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "open_pool",
     "predict_file",
     "read_task",
+    "text_encoder",
 ]
 
 _LARGEST_FOR_A_NETWORK = 32
@@ -42,6 +44,8 @@ def read_task(
     sources: Sequence[str], target: str, reading: io.Reading, fitting: Fitting
 ) -> AdaptTask:
     if fitting.network or fitting.steps or fitting.size or io.holds_images(sources[0]):
+        if reading.task == "regression":
+            raise InputError("--task regression is for tables. Images and networks need classes.")
         return _image_task(sources, target, reading, fitting)
     return TableTask(sources, target, reading, fitting)
 
@@ -91,7 +95,9 @@ def open_pool(model: Any, name: str, path: str, dialect: io.Dialect) -> Pool:
     if isinstance(model, unknot.Monitor):
         return monitor_pool(model, path, dialect)
     adapter = adapter_of(model)
-    is_adapted = isinstance(adapter, unknot.AutoAdapter) and hasattr(adapter, "shift_")
+    is_adapted = isinstance(adapter, unknot.AutoAdapter | unknot.RegressionAdapter) and hasattr(
+        adapter, "shift_"
+    )
     if not is_adapted or format1.StoredTableModel.of(adapter):
         raise InputError(
             f"{name} cannot pick rows. Give a monitor, or a model that this version of unknot "

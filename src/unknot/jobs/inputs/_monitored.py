@@ -20,5 +20,5 @@ def monitor_pool(monitor: Monitor, path: str, dialect: io.Dialect) -> Pool:
 
     names, classes = monitor.file_columns_ or LogColumns(), class_names(monitor)
     named = (table.locate(name) for name in (names.score, names.decision) if name)
-    outputs = [*filter(None, named), *(io.class_columns(table, classes) or ())]
+    outputs = [*filter(None, named), *((classes and io.class_columns(table, classes)) or ())]
     return Pool(table, names.label, classes, sample, outputs)

@@ -77,7 +77,8 @@ class TableTask:
         if len(sources.X) < counts.sum():
             notes.append(
                 f"Fitted on {len(sources.X):,} of {counts.sum():,} source rows, sampled by "
-                "source and class so that rare classes stay. --max-rows changes this."
+                f"source{' and class so that rare classes stay' * bool(self.classes)}. --max-rows "
+                "changes this."
             )
         if len(target.X) < target.count:
             notes.append(
@@ -87,6 +88,7 @@ class TableTask:
         sizes = zip(sources.domain_names, counts.sum(axis=1).tolist(), strict=True)
         return Summary(
             command="adapt",
+            task="classification" if self.classes else "regression",
             sources=[{"name": name, "rows": rows} for name, rows in sizes],
             target=target.table.name,
             label=sources.schema.label,
@@ -98,7 +100,9 @@ class TableTask:
             features=[feature.name for feature in sources.schema.features],
             set_aside=sources.set_aside,
             missing_cells=missing,
-            source_proportions=by_class(self.classes, counts.sum(axis=0) / counts.sum()),
+            source_proportions=by_class(
+                self.classes, counts.sum(axis=0)[: len(self.classes)] / counts.sum()
+            ),
             method=self.fitting.method,
             seed=self.fitting.seed,
             notes=notes,
@@ -186,7 +190,7 @@ def table_pool(model: Any, name: str, path: str, dialect: io.Dialect) -> Pool:
         return target.positions, picker(model.estimator, model.as_fitted(target.X), seed)
 
     label = io.TableEncoder(model.schema, table).label or model.schema.label
-    return Pool(table, label, [str(name) for name in model.classes_], sample)
+    return Pool(table, label, [str(name) for name in getattr(model, "classes_", ())], sample)
 
 
 def predict_table(model: Any, name: str, path: str, dialect: io.Dialect, emit: Emit) -> Summary:

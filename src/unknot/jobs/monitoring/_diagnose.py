@@ -15,7 +15,7 @@ from unknot.jobs import _record
 from unknot.jobs._scores import by_class, shares, warn_of_unknown
 from unknot.jobs._stage import stage
 from unknot.jobs._summary import Summary
-from unknot.jobs._to_label import read_labelled
+from unknot.jobs._to_label import SheetLabels, read_labelled
 from unknot.jobs.monitoring._groups import Groups, read_groups
 from unknot.jobs.monitoring._log_bound import diagnose_logs
 from unknot.jobs.monitoring._log_source import fit_monitor
@@ -48,11 +48,10 @@ def diagnose(
     *,
     alerts: Sequence[str] = (),
     labels: Sequence[str] = (),
-    loss: str = "euclidean",
+    loss: str | None = None,
     typed: Sequence[str] = (),
 ) -> Summary:
     """Write the report, the summary and the monitor into ``out``, or none of them."""
-    parse_rules(alerts)
     if periods.period and not periods.by:
         raise InputError("--period needs a date column. Name it with --by.")
     if labels and len(target_paths) > 1:
@@ -65,6 +64,7 @@ def diagnose(
             source, set_aside, hidden = None, dict[str, str](), []
             if is_monitor(source_path):
                 monitor = load_monitor(source_path, options)
+                parse_rules(alerts, monitor.task)
                 hidden = _unwanted(monitor, options, tables[0])
             else:
                 monitor, source, set_aside = fit_monitor(
@@ -86,14 +86,15 @@ def diagnose(
             watched = monitor.watched_.names if monitor.watched_ else []
             diagnosis, places = diagnose_logs(monitor, source, logs, y, unknown, check, loss)
             check, mix, model = check.without_rows(), check.proportions, str(out / MONITOR)
-            classes = [str(label) for label in mix.classes.tolist()]
-            seen = shares(classes, target.y) if check.n_labelled else None
+            classes = [str(label) for label in mix.classes.tolist()] if mix else []
+            seen = shares(classes, target.y) if check.n_labelled and mix else None
             # Picked rows are of one file, so of several the last is checked again alone.
             alone = ["unknot", "diagnose", model, "--target", last := target_paths[-1]]
             again = alone if len(tables) > 1 else typed
             commands = Commands(again, last, model, labels, periods.late_labels)
             summary = Summary(
                 command="diagnose",
+                task=monitor.task,
                 sources=[{"name": name, "rows": check.n_reference}],
                 target=tables[0].name,
                 targets=[table.name for table in tables],
@@ -102,8 +103,10 @@ def diagnose(
                 n_source=check.n_reference,
                 n_target=check.n_rows,
                 n_target_labelled=check.n_labelled,
-                source_proportions=by_class(classes, mix.source_values),
-                target_proportions=by_class(classes, mix.values) if check.measured else seen,
+                source_proportions=by_class(classes, mix.source_values) if mix else {},
+                target_proportions=by_class(classes, mix.values)
+                if check.measured and mix
+                else seen,
                 features=[feature for feature in watched if feature not in hidden],
                 set_aside=set_aside,
                 model=model,
@@ -141,6 +144,8 @@ def _joined(
     monitor: Monitor, logs: list[Log], sheets: Sequence[str]
 ) -> tuple[LabelledBatch, list[str]]:
     """Every file's rows, and the labels that the source lacks, which the codes go on to index."""
+    if monitor.task == "regression":
+        return _joined_amounts(monitor, logs, sheets), []
     classes, picked = class_names(monitor), None
     parts = [
         (log.labels.codes, log.labels.unknown)
@@ -149,13 +154,8 @@ def _joined(
         for log in logs
     ]
     if sheets:
-        label = monitor.file_columns_.label
-        answers = read_labelled(sheets, logs[0].table, label, classes, new_classes=True)
+        answers = _answers(monitor, logs[0], sheets, bool(logs[0].labels))
         codes, picked = answers.among(np.arange(len(logs[0].batch)))
-        if logs[0].labels:
-            io.caution("The target's own labels are passed over, since --labels was given.")
-        if (codes == MISSING).all():
-            raise InputError(f"{describe(sheets)} has no label yet. Fill in its label column.")
         parts = [(codes, answers.unknown)]
     unknown = list(dict.fromkeys(name for _, names in parts for name in names))
     every = [*classes, *unknown]
@@ -166,6 +166,25 @@ def _joined(
     y = np.concatenate(recoded)
     warn_of_unknown(y, classes, unknown)
     return LabelledBatch(logs[0].batch.joined(*(log.batch for log in logs[1:])), y, picked), unknown
+
+
+def _joined_amounts(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> LabelledBatch:
+    batch, picked = logs[0].batch.joined(*(log.batch for log in logs[1:])), None
+    if sheets:
+        answers = _answers(monitor, logs[0], sheets, not np.isnan(batch.outcomes).all())
+        y, picked = answers.amounts(np.arange(len(batch)))
+        batch = replace(batch, actual=y)
+    return LabelledBatch(batch, monitor.amounts_.strata(batch.outcomes), picked)
+
+
+def _answers(monitor: Monitor, log: Log, sheets: Sequence[str], has_own: bool) -> SheetLabels:
+    label, classes = monitor.file_columns_.label, class_names(monitor)
+    answers = read_labelled(sheets, log.table, label, classes, new_classes=True)
+    if has_own:
+        io.caution("The target's own labels are passed over, since --labels was given.")
+    if not len(answers.answered):
+        raise InputError(f"{describe(sheets)} has no label yet. Fill in its label column.")
+    return answers
 
 
 def _groups(monitor: Monitor, logs: list[Log], periods: Periods) -> Groups | None:

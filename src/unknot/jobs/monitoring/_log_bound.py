@@ -4,7 +4,7 @@ import numpy as np
 
 from unknot._labels import MISSING
 from unknot._typing import Ints
-from unknot.bounds import Diagnosis
+from unknot.bounds import Diagnosis, diagnose
 from unknot.data import resample, sample_rows
 from unknot.jobs._bound import diagnose_outputs
 from unknot.jobs.monitoring._logs import Log, class_names
@@ -21,9 +21,14 @@ def diagnose_logs(
     y: Ints,
     unknown: list[str],
     check: Assessment,
-    loss: str,
+    loss: str | None,
 ) -> tuple[Diagnosis, list[tuple[str, str]]]:
     """``y`` and the first target's batch hold the rows of all the files."""
+    if monitor.task == "regression":
+        old, new = monitor.reference_.batch, targets[0].batch
+        old = source.batch if source else old.take(resample(old.weights, seed=0))
+        known = np.where((y != MISSING) & bool(check.measured), new.outcomes, np.nan)
+        return diagnose(old.amounts, old.outcomes, new.amounts, known, loss=loss or "absolute"), []
     if source and source.labels:
         own = sample_rows(len(source.lines), _MOST_ROWS, seed=0).rows
         outputs, codes = source.batch.outputs[own], source.labels.codes[own]
@@ -49,7 +54,7 @@ def diagnose_logs(
         class_names(monitor) + unknown,
         (in_source, in_target),
         target_proportions=check.estimated_proportions.values,
-        loss=loss,
+        loss=loss or "euclidean",
     )
     if labelled and check.n_labelled < check.n_rows:
         found = with_few_labels(found, outputs, codes, targets[0].batch.outputs, labelled)

@@ -11,8 +11,17 @@ from unknot import io
 from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot.data import ROW_ID, Feature, fold
+from unknot.estimate import parse_rules
 from unknot.jobs._decision import find_positive
-from unknot.jobs.monitoring._logs import Log, LogColumns, Logging, feature_encoder, read_batch
+from unknot.jobs.monitoring._logs import (
+    Log,
+    LogColumns,
+    Logging,
+    feature_encoder,
+    prediction_column,
+    read_batch,
+    refuse_decisions,
+)
 from unknot.monitor import LogFormat, Logged, Monitor
 
 _AN_OUTPUT = re.compile(r"(?i)(y[_ ])?(pred(ict(ed|ions?))?|proba(bility)?)([_ .]|$)")
@@ -24,13 +33,36 @@ def fit_monitor(
     """The monitor, the source's labelled rows, and the columns that were set aside, with why."""
     table = io.open_table(path, options.dialect, [options.label] if options.label else [])
     if options.label is None:
-        raise InputError(f"{table.name}: name the class column with --label. {table.choices}")
+        raise InputError(f"{table.name}: name the column of labels with --label. {table.choices}")
     label = table.require(options.label, "--label")
     score = options.score and table.require(options.score, "--score")
     decision = options.decision and table.require(options.decision, "--decision")
     if label in (score, decision):
         raise InputError(f"{label!r} is the label, so it cannot be --score or --decision too.")
-    classes, labels = _read_classes(table, label, score, decision)
+    # Outputs that name classes, or a decision, settle what the label is.
+    is_of_classes = decision or options.positive or len(io.prefixed_columns(table)) > 1
+    task = options.task or ("classification" if is_of_classes else io.find_task([(table, label)]))
+    parse_rules(alerts, task)
+    if task == "regression":
+        refuse_decisions(options)
+        score, y = prediction_column(table, score), io.read_source_amounts(table, label)
+        predicted, lines = io.read_amounts(table, score, may_be_missing=False)
+        known, monitor = np.flatnonzero(~np.isnan(y)), Monitor(alerts=tuple(alerts), task=task)
+        rows = known[
+            monitor.fit_amounts(predicted[known], y[known], f"{table.name}: column {label!r}")
+        ]
+        monitor.file_columns_ = LogColumns(label, score)
+        source = Log(table, monitor.amounts_.batch(predicted[known], y[known]), lines[known], None)
+        sample, used = (
+            table.take(rows),
+            {label, score, *map(table.find, ("low", "high") * (score == "prediction"))},
+        )
+        return (
+            monitor,
+            source,
+            _watch(monitor, sample, len(rows) / len(y), used, options, targets, by),
+        )
+    classes, labels = _read_classes(table, label, score, decision, bool(options.task))
 
     columns = [score] if score else io.class_columns(table, classes)
     if not columns and len(classes) == 2 and len(lone := io.prefixed_columns(table)) == 1:
@@ -74,10 +106,14 @@ def _named_positive(
 
 
 def _read_classes(
-    table: io.Table, label: str, score: str | None, decision: str | None
+    table: io.Table, label: str, score: str | None, decision: str | None, is_told: bool
 ) -> tuple[list[str], io.Labels]:
     written, prefixed = io.Spellings.read(table, label), io.prefixed_columns(table)
-    classes = list(prefixed) if len(prefixed) > 1 and not score else io.find_classes([written])
+    classes = (
+        list(prefixed)
+        if len(prefixed) > 1 and not score
+        else io.find_classes([written], is_told=is_told)
+    )
     if decision and not score and len(prefixed) < 2:
         # A class may be decided though no labelled row has it.
         decided = io.Spellings.read(table, decision)

@@ -14,7 +14,7 @@ from unknot._labels import describe
 from unknot._storable import storable
 from unknot._typing import Ints
 from unknot.data import Feature
-from unknot.jobs._decision import find_positive
+from unknot.jobs._decision import find_positive, refuse_class_options
 from unknot.monitor import CellError, LogFormat, Monitor
 from unknot.outcomes import Batch
 
@@ -32,6 +32,7 @@ class Logging:
     drop: Sequence[str] = ()
     features: Sequence[str] = ()
     dialect: io.Dialect = field(default_factory=io.Dialect)
+    task: io.Task | None = None
 
 
 @storable("jobs.log_columns")
@@ -62,7 +63,9 @@ def is_monitor(path: str) -> bool:
 
 
 def class_names(monitor: Monitor) -> list[str]:
-    return [io.canonical(str(label)) for label in monitor.classes_.tolist()]
+    """Empty for a regressor."""
+    classes = [] if monitor.task == "regression" else monitor.classes_.tolist()
+    return [io.canonical(str(label)) for label in classes]
 
 
 def load_monitor(path: str, options: Logging) -> Monitor:
@@ -72,6 +75,14 @@ def load_monitor(path: str, options: Logging) -> Monitor:
             f"{path} is a model, not a monitor. Pass the monitor.unknot that diagnose wrote, or "
             "write the model's outputs with unknot predict."
         )
+    if options.task not in (None, monitor.task):
+        raise InputError(f"{path} is for {monitor.task}, not for --task {options.task}.")
+    known = monitor.file_columns_ or LogColumns()
+    given = {name: vars(options)[name] for name in ("label", "score", "decision")}
+    monitor.file_columns_ = replace(known, **{k: v for k, v in given.items() if v is not None})
+    if monitor.task == "regression":
+        refuse_decisions(options)
+        return monitor
     log, names = monitor.log_format_, class_names(monitor)
     is_other = (
         options.positive is not None and find_positive(options.positive, names) != log.positive
@@ -81,17 +92,35 @@ def load_monitor(path: str, options: Logging) -> Monitor:
             f"{path} was made with another --positive or --threshold. To change them, pass the "
             "labelled table as SOURCE again."
         )
-    known = monitor.file_columns_ or LogColumns()
-    given = {name: vars(options)[name] for name in ("label", "score", "decision")}
-    monitor.file_columns_ = replace(known, **{k: v for k, v in given.items() if v is not None})
     if not (log.has_decisions or log.unit == "class") and options.decision:
         raise InputError(f"{path} was made without --decision. Pass the labelled table again.")
     return monitor
 
 
+def refuse_decisions(options: Logging) -> None:
+    names = ("threshold", "positive", "decision")
+    refuse_class_options({f"--{name}": vars(options)[name] is not None for name in names})
+
+
+def prediction_column(table: io.Table, score: str | None) -> str:
+    """A regressor's: the one that ``--score`` names, or that ``unknot predict`` writes."""
+    if not (column := table.require(score, "--score") if score else table.find("prediction")):
+        raise InputError(f"{table.name}: name the predicted numbers with --score. {table.choices}")
+    return column
+
+
 def read_log(monitor: Monitor, table: io.Table, hidden: Sequence[str] = ()) -> Log:
     """A target, read as the monitor's source was. Features in ``hidden`` are not looked at."""
     names: LogColumns = monitor.file_columns_ or LogColumns()
+    if monitor.task == "regression":
+        predicted, lines = io.read_amounts(table, prediction_column(table, names.score), False)
+        label = names.label and table.find(names.label)
+        batch = monitor.amounts_.batch(
+            predicted, io.read_amounts(table, label)[0] if label else None
+        )
+        return Log(
+            table, replace(batch, **_binned(monitor, table, len(batch), hidden)), lines, None
+        )
     log, classes = monitor.log_format_, class_names(monitor)
     outputs = None
     if log.unit != "class":

@@ -41,7 +41,7 @@ def check_unseen(monitor: Monitor, part: LabelledBatch, y: Ints, time: Time | No
     n_periods = monitor.n_periods_before(part.batch, part.y, time)
     found = monitor.check_batch(part.batch, y, part.picked, n_periods=n_periods)
     known, is_reweighted = part.y != MISSING, found.labelled and not found.labelled.sample.is_random
-    if known.any() and part.picked is None and not is_reweighted:
+    if known.any() and part.picked is None and not is_reweighted and found.estimated_accuracy:
         is_right = part.batch.decisions[known] == part.y[known]
         found = replace(found, counted_accuracy=float(is_right.mean()))
     return replace(found, n_labelled=int(known.sum()))
