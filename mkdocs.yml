@@ -1,5 +1,5 @@
 site_name: unknot
-site_description: Diagnose data shift, estimate accuracy without labels, and adapt classifiers safely.
+site_description: Diagnose data shift, estimate accuracy without labels, and adapt models safely.
 site_dir: build/site
 use_directory_urls: false  # so that the built pages open from a folder
 strict: true
@@ -43,6 +43,7 @@ nav:
   - Guide:
       - docs/getting-started.md
       - docs/monitoring.md
+      - docs/regression.md
       - docs/methods.md
       - docs/report.md
       - docs/labels.md
