@@ -124,7 +124,7 @@ def _planted(task):
     for hidden in rng.permutation(classes := np.unique(same.y))[: 2 * (len(classes) > 3)]:
         known = same.y != hidden
         source = {"X": same.X[known].reset_index(drop=True), "y": same.y[known]}
-        yield replace(changed(f"new class {hidden}", ""), **source)
+        yield replace(changed(f"new class {hidden}", "population"), **source)
     readings = [c for c in X if pd.api.types.is_numeric_dtype(X[c]) and X[c].nunique() > 10]
     if not readings:
         return
@@ -187,7 +187,7 @@ def _simulated(seed):
         later = rng.dirichlet(np.full(n_classes, 3)) if rng.random() < 0.4 else mix
         y = np.r_[rng.choice(n_classes, n, p=mix), rng.choice(n_classes, n, p=later)]
         if story == "new cluster":
-            y[n:][rng.random(n) < rng.uniform(0.1, 0.35)], cause = n_classes, ""
+            y[n:][rng.random(n) < rng.uniform(0.1, 0.35)] = n_classes
         X += centres[y]
         if seed % 5 == 0:  # Two clusters to a class.
             X += rng.permuted(centres, axis=1)[y] * rng.choice([-0.5, 0.5], (2 * n, 1))
