@@ -21,7 +21,7 @@ _NOT_NUMBERS |= {"true_gain", "weight", "fold", "rate", "promise"}
 _NATURAL = ("everyday", "instruments", "field", "research", "streams", "field streams", "text")
 _TAIL = 0.04
 """The share of errors that may lie beyond each end of a range, on families left out."""
-_GAIN_TAILS, _GAIN_FOLDS, _PRICE_OF_LOSS = (0.08, 0.02), 6, 4
+_GAIN_TAILS, _GAIN_FOLDS, _PRICE_OF_LOSS = (0.08, 0.02), 6, 3
 _TREES = {
     "num_iterations": 120,
     "learning_rate": 0.05,
@@ -52,8 +52,6 @@ def load():
     own = estimates[(estimates.view == "features") & (estimates.faults != "unrepaired")]
     remedies = pd.read_csv(TABLE / "remedies.csv.gz").rename(columns={"gain": "true_gain"})
     remedies = remedies.merge(own[[*KEY, "shift", "weight", *numbers_in(own)]], on=KEY)
-    # What a remedy gains on a made-up shift says even less of a real one.
-    remedies["weight"] *= np.where(remedies.set.isin(["planted", "simulated"]), 0.3, 1)
     remedies = remedies.join(pd.get_dummies(remedies.remedy, "is", " ", dtype=float))
     figures = estimates[is_adapted].filter(regex=":").columns
     adapted = remedies.merge(estimates.loc[is_adapted, [*KEY, "remedy", *figures]], how="left")
@@ -257,6 +255,8 @@ def fit_rate(rows):
     rows = rows[(rows["shift"] == "feature") & (rows.changed > 0)]
     # A remedy that changes few rows matters little, and its gain per row is mostly luck.
     say, settings = rows.weight * np.sqrt(rows.changed), {"num_iterations": 350, "num_leaves": 12}
+    # What it gains on a made-up shift says even less of a real one.
+    say *= np.where(rows.set.isin(["planted", "simulated"]), 0.5, 1)
     return grown(rows, rate_of(rows), say, **settings)[0]
 
 
