@@ -259,6 +259,7 @@ def test_a_saved_model_predicts_alike_and_holds_no_row(transferred, spectra, tmp
     [
         ({"y": ["cheap"] * 60}, "'cheap' in row 0"),
         ({"y": [1.0] * 7 + [np.inf] * 53}, "infinite in row 7"),
+        ({"y": [1.0, 1e200] * 30}, "too large"),
         ({"y": [2.5] * 60}, "only one value"),
         ({"y": [1.0, None] * 30}, "no value .* in row 1"),
         ({"y_target": [1.0]}, "60 rows"),

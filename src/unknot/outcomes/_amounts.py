@@ -15,6 +15,7 @@ from unknot.outcomes._batch import Batch
 ERROR_METRICS = ("mae", "rmse", "bias", "r2")
 """The names of a regressor's metrics. The bias is the mean of prediction less outcome."""
 _MOST_STRATA, _ROWS_PER_STRATUM = 5, 40
+_LARGEST = 1e60
 
 
 def as_amounts(values: Any, name: str, may_be_missing: bool = False) -> Floats:
@@ -33,6 +34,8 @@ def as_amounts(values: Any, name: str, may_be_missing: bool = False) -> Floats:
     amounts[~missing] = cells[~missing]
     if (infinite := np.isinf(amounts)).any():
         raise InputError(f"{name} is infinite in row {infinite.argmax()}. Correct or remove it.")
+    if (huge := np.abs(amounts) > _LARGEST).any():
+        raise InputError(f"{name} is too large to square in row {huge.argmax()}. Change its unit.")
     if missing.any() and not may_be_missing:
         raise InputError(
             f"{name} has no value (None, NaN or masked) in row {missing.argmax()}. Leave it out."
