@@ -75,8 +75,8 @@ def find_classes(labels: Array, name: str) -> Array:
     for label in classes.tolist():
         if isinstance(label, float) and not label.is_integer():
             raise InputError(
-                f"Unknown label type: continuous. {name} holds {label!r}, but this needs classes. "
-                "For numbers use RegressionAdapter, or Monitor(task='regression')."
+                f"Unknown label type: continuous. {name} holds {label!r}, but this is for "
+                "classification. For numbers use RegressionAdapter, or Monitor(task='regression')."
             )
     return classes
 
