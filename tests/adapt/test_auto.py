@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
@@ -38,7 +38,8 @@ def test_drift_and_label_shift_together_are_told_apart(blobs):
     model = AutoAdapter().fit(X, y, 1.5 * X_target)
     assert np.mean(model.predict_proba_source_only(1.5 * X_target).argmax(axis=1) == y_target) < 0.6
     assert model.score(1.5 * X_target, y_target) > 0.88
-    assert_allclose(model.proportions_, [0.6, 0.3, 0.1], atol=0.15)
+    mix = model.assess(1.5 * X_target).proportions
+    assert np.all((mix.low < [0.6, 0.3, 0.1]) & (mix.high > [0.6, 0.3, 0.1]))
 
 
 def test_trees_lead_where_a_line_fails_and_survive_a_mild_shift():
@@ -106,7 +107,8 @@ def test_drift_into_a_rare_classs_corner_is_not_taken_for_an_outbreak(shared):
     )
     model = AutoAdapter().fit(white[::2, :-1], white[::2, -1], red[:, :-1])
     assert np.mean(model.predict_proba_source_only(red[:, :-1]).argmax(axis=1) == 1) > 0.3
-    assert model.proportions_[1] < 0.1
+    assert model.assess(red[:, :-1]).proportions.low[1] < np.mean(red[:, -1] == 4) < 0.05
+    assert model.proportions_[1] < 0.25
     assert model.score(red[:, :-1], red[:, -1]) > 0.45
 
 

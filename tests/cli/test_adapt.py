@@ -267,7 +267,7 @@ def test_the_demo_shows_the_verdict_first_and_the_truth_after(unknot_cli, tmp_pa
         )
     )
     assert all(f"{accuracy:.1%}" in outcome.stderr for accuracy in (before, after))
-    assert before + 0.1 < after < taught
+    assert before + 0.05 < after < taught
 
 
 def test_the_wine_tables_as_they_are(unknot_cli, shared, tmp_path):

@@ -115,7 +115,8 @@ def test_the_cause_is_named_where_the_features_show_it(shops):
     # The scores fall although no feature moved, as when the model is replaced.
     result = monitor.check(scores**8, X, y)
     assert result.shift.cause == "unclear"
-    assert values(result.estimated)[0] == pytest.approx(values(result.measured)[0], abs=0.04)
+    estimate = result.estimated["accuracy"]
+    assert estimate.low < result.measured["accuracy"].value < estimate.high
 
 
 def test_a_check_as_a_page(shops, tmp_path):
