@@ -1,6 +1,6 @@
 """Proposition 2 of Redko et al.: the bound under label shift, and the source weights it favours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -36,7 +36,7 @@ class TargetShiftBound:
     """The largest total variation between two classes, as those rules see them."""
     joint_error: float
     """λ: the least that a rule can err on the weighted sources plus the target."""
-    excess_errors: Floats
+    excess_errors: Floats = field(default_factory=lambda: np.empty(0))
     """How much more each source errs than the median one would with its class mix; 0 if chance
     explains it. Such a source breaks the assumption of label shift."""
 

@@ -53,6 +53,8 @@ def labels_to_settle(found: Facts) -> int:
     counts, gain = [0], found.gain
     if found.figure.width > TOO_WIDE:
         counts.append(found.labels_needed(_SETTLED_WIDTH, found.leading) or 1)
+    elif (accuracy := found.metrics.get("accuracy")) and accuracy.width > TOO_WIDE:
+        counts.append(found.labels_needed(_SETTLED_WIDTH, "accuracy") or 1)
     elif any(not alert.whole_range for alert in found.alerts):
         counts.append(found.labels_needed(found.figure.width / 2, found.leading) or 1)
     if found.is_gain_open:
@@ -82,7 +84,7 @@ def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator
         yield labelling_step(found, count, run, part)
     elif found.source_only_accuracy and found.n_labelled == found.n_rows:
         yield NextStep("Every target row has a label: consider training on the target itself.")
-    is_misled = any(column.fault and not column.remedy for column in found.shift.columns)
+    is_misled = found.shift.cause in ("measurement", "unclear") and not found.adapted
     if (missed := found.missed_classes) and not is_misled:
         how = "give it more labelled rows" if found.positive is None else "lower its threshold"
         yield NextStep(f"To find more of {describe(missed, _MOST_NAMED)}, {how} or add features.")
