@@ -51,8 +51,7 @@ def choose(case: Case, estimation: Estimation, expect: Cause | None) -> Choice:
     if not candidates:
         return Choice([*rows.values()])
     each = [numbers_for(candidate, estimation) for candidate in candidates]
-    numbers = {n: np.array([own.get(n, 0.0) for own in each]) for own in each for n in own}
-    found = _policy.shipped().gains(numbers)
+    found = _policy.Gains(*np.transpose([_policy.shipped().gains(own) for own in each]))
     gains = [Interval(*ends) for ends in np.transpose(found[:3]).tolist()]
     # A user who knows that the measurement changed has ruled out the risk that the policy fears.
     best = int(np.argmax(found.value if expect == "measurement" else found.merit))

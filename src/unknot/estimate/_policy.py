@@ -118,20 +118,20 @@ def objections(numbers: Numbers) -> dict[str, Any]:
 
 def score(model: dict[str, Any], numbers: Numbers) -> Any:
     """A constant, a multiple of some numbers, and a sum of small trees."""
-    total = np.full_like(numbers["accuracy"], model["constant"], float)
-    total = sum((c * numbers.get(name, 0) for name, c in model.get("slopes", {}).items()), total)
-    return sum((_leaf(tree, numbers) for tree in model.get("trees", ())), total)
+    linear = sum(c * numbers.get(name, 0) for name, c in model.get("slopes", {}).items())
+    trees = sum(_leaf(tree, numbers) for tree in model.get("trees", ()))
+    return np.full_like(numbers["accuracy"], model["constant"], float) + linear + trees
 
 
 def _leaf(tree: Any, numbers: Numbers) -> Any:
     """A tree is a value, or a number's name, its threshold, and the trees below and above that."""
-    if not isinstance(tree, list):
-        return tree
-    name, threshold, below, above = tree
-    is_below = np.less_equal(numbers.get(name, 0), threshold)
-    if is_below.all() or not is_below.any():
-        return _leaf(below if is_below.all() else above, numbers)
-    return np.where(is_below, _leaf(below, numbers), _leaf(above, numbers))
+    while isinstance(tree, list):
+        name, threshold, below, above = tree
+        is_below = numbers.get(name, 0) <= threshold
+        if isinstance(is_below, np.ndarray):
+            return np.where(is_below, _leaf(below, numbers), _leaf(above, numbers))
+        tree = below if is_below else above
+    return tree
 
 
 @cache

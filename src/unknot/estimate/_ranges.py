@@ -20,10 +20,11 @@ def guessed_metrics(predictions: Predictions, weights: Floats, guess: Guess) -> 
     others = [*guess.alternatives.values(), *guess.extremes]
     found = predictions.values_of_each(weights * np.array([p.T for p in others])) if others else {}
     metrics: Metrics = dict.fromkeys(METRICS)
+    is_constant = not np.ptp(predictions.decisions)
     for name, (value, gradient) in predictions.linearised(
         weights[:, None] * guess.posteriors
     ).items():
-        if weights @ np.ptp(gradient, axis=1) < 1e-9:  # No label could change it.
+        if is_constant and weights @ np.ptp(gradient, axis=1) < 1e-9:  # No label could change it.
             metrics[name] = fraction(value)
             continue
         margins = _margins(value, gradient, weights, guess)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, logit
 
 from unknot._typing import Floats, Ints, normalised
 
@@ -44,15 +43,20 @@ def log_odds_for_accuracy(
     chances: Floats, decisions: Ints, accuracy: float, weights: Floats | None = None
 ) -> float:
     """Those at which `favouring` gives an expected ``accuracy``."""
-    right = favouring(chances, decisions, 0)[np.arange(len(decisions)), decisions]
-    own, limit = logit(right), _LARGEST_LOG_ODDS
+    right = chances[np.arange(len(decisions)), decisions] + 1e-9
+    wrong = np.maximum(chances.sum(axis=1) + 1e-9 * chances.shape[1] - right, 1e-9)
+    shares = np.full(len(right), 1 / len(right)) if weights is None else weights / weights.sum()
+    odds_against, limit = wrong / right, _LARGEST_LOG_ODDS
 
     def excess(log_odds: float) -> float:
-        return float(np.average(expit(own + log_odds), weights=weights)) - accuracy
+        return float(shares @ (1 / (1 + odds_against * np.exp(-log_odds)))) - accuracy
 
-    if excess(-limit) >= 0 or excess(limit) <= 0:
-        return -limit if excess(-limit) >= 0 else limit
-    return float(brentq(excess, -limit, limit, xtol=1e-10))
+    if abs(gap := excess(0)) < 1e-8:
+        return 0.0
+    ends = (-limit, 0.0) if gap > 0 else (0.0, limit)
+    if excess(ends[0]) >= 0 or excess(ends[1]) <= 0:
+        return sum(ends)
+    return float(brentq(excess, *ends, xtol=1e-9))
 
 
 def with_accuracy(
