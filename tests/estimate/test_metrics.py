@@ -60,3 +60,12 @@ def test_a_metric_that_no_label_could_change_has_no_range(scored):
     metrics = Monitor().fit(*scored(2000)).check(scores).metrics
     assert metrics["balanced_accuracy"].to_dict() == {"value": 0.5, "low": 0.5, "high": 0.5}
     assert metrics["recall"].high == 0 < metrics["accuracy"].width
+
+
+def test_a_class_that_may_be_absent_leaves_the_other_ranges_of_some_use(calibrated):
+    p, y = calibrated(8000, 4)
+    kept = np.flatnonzero(y > 0)[:2000]
+    found = Monitor().fit(*calibrated(4000, 4, seed=1)).check(p[kept], y=y[kept])
+    for name in ("balanced_accuracy", "recall", "roc_auc"):
+        estimate = found.estimated[name]
+        assert estimate.low <= found.measured[name].value <= estimate.high < estimate.low + 0.4

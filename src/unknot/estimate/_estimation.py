@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unknot._interval import Interval
+from unknot._interval import Interval, fraction
 from unknot._typing import Floats, normalised
 from unknot.estimate import _policy
 from unknot.estimate._guess import Guess, Guesser
@@ -144,9 +144,12 @@ def metrics_of(batch: Batch, guess: Guess) -> Metrics:
     if is_present.all() or not is_present.any():
         return metrics
     # A macro average jumps when a class is wholly absent, which no small chance of it shows.
-    without = Guess(normalised((guess.posteriors + 1e-300) * is_present), noise=guess.noise)
-    found = guessed_metrics(batch.predictions, batch.weights, without)
-    return spanning(metrics, found | {"accuracy": None})
+    without = batch.weights[:, None] * normalised((guess.posteriors + 1e-300) * is_present)
+    moved: Metrics = dict.fromkeys(metrics)
+    for name, value in batch.predictions.values(without).items():
+        if name != "accuracy" and (own := metrics[name]):
+            moved[name] = fraction(value, own.value - own.low, own.high - own.value)
+    return spanning(metrics, moved)
 
 
 def _for_class_mix(guesser: Guesser, evidence: Evidence) -> Guesser:
