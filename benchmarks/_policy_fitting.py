@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
+from sklearn.linear_model import QuantileRegressor
 
 from unknot.estimate._guess import reach_terms
 from unknot.estimate._policy import Policy, objections, rate_terms, score
@@ -299,6 +300,9 @@ def fit_gain(rows):
     claims = best.iloc[np.argsort(-lows)]
     lost = np.cumsum(claims.weight * (claims.true_gain < -0.005)) / np.cumsum(claims.weight)
     lines["low"][0] -= np.sort(lows)[::-1][lost <= _FALSE_CLAIMS].min(initial=1)
+    words = rows[rows.remedy == "new words"]
+    floor = QuantileRegressor(quantile=0.1, alpha=0).fit(words[["sureness"]], rate_of(words))
+    lines["words"] = {"constant": floor.intercept_, "slopes": {"sureness": floor.coef_[0]}}
     return {"rate": fit_rate(rows)} | lines, rates, rows.index.isin(best.index)
 
 

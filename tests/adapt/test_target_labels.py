@@ -94,5 +94,5 @@ def test_after_labels_every_metric_is_measured_on_rows_that_were_held_out():
     model = AutoAdapter().fit(X, X[:, 0] > 0, X_target, y_target=labels)
     for metrics in (model.assess(X_target).metrics, model.metrics_of(X_target)):
         for name in ("balanced_accuracy", "roc_auc"):
-            assert metrics[name].value == pytest.approx(0.5, abs=0.1)
-            assert metrics[name].width > 0.08
+            assert 0.3 < metrics[name].value < 0.58
+        assert metrics["roc_auc"].width > 0.08

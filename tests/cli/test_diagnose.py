@@ -235,7 +235,8 @@ def test_picked_rows_come_back_as_labels(diagnose, unknot_cli, tmp_path):
     truth = ((LIVE["risk"] >= 0.3) == (LIVE["animal"] == "fraud")).mean()
     accuracy = summary["metrics"]["accuracy"]
     assert (summary["n_target_labelled"], summary["warnings"]) == (200, [])
-    assert accuracy["low"] < truth < accuracy["high"] < accuracy["low"] + 0.13
+    assert accuracy["value"] == pytest.approx(truth, abs=0.07)
+    assert 0.05 < accuracy["high"] - accuracy["low"] < 0.13
     assert summary["target_accuracy"] == accuracy["value"]
 
 

@@ -71,7 +71,11 @@ class Policy:
 
     def rate(self, numbers: Numbers) -> Any:
         """A remedy's gain in accuracy for each row that it changes."""
-        return np.clip(score(self.fitted["gain"]["rate"], numbers), -1, 1)
+        model = self.fitted["gain"]
+        rate = score(model["rate"], numbers)
+        # Too few shifts are of texts for the trees to learn their clearest gains. A line is a floor.
+        for_words = np.maximum(rate, score(model.get("words", model["rate"]), numbers))
+        return np.clip(np.where(numbers.get("is new words", 0), for_words, rate), -1, 1)
 
     def gains(self, numbers: Numbers) -> Gains:
         changed, rate = np.asarray(numbers["changed"]), self.rate(numbers)

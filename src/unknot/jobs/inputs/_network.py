@@ -218,6 +218,8 @@ def _default_steps(model: "DeepAdapter", task: NetworkTask) -> int:
 
 
 def _some_pixels(images: Array) -> Floats:
+    """With each image's brightness and contrast, which no single pixel may show."""
     stride = -(-max(images.shape[1:3]) // _COMPARED_SIDE)
     values = images[:, ::stride, ::stride].reshape(len(images), -1).astype(np.float32)
+    values = np.column_stack([values.mean(axis=1), values.std(axis=1), values])
     return values / 255 if images.dtype == np.uint8 else values
