@@ -95,6 +95,7 @@ class Rule(NamedTuple):
 
 
 def parse_rules(alerts: str | Iterable[str], task: str = "classification") -> list[Rule]:
+    """Read alerts such as ``"recall<0.6"``. One that cannot be read raises `InputError`."""
     return [Rule.parse(text, task) for text in ([alerts] if isinstance(alerts, str) else alerts)]
 
 

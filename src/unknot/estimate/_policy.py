@@ -73,7 +73,7 @@ class Policy:
         """A remedy's gain in accuracy for each row that it changes."""
         model = self.fitted["gain"]
         rate = score(model["rate"], numbers)
-        # Too few shifts are of texts for the trees to learn their clearest gains. A line is a floor.
+        # Too few shifts are of texts for trees to learn their clearest gains. A line is a floor.
         for_words = np.maximum(rate, score(model.get("words", model["rate"]), numbers))
         return np.clip(np.where(numbers.get("is new words", 0), for_words, rate), -1, 1)
 
