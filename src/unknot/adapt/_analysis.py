@@ -13,7 +13,7 @@ import numpy as np
 from unknot._errors import DataWarning, RareClassWarning
 from unknot._interval import Interval
 from unknot._labels import describe
-from unknot.adapt._choice import Choice, RemedyRow, choose, repair_rows
+from unknot.adapt._choice import NO_GAIN, Choice, RemedyRow, choose, repair_rows
 from unknot.adapt._guessing import Guessing
 from unknot.data._copies import with_distinct_target
 from unknot.data._problem import Problem
@@ -70,7 +70,8 @@ class Analysis:
         sample = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
         first = _expecting(Case.of(fit, sample, seed, repair), expect)
         as_given = Estimation(first.evidence)
-        _warn(first)
+        if not warn_if_too_few(first.evidence):
+            _warn(first)
         mended = mend(first, faults_to_mend(as_given, expect, repair), problem, estimator)
         case = _expecting(mended.case, expect) if mended.remedies else first
         estimation = Estimation(case.evidence) if mended.remedies else as_given
@@ -87,7 +88,7 @@ class Analysis:
             judged or evidence.batch,
             guessing.after.guess(evidence.batch, judged, evidence.guesses),
         )
-        repaired = Interval(0.0, 0.0, 0.0)
+        repaired = NO_GAIN
         if mended.remedies:
             repaired = guessed_gain(evidence.batch.decisions, before[0], before[1])
         is_sure = (
@@ -112,12 +113,16 @@ def _expecting(case: Case, expect: Cause | None) -> Case:
     return replace(case, evidence=replace(case.evidence, expects_class_mix=True))
 
 
-def _warn(case: Case) -> None:
-    evidence, problem = case.evidence, case.problem
-    if evidence.p_value is None:
+def warn_if_too_few(evidence: Evidence) -> bool:
+    if are_too_few := evidence.p_value is None:
         message = "A domain has fewer than 10 rows, too few to judge reliably."
         warnings.warn(message, DataWarning, stacklevel=6)
-    elif evidence.unchecked:
+    return are_too_few
+
+
+def _warn(case: Case) -> None:
+    evidence, problem = case.evidence, case.problem
+    if evidence.unchecked:
         warn_of_unlabelled(evidence, problem)
     elif evidence.kind != "feature":
         warn_of_mixtures(case.fit.blended.outputs, problem.y, problem.classes)

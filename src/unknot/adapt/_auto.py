@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from unknot._checks import check_choice
 from unknot._errors import InputError
 from unknot._interval import Interval, fraction
-from unknot._labels import MISSING, as_labels, describe, encode, find_classes
+from unknot._labels import MISSING, as_labels, encode, find_classes
 from unknot._storable import storable
 from unknot._threads import suited_to
 from unknot._typing import Array, Floats, Ints
@@ -22,9 +22,9 @@ from unknot.adapt._base import Adapter
 from unknot.adapt._choice import row
 from unknot.adapt._encoder import text_encoder
 from unknot.adapt._guessing import Guessing
+from unknot.adapt._options import columns_to_repair, target_labels
 from unknot.bounds._outputs import as_outputs
 from unknot.data._arguments import separate
-from unknot.data._cells import match_names
 from unknot.data._columns import Columns
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem, encode_problem
@@ -180,8 +180,8 @@ class AutoAdapter(Adapter):
         after : Picked, optional
             An earlier round, whose rows are not drawn again. Add the two to pass them to `fit`.
         """
-        decisions = encode(self.predict(X), self.classes_, "predict")
-        posteriors = self.label_posteriors(X) if hasattr(self, "shift_") else self.predict_proba(X)
+        decisions = self._decisions(X)
+        posteriors = self._chances(X)
         return pick_rows(posteriors, decisions, n, random_state, self._points(X), after)
 
     def predict_set(self, X: ArrayLike, level: float = 0.9) -> Array:
@@ -201,12 +201,12 @@ class AutoAdapter(Adapter):
         """
         ask = {"labels": self.predict_proba, "estimate": self.label_posteriors}
         scores = ask.get(self.set_basis_, self.predict_proba_source_only)(X)
-        return self._sets.of(scores, encode(self.predict(X), self.classes_, "predict"), level)
+        return self._sets.of(scores, self._decisions(X), level)
 
     def error_chances(self, X: ArrayLike) -> Floats:
         """For each target row, the estimated chance that its prediction is wrong."""
-        posteriors = self.label_posteriors(X) if hasattr(self, "shift_") else self.predict_proba(X)
-        decisions = encode(self.predict(X), self.classes_, "predict")
+        posteriors = self._chances(X)
+        decisions = self._decisions(X)
         return 1 - posteriors[np.arange(len(decisions)), decisions]
 
     @property
@@ -238,7 +238,7 @@ class AutoAdapter(Adapter):
         """
         guess, accuracy = self._guess(X), self.estimated_accuracy_
         batch = self._batch(guess, self.predict_proba(X))
-        batch = replace(batch, decisions=encode(self.predict(X), self.classes_, "predict"))
+        batch = replace(batch, decisions=self._decisions(X))
         metrics = dict(getattr(self, "_from_labels", None) or metrics_of(batch, guess))
         metrics["accuracy"] = Interval(accuracy.value, accuracy.low, accuracy.high)
         shares = [
@@ -408,6 +408,13 @@ class AutoAdapter(Adapter):
         self._guessing = replace(guessing, before=guesser, after=guesser)
         return taught
 
+    def _decisions(self, X: ArrayLike) -> Ints:
+        return encode(self.predict(X), self.classes_, "predict")
+
+    def _chances(self, X: ArrayLike) -> Floats:
+        """Of each class. Without a target there is no guess, and the model speaks for itself."""
+        return self.label_posteriors(X) if hasattr(self, "shift_") else self.predict_proba(X)
+
     def _points(self, X: ArrayLike) -> Floats | None:
         return self._unadapted.embedding.points(self._columns.encode(X))
 
@@ -452,34 +459,9 @@ class AutoAdapter(Adapter):
         return Batch.of(outputs, outputs.argmax(axis=1))
 
 
-def columns_to_repair(repair: Any, problem: Problem) -> list[str]:
-    columns = problem.columns
-    wanted = [repair] if isinstance(repair, str | int) else [] if repair is None else [*repair]
-    by_position: dict[Any, str] = dict(zip(columns.positions, columns.names, strict=True))
-    wanted = [
-        by_position.get(name, str(name)) if columns.input_names is None else str(name)
-        for name in wanted
-    ]
-    found = match_names(wanted, columns.names, "repair")
-    if unknown := [name for name in wanted if name not in found]:
-        raise InputError(
-            f"repair names {describe(unknown)}, which the model does not use. Choose from "
-            f"{describe(columns.names, 20)}."
-        )
-    return [found[name] for name in wanted]
-
-
 def _target_labels(problem: Problem, y_target: Any, picked: Picked | None) -> Ints | None:
     """Each target row's class or ``MISSING``, or None if no row has a label."""
-    if y_target is None:
-        if picked is not None:
-            raise InputError("picked describes the labels in y_target. Pass those too.")
+    if (labels := target_labels(problem, y_target, picked, as_labels)) is None:
         return None
-    labels, n_rows = as_labels(y_target, "y_target"), len(problem.X_target)
-    if len(labels) != n_rows:
-        raise InputError(
-            f"The target has {n_rows} rows but y_target has {len(labels)} labels. "
-            "Give one for every row, with None where there is no label."
-        )
     codes = encode(labels, problem.classes, "y_target")
     return codes if (codes != MISSING).any() else None

@@ -16,7 +16,7 @@ from unknot.remedies._case import Case
 from unknot.remedies._class_mix import NEW_MIX
 from unknot.remedies._proposals import REMEDIES, Candidate, propose
 
-_NO_GAIN = Interval(0.0, 0.0, 0.0)
+NO_GAIN = Interval(0.0, 0.0, 0.0)
 
 
 class RemedyRow(TypedDict):
@@ -32,7 +32,7 @@ class RemedyRow(TypedDict):
 class Choice(NamedTuple):
     rows: list[RemedyRow]
     applied: Candidate | None = None
-    gain: Interval = _NO_GAIN
+    gain: Interval = NO_GAIN
     rivals: tuple[Predictor, ...] = ()
 
 
@@ -62,7 +62,7 @@ def choose(case: Case, estimation: Estimation, expect: Cause | None) -> Choice:
         reason = candidate.remedy.description if is_applied else _why_not(own, gain, merit)
         rows[name] = row(name, reason, gain, is_applied)
     rivals = tuple(c.proposal.model for c in candidates if c is not applied)
-    return Choice([*rows.values()], applied, gains[best] if applied else _NO_GAIN, rivals)
+    return Choice([*rows.values()], applied, gains[best] if applied else NO_GAIN, rivals)
 
 
 def _why_not(numbers: dict[str, float], gain: Interval, merit: float) -> str:

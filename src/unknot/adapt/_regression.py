@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Real
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from unknot._checks import check_choice
+from unknot._checks import check_choice, check_level
 from unknot._errors import InputError
 from unknot._interval import Interval
 from unknot._storable import storable
 from unknot._threads import suited_to
 from unknot._typing import Floats, Ints
-from unknot.adapt._auto import columns_to_repair
 from unknot.adapt._base import TargetEstimator
 from unknot.adapt._choice import row
 from unknot.adapt._encoder import text_encoder
+from unknot.adapt._options import columns_to_repair, target_labels
 from unknot.adapt._regression_analysis import RegressionAnalysis
 from unknot.data._arguments import separate
 from unknot.data._columns import Columns
@@ -186,8 +186,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
     def predict_with_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
         """`predict` and `predict_interval` in one pass, as three columns."""
         check_is_fitted(self)
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise InputError(f"level must lie between 0 and 1, as 0.9 does, but is {level!r}.")
+        check_level(level)
 
         def ask(model: Any, matrix: Matrix, rows: Any) -> Floats:
             predicted = predict(model, matrix, rows)
@@ -299,14 +298,5 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
 
 def _target_outcomes(problem: Problem, y_target: Any, picked: Picked | None) -> Floats | None:
     """Each target row's outcome or NaN, or None if no row has one."""
-    if y_target is None:
-        if picked is not None:
-            raise InputError("picked describes the labels in y_target. Pass those too.")
-        return None
-    labels, n_rows = as_amounts(y_target, "y_target", may_be_missing=True), len(problem.X_target)
-    if len(labels) != n_rows:
-        raise InputError(
-            f"The target has {n_rows} rows but y_target has {len(labels)} labels. "
-            "Give one for every row, with None where there is no label."
-        )
-    return None if np.isnan(labels).all() else labels
+    labels = target_labels(problem, y_target, picked, partial(as_amounts, may_be_missing=True))
+    return None if labels is None or np.isnan(labels).all() else labels

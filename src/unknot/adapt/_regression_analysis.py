@@ -1,16 +1,14 @@
 """Take a fitted regressor and a target through the engine, and apply a remedy that is safe."""
 
-import warnings
 from collections.abc import Collection
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from unknot._errors import DataWarning
 from unknot._interval import Interval
-from unknot.adapt._analysis import JUDGED_ROWS, described, faults_to_mend
-from unknot.adapt._choice import RemedyRow, repair_rows, row
+from unknot.adapt._analysis import JUDGED_ROWS, described, faults_to_mend, warn_if_too_few
+from unknot.adapt._choice import NO_GAIN, RemedyRow, repair_rows, row
 from unknot.data._copies import with_distinct_target
 from unknot.data._problem import Problem
 from unknot.estimate import _regression_policy
@@ -26,8 +24,6 @@ from unknot.remedies._case import Case
 from unknot.remedies._fault_signs import UnlikeSource
 from unknot.remedies._mending import mend
 from unknot.remedies._transfer import TRANSFERS, Transfer, disagreement, transfers
-
-NO_GAIN = Interval(0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +58,7 @@ class RegressionAnalysis:
     ) -> Self:
         sample = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
         first = Case.of(fit, sample, seed, repair)
-        if first.evidence.p_value is None:
-            message = "A domain has fewer than 10 rows, too few to judge reliably."
-            warnings.warn(message, DataWarning, stacklevel=5)
+        warn_if_too_few(first.evidence)
         as_given, before = Estimation(first.evidence), estimation_of(first)
         mended = mend(first, faults_to_mend(as_given, expect, repair), problem, estimator)
         case, error, repaired = mended.case, before.metrics["mae"], NO_GAIN

@@ -74,8 +74,9 @@ class Policy:
         model = self.fitted["gain"]
         rate = score(model["rate"], numbers)
         # Too few shifts are of texts for trees to learn their clearest gains. A line is a floor.
-        for_words = np.maximum(rate, score(model.get("words", model["rate"]), numbers))
-        return np.clip(np.where(numbers.get("is new words", 0), for_words, rate), -1, 1)
+        floor = score(model["words"], numbers) if "words" in model else rate
+        rate = np.where(numbers.get("is new words", 0), np.maximum(rate, floor), rate)
+        return np.clip(rate, -1, 1)
 
     def gains(self, numbers: Numbers) -> Gains:
         changed, rate = np.asarray(numbers["changed"]), self.rate(numbers)

@@ -1,11 +1,11 @@
 """Sets of classes that hold each row's label at a chosen level."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Literal, Self
 
 import numpy as np
 
+from unknot._checks import check_level
 from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
@@ -65,8 +65,7 @@ class Sets:
 
     def of(self, scores: Floats, decisions: Ints, level: float) -> Array:
         """A row's predicted class is always in its set, so no set is empty."""
-        if not isinstance(level, Real) or not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.9, but is {level!r}.")
+        check_level(level)
         cutoffs = [each.at(level) for each in self.cutoffs]
         if all(cutoff is None for cutoff in cutoffs):
             highest = 1 - min(each.missed[0] for each in self.cutoffs if len(each.missed))

@@ -11,16 +11,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from unknot._checks import check_choice
-from unknot._errors import DataWarning, InputError, RareClassWarning
+from unknot._errors import DataWarning, InputError
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes, is_missing
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.data._columns import Columns
-from unknot.data._containers import count_rows, take_rows
+from unknot.data._containers import take_rows
 from unknot.data._feature import Kind
-from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
-from unknot.estimate._alerts import Rule, fired, has_gone_silent, parse_rules
+from unknot.estimate._alerts import fired, has_gone_silent, parse_rules
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import attribute, feature_effects, worst_segments
@@ -34,6 +33,7 @@ from unknot.evidence._evidence import Evidence
 from unknot.learners._reference import Reference
 from unknot.learners._support import Support
 from unknot.learners._watched import Watched
+from unknot.monitor._checks import check_length, check_reference, warn_of_the_feed
 from unknot.monitor._late_labels import usable_labels
 from unknot.monitor._learnt import Learnt, Time
 from unknot.monitor._logged import (
@@ -144,7 +144,7 @@ class Monitor(BaseEstimator):
         else:
             rows = self._fit_classes(outputs, as_labels(y, "y"), decisions)
         if X is not None:
-            self.watch(take_rows(_check_length(X, self.n_rows_), rows))
+            self.watch(take_rows(check_length(X, self.n_rows_), rows))
         return self
 
     def _fit_classes(self, outputs: Any, labels: Array, decisions: Any) -> Ints:
@@ -286,7 +286,7 @@ class Monitor(BaseEstimator):
         """
         check_meaning(log, batch, codes, remedy)
         metrics = measured_metrics(batch.predictions, batch.mass(codes))
-        _check_reference(log.classes, codes, parse_rules(self.alerts), batch)
+        check_reference(log.classes, codes, parse_rules(self.alerts), batch)
         self._reference, rows = Reference.sampling(batch, codes)
         self.classes_, self.metrics_, self.n_rows_ = log.classes, metrics, len(batch)
         self._format, self._learnt, self.file_columns_ = log, Learnt(), None
@@ -338,7 +338,7 @@ class Monitor(BaseEstimator):
         since_fit = latest = self._assess(self._reference, sample)
         if (taught := self.latest_reference(n_periods)) is not self._reference:
             latest = self._assess(taught, sample)
-        _warn_of_the_feed(since_fit.evidence)
+        warn_of_the_feed(since_fit.evidence)
         if isinstance(self._format, Amounts):
             first = ErrorEstimation(since_fit.evidence, self._support)
             last = first if latest is since_fit else ErrorEstimation(latest.evidence)
@@ -453,45 +453,8 @@ class Monitor(BaseEstimator):
                     DataWarning,
                     stacklevel=3,
                 )
-            X = take_rows(_check_length(X, n_rows), rows)
+            X = take_rows(check_length(X, n_rows), rows)
         return replace(sample, **self.watched_.read(X, len(rows))._asdict())
 
     def _assess(self, reference: Reference, sample: Batch) -> Estimation:
         return Estimation(Evidence(reference, sample, is_logged=True))
-
-
-def _warn_of_the_feed(evidence: Evidence) -> None:
-    if evidence.feed.is_reversed:
-        message = (
-            "The scores follow the features the opposite way from the reference's. Check that "
-            "they are logged for the same class. The estimates take them to be reversed."
-        )
-    elif evidence.feed.unpaired and not np.ptp(evidence.batch.outputs, axis=0).any():
-        message = "Every row has the same score. Check that the model runs, and how it is logged."
-    elif evidence.feed.unpaired:
-        message = (
-            f"About {evidence.feed.unpaired:.0%} of the scores no longer follow their rows' "
-            "features. Check how the two are joined, and that the model is the same. The estimates "
-            "take those scores to say nothing."
-        )
-    else:
-        return
-    warnings.warn(message, DataWarning, stacklevel=4)
-
-
-def _check_length(X: Any, n_rows: int) -> Any:
-    if count_rows(X) != n_rows:
-        raise InputError(f"X has {count_rows(X):,} rows, but outputs has {n_rows:,}.")
-    return X
-
-
-def _check_reference(classes: Array, y: Ints, rules: list[Rule], batch: Batch) -> None:
-    for rule in rules:
-        if rule.metric in ("roc_auc", "average_precision") and not batch.has_scores:
-            raise InputError(f"The alert {rule.text!r} needs scores, but the outputs are classes.")
-    if len(rare := classes[np.bincount(y, minlength=len(classes)) < FEWEST_ROWS]):
-        message = (
-            f"The reference has fewer than {FEWEST_ROWS} rows of {describe(rare.tolist())}, "
-            "so the estimates say little of them."
-        )
-        warnings.warn(message, RareClassWarning, stacklevel=3)

@@ -31,8 +31,7 @@ class RegressionVerdict(Verdict):
         if now.source_only_error:
             lines.append(self._choice[0])
         if (count := self._labels_to_settle) and (now.is_vague or now.is_gain_open):
-            settle = f"About {count:,}{' more' * bool(now.n_labelled)} labels would settle it."
-            lines.insert(len(lines) if now.is_gain_open else 1, settle)
+            self._say_what_settles(lines, count)
         return "\n".join(lines)
 
     @property

@@ -65,9 +65,13 @@ class Verdict:
         if now.source_only_accuracy:
             lines.append(self._choice[0])
         if count and (now.figure.width > TOO_WIDE or now.is_gain_open):
-            settle = f"About {count:,}{' more' * bool(now.n_labelled)} labels would settle it."
-            lines.insert(len(lines) if now.is_gain_open else 1, settle)  # Right after the doubt.
+            self._say_what_settles(lines, count)
         return "\n".join(lines)
+
+    def _say_what_settles(self, lines: list[str], count: int) -> None:
+        """Right after the line that holds the doubt."""
+        settle = f"About {count:,}{' more' * bool(self.now.n_labelled)} labels would settle it."
+        lines.insert(len(lines) if self.now.is_gain_open else 1, settle)
 
     @property
     def _how_it_does(self) -> str:
