@@ -29,7 +29,7 @@ long-runs: .venv/.dev
 	$(BIN)/unknot run benchmarks/deep_unaugmented.toml $(RUN_OPTIONS)
 
 # The tests, on the oldest release of each dependency that pyproject.toml allows.
-EXTRAS ?= dask,deep
+EXTRAS ?= dask,deep,service
 floors: | $(BIN)/pip
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/floors

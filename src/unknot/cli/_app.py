@@ -11,13 +11,14 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from unknot._addresses import without_password
 from unknot._errors import InputError
 from unknot._version import __version__
 from unknot.cli import _adapt, _demo, _diagnose, _pick, _predict, _proportions, _reproduce, _run
 from unknot.cli._terminal import complain
 
 BAD_INPUT = 2
-_ONCE = ("by", "period", "target", "domain", "score", "decision")
+_ONCE = ("by", "period", "target", "domain", "score", "decision", "outcomes", "history")
 
 app = typer.Typer(
     name="unknot",
@@ -71,8 +72,10 @@ app.command(cls=_Command)(_reproduce.reproduce)
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    # From here on no option holds a password, so no message or page can.
+    words = [without_password(word) for word in (sys.argv[1:] if arguments is None else arguments)]
     try:
-        app(args=arguments, prog_name="unknot")
+        app(args=words, prog_name="unknot")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 1
     except InputError as error:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option
 
 from unknot.cli import _options as options
-from unknot.cli._terminal import progress_bars
+from unknot.cli._terminal import progress_bars, say
 
 ALERT_FIRED = 3
 Period = StrEnum("Period", ["day", "week", "month", "quarter", "year"])
@@ -26,7 +26,9 @@ def diagnose(
     target: Annotated[
         list[str],
         Option(
-            metavar="FILE", help="Outputs on new data, with all, some or no labels. Repeatable."
+            metavar="TABLE",
+            help="Outputs on new data, with all, some or no labels: a file, a folder of daily "
+            "files, or a database's table. Repeatable.",
         ),
     ],
     label: Annotated[
@@ -55,8 +57,28 @@ def diagnose(
     alert: Annotated[
         list[str] | None,
         Option(
-            metavar="RULE", help="Exit with 3 if a rule such as 'recall<0.6' holds. Repeatable."
+            metavar="RULE",
+            help="Exit with 3 on 'recall drops 0.1', 'broken', 'recall<0.6' and the like. "
+            "Repeatable.",
         ),
+    ] = None,
+    false_alarms: Annotated[
+        float | None,
+        Option(metavar="RATE", help="Per period, of all rules but limits.  [default: 0.001]"),
+    ] = None,
+    segment: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Follow each value of this column too. Repeatable."),
+    ] = None,
+    outcomes: Annotated[
+        str | None, Option(metavar="TABLE", help="Labels in a table of their own, joined by --id.")
+    ] = None,
+    history: Annotated[
+        str | None,
+        Option(metavar="DATABASE", help="A URL, or a path for SQLite. Gets unknot_metrics."),
+    ] = None,
+    prometheus: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the latest figures and alerts here.")
     ] = None,
     labels: options.Labels = None,
     features: Annotated[
@@ -93,6 +115,7 @@ def diagnose(
       unknot diagnose holdout.csv --target live.csv --label fraud --score p --threshold 0.3
       unknot diagnose holdout.csv --target live.csv --label price --score predicted
       unknot diagnose monitor.unknot --target today.csv --alert 'recall<0.6'
+      unknot diagnose monitor.unknot --target sqlite:///logs.db#scores --by day --alert broken
     """
     from unknot import jobs
     from unknot.cli._summary import show
@@ -109,8 +132,10 @@ def diagnose(
         features or (),
         dialect,
         options.task(task),
+        outcomes,
     )
-    periods = jobs.Periods(by, period, date_order, late_labels)
+    periods = jobs.Periods(by, period, date_order, late_labels, segment or ())
+    service = jobs.Service(alert or (), false_alarms, history, prometheus)
     with progress_bars():
         summary = jobs.diagnose(
             source,
@@ -118,11 +143,13 @@ def diagnose(
             out,
             logging,
             periods,
-            alerts=alert or (),
+            service,
             labels=labels or (),
             loss=loss,
             typed=context.obj,
         )
     show(summary, as_json=as_json, out=out)
-    if summary.verdict.alerts:
+    if summary.is_alarming:
         raise Exit(ALERT_FIRED)
+    if summary.verdict.alerts:
+        say("No alert is in a period that is new or changed, so the exit code is 0.")

@@ -1,6 +1,6 @@
 """The policy, and the metrics and ranges that it gives, with a few labels or none."""
 
-from unknot.estimate._alerts import Alert, parse_rules
+from unknot.estimate._alerts import Alert, Incident, parse_rules
 from unknot.estimate._explanation import Attribution, Effect, Segment
 from unknot.estimate.few_labels._label_weights import is_even
 from unknot.estimate.few_labels._labelled import Labelled
@@ -12,6 +12,7 @@ __all__ = [
     "Alert",
     "Attribution",
     "Effect",
+    "Incident",
     "Labelled",
     "Picked",
     "Segment",

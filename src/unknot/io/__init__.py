@@ -13,6 +13,8 @@ from unknot.io._classes import (
     typed,
     warn_of_unlabelled,
 )
+from unknot.io._exports import Sample, prometheus_text, require_place, write_history
+from unknot.io._outcomes import JoinCounts, Outcomes
 from unknot.io._outputs import (
     LoggedOutputs,
     class_columns,
@@ -29,15 +31,18 @@ from unknot.io._table_model import TableModel, predict_in_threads, predicts_amou
 from unknot.io._task import Reading, SourceTables, TargetTable, read_sources, read_target
 from unknot.io.images._images import Images, holds_images, list_images, read_images
 from unknot.io.tables._memory import in_memory
-from unknot.io.tables._open import open_table
+from unknot.io.tables._open import day_in, open_table, open_tables
 from unknot.io.tables._table import Dialect, Table, TableRows, caution, counted
 
 __all__ = [
     "Dialect",
     "Images",
+    "JoinCounts",
     "Labels",
     "LoggedOutputs",
+    "Outcomes",
     "Reading",
+    "Sample",
     "Schema",
     "SourceTables",
     "Spellings",
@@ -53,6 +58,7 @@ __all__ = [
     "class_columns",
     "class_of",
     "counted",
+    "day_in",
     "find_classes",
     "find_role",
     "find_task",
@@ -63,9 +69,11 @@ __all__ = [
     "match_labels",
     "no_outputs",
     "open_table",
+    "open_tables",
     "predict_in_threads",
     "predicts_amounts",
     "prefixed_columns",
+    "prometheus_text",
     "read_amounts",
     "read_decisions",
     "read_images",
@@ -76,9 +84,11 @@ __all__ = [
     "read_target",
     "read_target_labels",
     "refuse_overwriting",
+    "require_place",
     "staged",
     "to_json",
     "typed",
     "warn_of_unlabelled",
     "write_csv",
+    "write_history",
 ]

@@ -10,11 +10,13 @@ from unknot.jobs.inputs import Fitting
 from unknot.jobs.monitoring._diagnose import diagnose
 from unknot.jobs.monitoring._logs import Logging
 from unknot.jobs.monitoring._periods import Periods
+from unknot.jobs.monitoring._service import Service
 
 __all__ = [
     "Fitting",
     "Logging",
     "Periods",
+    "Service",
     "Summary",
     "adapt",
     "demo",

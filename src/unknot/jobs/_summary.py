@@ -12,6 +12,7 @@ from unknot._plain import plain
 from unknot._version import __version__
 from unknot.adapt import Proportions, Words
 from unknot.bounds import Diagnosis
+from unknot.jobs._timeline import Timeline
 from unknot.outcomes import Metrics
 from unknot.results import Assessment, Commands, Grouping, RegressionAssessment, Verdict
 
@@ -59,6 +60,8 @@ class PlainFields:
     model: str | None = None
     label_files: list[str] = field(default_factory=list)
     late_labels: bool = False
+    outcomes: dict[str, int] | None = None
+    fresh_periods: list[str] | None = None
     history: list[dict[str, float]] | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -69,6 +72,9 @@ class Summary(PlainFields):
     mix: Proportions | None = None
     """From the one command that assesses no model."""
     by: Grouping | None = None
+    timeline: Timeline | None = None
+    is_alarming: bool = False
+    """Whether an alert fires in the rows that are new or changed."""
     diagnosis: Diagnosis | None = None
     places: list[tuple[str, str]] = field(default_factory=list)
     """Where the two rows of each of the diagnosis's entangled pairs are in their files."""
@@ -101,6 +107,7 @@ class Summary(PlainFields):
             for column in (found.shift.columns if found else ())
         ]
         record |= {"words": self.words, "diagnosis": self._diagnosis(), "by": self._by()}
+        record["timeline"] = self.timeline and self.timeline.to_dict()
         inputs = {entry.name: getattr(self, entry.name) for entry in fields(PlainFields)}
         return plain(inputs | record | {"warnings": self.discreet_warnings})
 
@@ -182,7 +189,7 @@ _OF_ROWS: dict[str, Callable[[Assessment], Any]] = {
     "metrics_basis": lambda a: "labels" if a.measured else "estimate",
     "estimated_metrics": lambda a: a.estimated,
     "feature_effects": lambda a: {
-        metric: dict([entry for entry in effects if entry.effect][:_MOST_EFFECTS])
+        metric: dict(sorted(effects, key=lambda entry: not entry.effect)[:_MOST_EFFECTS])
         for metric, effects in a.effects.items()
     },
     "segments": lambda a: [segment._asdict() for segment in a.segments],

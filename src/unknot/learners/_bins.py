@@ -125,6 +125,9 @@ def _round_edges(known: Floats) -> Floats:
     # A few wild rows must not set the ends, unless they are all that varies.
     edges = np.unique(ordered[places.clip(wild, len(known) - 1 - wild)])
     edges = edges if len(edges) > 1 else ordered[[0, -1]]
+    if len(edges) == 2:  # Nearly every row has one value, and the others would share its bin.
+        others = ordered[ordered != ordered[len(ordered) // 2]]
+        edges = np.unique([*edges, np.median(others).clip(*edges)])
     gaps = np.diff(edges)
     steps = 10 ** np.floor(np.log10(np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) / 4))
     counts = np.r_[np.floor(edges[:-1] / steps[:-1]), np.ceil(edges[-1] / steps[-1])]

@@ -1,8 +1,22 @@
 """`Monitor`: what a log of outputs says, batch by batch, against a labelled reference."""
 
 from unknot.bounds._output_columns import Logged
+from unknot.monitor._history import Period
 from unknot.monitor._learnt import Time
 from unknot.monitor._logged import CellError, LogFormat
 from unknot.monitor._monitor import Monitor
+from unknot.monitor._observer import Rows
+from unknot.monitor._review import Review
+from unknot.monitor._segments import Segments
 
-__all__ = ["CellError", "LogFormat", "Logged", "Monitor", "Time"]
+__all__ = [
+    "CellError",
+    "LogFormat",
+    "Logged",
+    "Monitor",
+    "Period",
+    "Review",
+    "Rows",
+    "Segments",
+    "Time",
+]

@@ -1,6 +1,7 @@
 """What a monitor refuses, or warns of, in the rows that it is given."""
 
 import warnings
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from unknot.data._containers import count_rows
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate._alerts import Rule
 from unknot.evidence._evidence import Evidence
+from unknot.monitor._history import History, Period, Record
 from unknot.outcomes._batch import Batch
 
 
@@ -38,6 +40,24 @@ def check_length(X: Any, n_rows: int) -> Any:
     if count_rows(X) != n_rows:
         raise InputError(f"X has {count_rows(X):,} rows, but outputs has {n_rows:,}.")
     return X
+
+
+def check_rate(false_alarms: Any) -> float:
+    if not (isinstance(false_alarms, Real) and 0 < float(false_alarms) < 1):
+        raise InputError(
+            f"The rate of false alarms is {false_alarms!r}, but must lie between 0 and 1. "
+            "0.001 allows one in 1,000 periods."
+        )
+    return float(false_alarms)
+
+
+def warn_of_a_loss(history: History, period: Period, record: Record) -> None:
+    if (at := history.index(period)) is not None and any(record.rows[0] < history.rows[at, 0]):
+        message = (
+            f"{period.name} was observed with more rows or labels than it has now, and those are "
+            "forgotten. Give a period whole, with every label that it has so far."
+        )
+        warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def check_reference(classes: Array, y: Ints, rules: list[Rule], batch: Batch) -> None:

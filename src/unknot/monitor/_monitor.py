@@ -2,16 +2,19 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from unknot._checks import check_choice
-from unknot._errors import DataWarning, InputError
+from unknot._errors import DataWarning, InputError, UnknotWarning
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes, is_missing
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
@@ -19,7 +22,7 @@ from unknot.data._columns import Columns
 from unknot.data._containers import take_rows
 from unknot.data._feature import Kind
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
-from unknot.estimate._alerts import fired, has_gone_silent, parse_rules
+from unknot.estimate._alerts import Incident, Rule, fired, has_gone_silent, parse_rules
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import attribute, feature_effects, worst_segments
@@ -33,7 +36,15 @@ from unknot.evidence._evidence import Evidence
 from unknot.learners._reference import Reference
 from unknot.learners._support import Support
 from unknot.learners._watched import Watched
-from unknot.monitor._checks import check_length, check_reference, warn_of_the_feed
+from unknot.monitor._checks import (
+    check_length,
+    check_rate,
+    check_reference,
+    warn_of_a_loss,
+    warn_of_the_feed,
+)
+from unknot.monitor._history import History, Period, Record
+from unknot.monitor._incidents import Incidents
 from unknot.monitor._late_labels import usable_labels
 from unknot.monitor._learnt import Learnt, Time
 from unknot.monitor._logged import (
@@ -43,7 +54,10 @@ from unknot.monitor._logged import (
     read_logged,
     read_reference,
 )
+from unknot.monitor._observer import Observer, Rows, counted_metrics
 from unknot.monitor._regression import assess_errors, read_predictions, with_outcomes
+from unknot.monitor._review import Review, with_figures
+from unknot.monitor._segments import FEWEST_IN_SEGMENT, Segments, cells_named
 from unknot.outcomes._amounts import Amounts, as_amounts
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
@@ -65,10 +79,17 @@ class Monitor(BaseEstimator):
     classes : array, optional
         The class of each column of the outputs. By default the sorted labels.
     alerts : sequence of str
-        Rules such as ``"recall<0.6"``, or for a regressor ``"mae>2.5"``.
+        Rules. ``"recall drops 0.1"``, ``"mae rises 20%"`` and ``"broken"`` are against the
+        reference, and gather evidence over the periods of `observe`. A limit such as
+        ``"recall<0.6"`` judges each batch alone, with no stated rate of false alarms.
     task : {"classification", "regression"}
         With "regression", the outputs are a regressor's predictions, the labels are numbers, and
         the metrics are "mae", "rmse", "bias" and "r2".
+    false_alarms : float
+        The share of sound periods in which any rule that gathers evidence may fire.
+    segments : sequence of str
+        Columns of ``X``. `observe` also compares each of their values with the same value's rows
+        in the reference.
 
     Attributes
     ----------
@@ -100,6 +121,8 @@ class Monitor(BaseEstimator):
     _support: Support | None
     _reference: Reference
     _learnt: Learnt
+    _history: History = History()
+    _segments: tuple[Segments, ...] = ()
     _always_fitted = ("_format", "_reference", "_learnt")
 
     def __init__(
@@ -109,12 +132,16 @@ class Monitor(BaseEstimator):
         classes: ArrayLike | None = None,
         alerts: str | Sequence[str] = (),
         task: Literal["classification", "regression"] = "classification",
+        false_alarms: float = 0.001,
+        segments: str | Sequence[str] = (),
     ) -> None:
         self.threshold = threshold
         self.positive = positive
         self.classes = classes
         self.alerts = alerts
         self.task = task
+        self.false_alarms = false_alarms
+        self.segments = segments
 
     def fit(self, outputs: Any, y: ArrayLike, X: Any = None, decisions: Any = None) -> Self:
         """Learn the reference, from labelled rows that the model did not train on.
@@ -145,6 +172,10 @@ class Monitor(BaseEstimator):
             rows = self._fit_classes(outputs, as_labels(y, "y"), decisions)
         if X is not None:
             self.watch(take_rows(check_length(X, self.n_rows_), rows))
+        for column in [self.segments] if isinstance(self.segments, str) else self.segments:
+            if (cells := cells_named(X, column)) is None:
+                raise InputError(f"segments names {column!r}, so X must be a frame that has it.")
+            self.segment(Segments.learn(column, cells.gather(rows)))
         return self
 
     def _fit_classes(self, outputs: Any, labels: Array, decisions: Any) -> Ints:
@@ -182,13 +213,78 @@ class Monitor(BaseEstimator):
         Assessment
             The metrics with their ranges, what changed, and the alerts that fired.
         """
-        batch = self._read(outputs, decisions)
-        if picked is not None and y is None:
-            raise InputError("picked needs the labels too: pass y, with None in the other rows.")
-        batch, codes = (
-            (batch, np.full(len(batch), MISSING)) if y is None else self._labelled(batch, y)
-        )
-        return self.check_batch(batch, codes, picked, X)
+        if all(rule.is_limit for rule in self._rules):
+            return self.check_batch(*self._rows(outputs, y, picked, decisions)[:3], X)
+        rows = self._with_columns(self._rows(outputs, y, picked, decisions), X)
+        found = self.check_batch(*rows[:3])
+        return self.recalled(found, None, self.alone(rows, found).incidents())
+
+    def observe(
+        self,
+        outputs: Any,
+        period: Any,
+        X: Any = None,
+        y: ArrayLike | None = None,
+        picked: Picked | None = None,
+        decisions: Any = None,
+    ) -> Assessment:
+        """Check a period, and remember it. The alerts also draw on the periods before it.
+
+        Observing a period again replaces it, which is how late labels, retries and backfills
+        arrive. Periods may come in any order. No row is kept.
+
+        Parameters
+        ----------
+        outputs, X, y, picked, decisions : array, data frame or Picked
+            As in `check`, for all of the period's rows.
+        period : date, str or number
+            When the rows were logged, such as ``"2026-03-01"``.
+
+        Returns
+        -------
+        Assessment
+            As from `check`, with the ``alerts`` that fire in this period and those ``cleared``.
+            The metrics are as in `history`, so even with every label they have intervals.
+        """
+        period = Period.of(period)
+        rows = self._with_columns(self._rows(outputs, y, picked, decisions), X)
+        n_periods = self.n_periods_before(rows.batch, rows.y, period.time)
+        self.remember(period, rows, found := self.check_batch(*rows[:3], n_periods=n_periods))
+        at, incidents = self._place(period), self.incidents()
+        found = self.recalled(found, at, [one for one in incidents if at in one.span])
+        return replace(found, cleared=[one for one in incidents if one.span.stop == at])
+
+    def history(self) -> pl.DataFrame:
+        """Every period that was observed, the oldest first.
+
+        Returns
+        -------
+        polars.DataFrame
+            The ``period``, ``segment`` (or "all"), ``metric``, ``value``, ``low``, ``high``,
+            ``basis`` and ``rows``. Where the basis is "labels", the range is a 95% interval for
+            the system. An "estimate" allows for what the labels of earlier periods showed.
+        """
+        return self.review_.to_frame()
+
+    def incidents(self) -> list[Incident]:
+        """Every alert of the history under today's rules, firing or cleared, the oldest first."""
+        return self._incidents(self.review_)
+
+    def shares(self, period: Any = None) -> pl.DataFrame:
+        """Each segment's share of the change in each metric since the reference.
+
+        Parameters
+        ----------
+        period : date, str or number, optional
+            One that was observed. By default the latest.
+
+        Returns
+        -------
+        polars.DataFrame
+            The ``segment``, ``metric``, ``reference``, ``value``, ``share`` and ``rows``. The
+            shares of one column's segments add up to that of "all", which is the whole change.
+        """
+        return self.review_.shares_frame(self._place(period))
 
     def update(
         self,
@@ -279,6 +375,22 @@ class Monitor(BaseEstimator):
         """When each period of late labels was logged, the oldest first."""
         return [Time(p.clock, p.time) if p.clock else None for p in self._learnt.periods]
 
+    @property
+    def periods_(self) -> History:
+        """What is remembered of each period."""
+        return self._history
+
+    @property
+    def segments_(self) -> tuple[Segments, ...]:
+        """The columns that divide each period."""
+        return self._segments
+
+    @property
+    def review_(self) -> Review:
+        """What the periods say together."""
+        check_is_fitted(self)
+        return self._observer.review(self._history)
+
     def fit_batch(self, log: LogFormat, batch: Batch, codes: Ints, remedy: str | None) -> Ints:
         """As `fit`. Gives the rows that were kept, whose features `watch` takes.
 
@@ -290,6 +402,7 @@ class Monitor(BaseEstimator):
         self._reference, rows = Reference.sampling(batch, codes)
         self.classes_, self.metrics_, self.n_rows_ = log.classes, metrics, len(batch)
         self._format, self._learnt, self.file_columns_ = log, Learnt(), None
+        self._start_history()
         return rows
 
     def fit_amounts(self, predicted: Floats, y: Floats, name: str = "y") -> Ints:
@@ -306,6 +419,7 @@ class Monitor(BaseEstimator):
             None,
             None,
         )
+        self._start_history()
         return rows
 
     def watch(self, X: Any, kinds: Mapping[str, Kind] | None = None) -> None:
@@ -321,6 +435,55 @@ class Monitor(BaseEstimator):
         if isinstance(self._format, Amounts):
             self._support = Support.learn(watched, values)
         self._reference = self._reference.watching(watched, bins)
+        self._start_history()
+
+    def segment(self, segments: Segments) -> None:
+        """Divide the periods from now on by one more column."""
+        if not segments.values:
+            raise InputError(
+                f"No value of {segments.column!r} has {FEWEST_IN_SEGMENT} rows in the reference, "
+                "so it makes no segments. Choose a column with few values."
+            )
+        if all(own.column != segments.column for own in self._segments):
+            self._start_history(self._history, (*self._segments, segments))
+
+    def within(self, is_member: Array) -> Self:
+        """A monitor of those of the reference's rows. This one, if they are too few."""
+        if len(rows := np.flatnonzero(is_member)) < FEWEST_IN_SEGMENT:
+            return self
+        own, batch, y = copy(self), self._reference.batch.take(rows), self._reference.y[rows]
+        own._reference, own._learnt = Reference.of(batch, y, self.watched_), Learnt()
+        share = batch.weights.sum() / self._reference.batch.weights.sum()
+        own.metrics_, own.n_rows_ = counted_metrics(batch, y), round(share * self.n_rows_)
+        own._start_history()
+        return own
+
+    def continues(self, earlier: "Monitor") -> bool:
+        """Take over the history of a monitor that has this reference, and these periods or more."""
+        is_same = self._observer.identity == earlier._observer.identity
+        if is_same := is_same and {*self._history.names} <= {*earlier._history.names}:
+            self._history = earlier._history
+        return is_same
+
+    def remember(self, period: Period, rows: Rows, found: Assessment) -> None:
+        """As `observe`, given the check of those rows."""
+        record = self._record(rows, found)
+        warn_of_a_loss(self._history, period, record)
+        self._history = self._history.with_period(period, record)
+
+    def recalled(self, found: Assessment, at: int | None, incidents: list[Incident]) -> Assessment:
+        """The check of the period at that position, as the history has it."""
+        if at is not None and (
+            found.measured or (self.review_.best.gap[at, 0].any() and not self._learnt.periods)
+        ):
+            found = with_figures(found, self.review_.at(at))
+        return replace(found, alerts=[*found.alerts, *incidents])
+
+    def alone(self, rows: Rows, found: Assessment) -> Self:
+        """A copy whose history has only those rows, as a period without a name."""
+        own = copy(self)
+        own._history = History().with_period(Period("", Time("", 0)), self._record(rows, found))
+        return own
 
     def check_batch(
         self,
@@ -411,6 +574,56 @@ class Monitor(BaseEstimator):
             return pick_evenly(batch.predicted, n, seed, coordinates, after)
         estimation = self._assess(self.latest_reference(), batch.sample()[0])
         return pick_rows(estimation.posteriors(batch), batch.decisions, n, seed, coordinates, after)
+
+    @property
+    def _rules(self) -> list[Rule]:
+        return parse_rules(self.alerts, self.task)
+
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self._reference, self.metrics_, self._segments, self.within)
+
+    def _start_history(
+        self, history: History | None = None, segments: tuple[Segments, ...] = ()
+    ) -> None:
+        check_rate(self.false_alarms)
+        self._history, self._segments = history or History(), segments
+        self.__dict__.pop("_observer", None)
+
+    def _record(self, rows: Rows, found: Assessment) -> Record:
+        if self._learnt.periods:  # A record must not depend on what had been learnt by then.
+            with warnings.catch_warnings(action="ignore", category=UnknotWarning):
+                found = self.check_batch(*rows[:3], n_periods=0)
+        return self._observer.record(rows, found)
+
+    def _incidents(self, review: Review) -> list[Incident]:
+        rules = [rule for rule in self._rules if not rule.is_limit]
+        columns = self.watched_.names if self.watched_ else []
+        return Incidents(review, rules, check_rate(self.false_alarms), columns).found
+
+    def _place(self, period: Any) -> int:
+        at = len(self._history) - 1 if period is None else self._history.index(Period.of(period))
+        if at is None or at < 0:
+            raise InputError("That period was not observed. history() has those that were.")
+        return at
+
+    def _rows(self, outputs: Any, y: Any, picked: Picked | None, decisions: Any) -> Rows:
+        batch = self._read(outputs, decisions)
+        if y is not None:
+            return Rows(*self._labelled(batch, y), picked)
+        if picked is not None:
+            raise InputError("picked needs the labels too: pass y, with None in the other rows.")
+        return Rows(batch, np.full(len(batch), MISSING))
+
+    def _with_columns(self, rows: Rows, X: Any) -> Rows:
+        n, codes = len(rows.y), []
+        batch = self._with_features(rows.batch, X, np.arange(n), n)
+        for own in self._segments:
+            if (cells := cells_named(X, own.column)) is None:
+                message = f"X lacks {own.column!r}, so these rows have no such segments."
+                warnings.warn(message, DataWarning, stacklevel=3)
+            codes.append(np.full(n, MISSING) if cells is None else own.read(check_length(cells, n)))
+        return rows._replace(batch=batch, segments=codes)
 
     def _read(self, outputs: Any, decisions: Any) -> Batch:
         check_is_fitted(self)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 LIMIT = "#c0392b"
 _SIZE, _CROWDED, _LEAST_SPAN = (4.4, 2.5), 16, 10
-_AXIS_CHARACTERS = 40
+_AXIS_CHARACTERS, _DENSE = 40, 60
 
 
 def by_group(table: Comparison, is_ordered: bool, limits: Sequence[float] = ()) -> Markup:
@@ -26,6 +26,7 @@ def by_group(table: Comparison, is_ordered: bool, limits: Sequence[float] = ()) 
     value, low, high = unit * _columns([line.estimated for line in lines])
     measured = unit * _columns([line.measured for line in lines])
     fired = np.array([bool(line.remark) for line in lines])
+    is_dense = is_ordered and np.sum(~np.isnan(measured[0])) > max(_DENSE, len(at) / 2)
     size = float(np.clip(120 / len(at), 2.5, 6))
     with canvas(table.title, _SIZE) as axes:
         if lines[0].source is not None:
@@ -34,12 +35,22 @@ def by_group(table: Comparison, is_ordered: bool, limits: Sequence[float] = ()) 
             axes.axhline(unit * limit, color=LIMIT, lw=1.1)
         if is_ordered and len(at) > 1:
             axes.fill_between(at, low, high, color=TARGET, alpha=0.22, lw=0)
-            axes.plot(value, "o-", color=TARGET, lw=1.4, ms=size * (len(at) <= 2 * _CROWDED), mew=0)
+            axes.plot(value, color=TARGET, lw=0.6 if is_dense else 1.4)
+            # A period between labelled ones has no line or band to be seen by.
+            is_gap = np.isnan(np.r_[np.nan, value, np.nan])
+            lone = at[is_gap[:-2] & ~is_gap[1:-1] & is_gap[2:]]
+            marked = at if len(at) <= 2 * _CROWDED else lone
+            axes.plot(marked, value[marked], "o", color=TARGET, ms=size, mew=0)
+            axes.vlines(lone, low[lone], high[lone], color=TARGET, lw=1.2 * size, alpha=0.35)
         else:
             axes.vlines(at, low, high, color=TARGET, lw=1.2 * size, alpha=0.35)
             axes.plot(value, "o", color=TARGET, ms=size, mew=0)
-        axes.vlines(at, measured[1], measured[2], color=INK, lw=0.9)
-        axes.plot(at, measured[0], "D", color=INK, ms=0.75 * size, mew=0)
+        if is_dense:
+            axes.fill_between(at, measured[1], measured[2], color=INK, alpha=0.15, lw=0)
+            axes.plot(measured[0], color=INK, lw=0.6)
+        else:
+            axes.vlines(at, measured[1], measured[2], color=INK, lw=0.9)
+            axes.plot(at, measured[0], "D", color=INK, ms=0.75 * size, mew=0)
         best = np.where(np.isnan(measured[0]), value, measured[0])
         axes.plot(at[fired], best[fired], "o", color=LIMIT, mfc="none", ms=1.9 * size, mew=1)
         _frame(axes, [shorten(line.name) for line in lines], is_ordered)

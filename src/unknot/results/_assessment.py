@@ -35,7 +35,9 @@ class Assessment(Facts, Readable):
     proportions : Proportions
         The class mix, from the labels if there are any.
     alerts : list of Alert
-        The rules that ``metrics`` breaks.
+        The rules that ``metrics`` breaks, or that fire in this period of a monitor's history.
+    cleared : list of Alert
+        Those that ended in this period.
     features : list of Effect
         ``(name, effect)`` pairs, the most harmful first, for the first alert's metric or else
         for accuracy. ``effects`` has them for every metric. Empty without ``X``.

@@ -33,6 +33,7 @@ class Facts:
     metrics: Metrics
     shift: Shift
     alerts: list[Alert] = field(default_factory=list)
+    cleared: list[Alert] = field(default_factory=list, repr=False)
     estimated: Metrics = field(repr=False)
     measured: Metrics | None = field(default=None, repr=False)
     reference: Metrics = field(repr=False)

@@ -32,7 +32,7 @@ class RegressionVerdict(Verdict):
             lines.append(self._choice[0])
         if (count := self._labels_to_settle) and (now.is_vague or now.is_gain_open):
             self._say_what_settles(lines, count)
-        return "\n".join(lines)
+        return self._after_alerts(lines)
 
     @property
     def _how_it_does(self) -> str:
@@ -112,6 +112,8 @@ class RegressionVerdict(Verdict):
         if now.is_measured and not error.width:
             short = amount(error.value)
             detail = f"Counted on every row{' that did not train' * bool(now.n_trained)}."
+        elif now.is_measured and now.n_labelled == now.n_rows:
+            detail = f"Counted on every row. Other such rows would give {ends}."
         elif now.is_measured:
             detail = (
                 f"{now.n_labelled - now.n_trained:,} labels put it at {ends}, if their rows were "

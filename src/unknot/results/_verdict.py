@@ -1,12 +1,13 @@
 """An assessment in plain words and tables, for the terminal, the page and the notebook alike."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from unknot._interval import Interval
 from unknot._labels import describe
-from unknot.estimate._alerts import Alert
+from unknot.estimate._alerts import Alert, Incident
 from unknot.evidence._shift import Shift
 from unknot.report import METRIC_NAMES, Comparison, Line, percent, points, span
 from unknot.results._facts import NOTABLE, TOO_WIDE, Facts, Grouping
@@ -50,7 +51,8 @@ class Verdict:
     def _in(self, group: str | None) -> str:
         if self.by is None or group is None:
             return "in all the rows together"
-        return f"in {group}" if self.by.period else f"in {self.by.unit} {group!r}"
+        is_dated = self.by.period or re.fullmatch(r"\d{4}-\d\d(-\d\d)?", group)
+        return f"in {group}" if is_dated else f"in {self.by.unit} {group!r}"
 
     @cached_property
     def headline(self) -> str:
@@ -66,7 +68,17 @@ class Verdict:
             lines.append(self._choice[0])
         if count and (now.figure.width > TOO_WIDE or now.is_gain_open):
             self._say_what_settles(lines, count)
-        return "\n".join(lines)
+        return self._after_alerts(lines)
+
+    @property
+    def _firing(self) -> list[Incident]:
+        """Those of all the rows come first."""
+        found = [one for one in self.now.alerts if isinstance(one, Incident) and not one.cleared]
+        return sorted(found, key=lambda one: one.segment is not None)[:_MOST_NAMED]
+
+    def _after_alerts(self, lines: list[str]) -> str:
+        """An alert that a history holds matters more than the latest period's figure."""
+        return "\n".join([*(one.headline for one in self._firing), *lines])
 
     def _say_what_settles(self, lines: list[str], count: int) -> None:
         """Right after the line that holds the doubt."""
@@ -107,6 +119,10 @@ class Verdict:
         ]
         if more := len(self.alerts) - len(lines):
             lines.append(f"The report has {more:,} more alerts.")
+        groups = self.by.groups.values() if self.by else [self.whole]
+        fired = [alert for _, alert in self.alerts]
+        ended = [alert for found in groups for alert in found.cleared if alert not in fired]
+        lines += [f"Cleared: {alert}" for alert in ended[-_MOST_NAMED:]]
         if self.now.is_refuted:
             lines.append(f"Your labels refute the estimates {self.where}, so those are left out.")
         if count := self.now.n_trained:
@@ -118,6 +134,9 @@ class Verdict:
         run, latest = self.commands, self.by and self.by.latest
         is_part = run and latest and latest != run.target and self.now.n_rows < self.whole.n_rows
         steps = self._steps(self.where if is_part else None)
+        told = {column.name for column in self.now.shift.columns if column.fault}
+        first = {one.advice: one for one in reversed(self._firing) if one.column not in told}
+        steps[:0] = [NextStep(f"For {one.title!r}: {text}") for text, one in first.items()]
         is_unused = self.whole.n_labelled and not self.now.is_measured
         if run and self.now is not self.whole and is_unused and not run.has_late_labels:
             steps.append(NextStep("Add --late-labels, so that each period learns from the last."))
@@ -233,6 +252,8 @@ class Verdict:
         if now.is_measured and not figure.width:
             short = percent(figure.value)
             detail = f"Counted on every row{' that did not train' * bool(now.n_trained)}."
+        elif now.is_measured and now.n_labelled == now.n_rows:
+            detail = f"Counted on every row. Other such rows would give {span(figure)}."
         elif now.is_measured:
             detail = (
                 f"{now.n_labelled - now.n_trained:,} labels put it at {span(figure)}, if their "
@@ -291,6 +312,12 @@ class Verdict:
             rules = ", ".join(rule.text for rule in self.whole.rules)
             return Answer("Alerts", "No alert fired", f"Checked: {rules}.")
         group, alert = self.alerts[-1]
+        if isinstance(alert, Incident):
+            firing = [one for _, one in self.alerts if not getattr(one, "cleared", None)]
+            titles = ", ".join(dict.fromkeys(getattr(one, "title", one.rule) for one in firing))
+            if firing:
+                return Answer("Alerts", f"{len(firing)} firing", f"{titles}.")
+            return Answer("Alerts", "Fired, and cleared", str(alert))
         if self.by is None:
             return Answer(
                 "Alerts", f"{len(self.alerts)} fired", " ".join(map(str, self.now.alerts))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from unknot._addresses import is_url
 from unknot._errors import InputError
 from unknot._labels import describe
 from unknot._progress import track
@@ -60,6 +61,8 @@ class Images:
 
 
 def holds_images(path: str | os.PathLike[str]) -> bool:
+    if is_url(path):
+        return False
     file, part = split_part(path)
     if file.is_dir() or find_format(file) != "arrays":
         return file.is_dir() and not parquet_parts(file)

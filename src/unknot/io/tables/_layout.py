@@ -13,7 +13,7 @@ from unknot._errors import InputError
 from unknot._typing import Array, Ints
 from unknot.data._cells import NO_NUMBER, NO_VALUE, as_text, looks_numeric, name_key
 from unknot.data._feature import read_numbers
-from unknot.io.tables._table import Dialect, Table, TableRows, caution, counted
+from unknot.io.tables._table import Dialect, NoRowsError, Table, TableRows, caution, counted
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean"}
 HEAD_ROWS, _MOST_TITLE_ROWS = 300, 100
@@ -58,7 +58,7 @@ def find_layout(
     at = start if at is None else at
     names, below = list(head[at].cells), head[at + 1 :]
     if not below:
-        raise InputError(f"{name} has no data rows. Check that the export completed.")
+        raise NoRowsError(f"{name} has no data rows. Check that the export completed.")
     if len(names) == width - 1 and _has_row_names(below):
         names.insert(0, "")
     if len(names) == width + 1 and names[0] == "#":

@@ -1,24 +1,29 @@
 """Tell a file's format from its content, and open it as a table."""
 
+import datetime
 import os
 import re
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from unknot._addresses import is_url
 from unknot._errors import InputError
 from unknot.io import _limits
 from unknot.io.tables._arff import ArffTable
 from unknot.io.tables._arrays import NPY_MAGIC, ArrayFile
 from unknot.io.tables._delimited import DelimitedTable
 from unknot.io.tables._parquet import ParquetTable, is_parquet, parquet_parts
-from unknot.io.tables._table import Dialect, Table
+from unknot.io.tables._sql import SqlTable
+from unknot.io.tables._table import Dialect, NoRowsError, Table, caution
 from unknot.io.tables._text import TextFile, unpacked
 
 _LIBSVM_LINE = re.compile(r"([^\s,]+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s+\d+:[^\s:,;]+)*\s*")
 _JSON_OR_HTML = re.compile(r'\s*(\[\s*([{\[]|$)|\{\s*("|$)|<!doctype|<html)')
+_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)(\2)(\d\d)(?!\d)")
 _EXPORT = "Export it as CSV or Parquet"
 # Formats that are not read, by how their content starts.
 _OTHER_FORMATS = {
@@ -30,7 +35,7 @@ _OTHER_FORMATS = {
     rb"RDX[23]\n|X\n\0\0\0": f"an R data file. {_EXPORT}",
     rb"ARROW1\0|FEA1\0": f"an Arrow or Feather file. {_EXPORT}",
     rb"\x89HDF": f"an HDF5 file. {_EXPORT}",
-    rb"SQLite format 3\0": f"an SQLite database. {_EXPORT}",
+    rb"SQLite format 3\0": "an SQLite database. Name a table in it, as sqlite:///FILE#TABLE",
     rb"\x80[\x02-\x05]": f"a Python pickle, which cannot be read safely. {_EXPORT}",
     rb"PAR1\x15|PK\x03\x04|\x93NUMPY|MATLAB 5": "a compressed binary file. Unpack it first",
 }
@@ -41,6 +46,8 @@ def open_table(
 ) -> Table:
     """Open a table. ``expected`` column names help to find its header, sheet or arrays."""
     dialect = dialect or Dialect()
+    if is_url(path):
+        return SqlTable(str(path), dialect)
     file, part = split_part(path)
     match find_format(file):
         case "arrays":
@@ -56,6 +63,33 @@ def open_table(
         case _:
             _refuse_other_formats(file)
             return _open_text(TextFile(file, dialect.encoding), dialect, expected)
+
+
+def open_tables(path: str, dialect: Dialect) -> list[Table]:
+    """One table, or each file of a folder. Parquet parts are one, unless each is a day's."""
+    if is_url(path) or not (folder := Path(path)).is_dir():
+        return [open_table(path, dialect)]
+    files = sorted(file for file in folder.iterdir() if file.name[0] not in "._~")
+    if parquet_parts(folder) and not all(file.is_file() and day_in(file.name) for file in files):
+        return [open_table(path, dialect)]
+    tables = []
+    for file in files:
+        try:
+            next((table := open_table(file, dialect)).chunks(table.columns[:1]))
+            tables.append(table)
+        except NoRowsError:  # One quiet day must not stop every later night.
+            caution(f"{file} has no rows, so it is passed over.")
+    if not tables:
+        raise InputError(f"{folder} has no table with rows. Check that the export completed.")
+    return tables
+
+
+def day_in(name: str) -> datetime.date | None:
+    """The one date in a file's name, with its year first."""
+    found = _DAY.findall(Path(name).name) if not is_url(name) else []
+    with suppress(ValueError):
+        return datetime.date(*map(int, found[0][::2])) if len(set(found)) == 1 else None
+    return None
 
 
 def split_part(path: str | os.PathLike[str]) -> tuple[Path, str | None]:

@@ -22,6 +22,10 @@ from unknot.io import _limits
 CHUNK_VALUES = 2_000_000
 
 
+class NoRowsError(InputError):
+    """A table has its columns, but no row."""
+
+
 @dataclass(frozen=True)
 class Dialect:
     """What the user says about their files. ``None`` leaves a choice to the reader."""
@@ -77,7 +81,7 @@ class Table(ABC):
             if len(rows):
                 yield rows
         if not count:
-            raise InputError(f"{self.name} has no data rows. Check that the export completed.")
+            raise NoRowsError(f"{self.name} has no data rows. Check that the export completed.")
 
     def count_rows(self) -> int:
         return sum(len(rows) for rows in self.chunks(self.columns[:1]))
@@ -142,7 +146,7 @@ class Table(ABC):
         return f"{self.name}, {self.unit} {line}" + (f", column {column!r}" if column else "")
 
     def note(self, text: str) -> None:
-        """GridRow how the file was read."""
+        """Record how the file was read."""
         if (note := f"{self.name}: {text}") not in self.notes:
             self.notes.append(note)
 

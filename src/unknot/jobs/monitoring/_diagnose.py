@@ -7,36 +7,34 @@ from pathlib import Path
 import numpy as np
 
 from unknot import io, persist
+from unknot._atomic import write_text
 from unknot._errors import InputError
-from unknot._labels import MISSING, describe
-from unknot._typing import Ints
-from unknot.estimate import is_even, parse_rules
+from unknot._labels import MISSING
+from unknot.estimate import Incident, is_even, parse_rules
 from unknot.jobs import _record
-from unknot.jobs._scores import by_class, shares, warn_of_unknown
+from unknot.jobs._scores import by_class, shares
 from unknot.jobs._stage import stage
 from unknot.jobs._summary import Summary
-from unknot.jobs._to_label import SheetLabels, read_labelled
-from unknot.jobs.monitoring._groups import Groups, read_groups
+from unknot.jobs._timeline import Timeline
+from unknot.jobs.monitoring._gauges import prometheus_text
+from unknot.jobs.monitoring._groups import Groups
+from unknot.jobs.monitoring._inputs import Inputs, read_inputs
 from unknot.jobs.monitoring._log_bound import diagnose_logs
-from unknot.jobs.monitoring._log_source import fit_monitor
-from unknot.jobs.monitoring._logs import (
-    Log,
-    Logging,
-    class_names,
-    is_monitor,
-    load_monitor,
-    read_log,
+from unknot.jobs.monitoring._logs import Log, Logging, read_log
+from unknot.jobs.monitoring._periods import Periods, check_groups, check_unseen
+from unknot.jobs.monitoring._service import (
+    Service,
+    carry_on,
+    fresh_periods,
+    has_news,
+    with_incidents,
 )
-from unknot.jobs.monitoring._periods import (
-    LabelledBatch,
-    Periods,
-    check_groups,
-    check_unseen,
-)
-from unknot.monitor import Monitor
+from unknot.jobs.monitoring._target import narrowed, read_rows
+from unknot.monitor import Rows
 from unknot.results import Commands
 
 MONITOR = "monitor.unknot"
+_NO_PERIODS = "Name the column of dates with --by, or put each file's date in its name."
 
 
 def diagnose(
@@ -45,166 +43,178 @@ def diagnose(
     out: Path,
     options: Logging,
     periods: Periods,
+    service: Service,
     *,
-    alerts: Sequence[str] = (),
     labels: Sequence[str] = (),
     loss: str | None = None,
     typed: Sequence[str] = (),
 ) -> Summary:
-    """Write the report, the summary and the monitor into ``out``, or none of them."""
-    if periods.period and not periods.by:
-        raise InputError("--period needs a date column. Name it with --by.")
-    if labels and len(target_paths) > 1:
-        raise InputError("--labels names rows of one file, so give only that --target.")
-    results = [out / "report.html", out / "summary.json"]
-    io.refuse_overwriting([source_path, *target_paths, *labels], results)
+    """Write the report, the summary and the monitor into ``out``, or none of them.
+
+    The monitor is written last, so whatever a run that was killed had not done, the next does.
+    """
+    results = [out / "report.html", out / "summary.json", *filter(None, [service.prometheus])]
+    given = [source_path, *target_paths, *labels, *filter(None, [options.outcomes])]
+    io.refuse_overwriting(given, results)
     with io.staged(out, MONITOR) as folder, _record.collecting_warnings() as cautions:
+        if service.prometheus:
+            io.require_place(service.prometheus, "--prometheus")
         with stage("Reading the files"):
-            tables = [io.open_table(path, options.dialect) for path in target_paths]
-            source, set_aside, hidden = None, dict[str, str](), []
-            if is_monitor(source_path):
-                monitor = load_monitor(source_path, options)
-                parse_rules(alerts, monitor.task)
-                hidden = _unwanted(monitor, options, tables[0])
-            else:
-                monitor, source, set_aside = fit_monitor(
-                    source_path, options, alerts, tables, periods.by
-                )
-            # A rule of one run must not decide the exit code of the next.
-            saved_alerts = () if source else monitor.alerts
-            monitor.alerts = tuple(alerts) or saved_alerts
-            logs = [read_log(monitor, table, hidden) for table in tables]
-            target, unknown = _joined(monitor, logs, labels)
+            inputs = read_inputs(source_path, target_paths, options, periods, service.alerts)
+        if labels and len(inputs.tables) > 1:
+            raise InputError("--labels names rows of one file, so give only that --target.")
+        # A rule of one run must not decide the exit code of the next.
+        monitor = inputs.monitor
+        saved_alerts, saved_rate = () if inputs.source else monitor.alerts, monitor.false_alarms
+        monitor.alerts = tuple(service.alerts) or saved_alerts
+        if service.false_alarms is not None:
+            monitor.false_alarms = service.false_alarms
+        run = _Run(inputs, source_path, target_paths, out / MONITOR, periods, service)
+        summary = run.summary(labels, loss, typed)
+        monitor.alerts, monitor.false_alarms = saved_alerts, saved_rate
+        persist.save(monitor, folder / MONITOR)
+        read = [inputs.source.table, *inputs.tables] if inputs.source else inputs.tables
+        notes = [*filter(None, [inputs.joins and str(inputs.joins)]), *summary.notes]
+        summary = replace(summary, warnings=cautions, notes=notes + _record.notes_of(*read))
+        _record.write_results(folder, summary)
+        gauges = service.prometheus and prometheus_text(summary, out.resolve().name)
+        if service.history:
+            io.write_history(service.history, monitor.review_.to_frame(with_time=True))
+        if service.prometheus and gauges:
+            write_text(service.prometheus, gauges)
+    return summary
+
+
+class _Run:
+    def __init__(
+        self,
+        inputs: Inputs,
+        source_path: str,
+        target_paths: Sequence[str],
+        saved: Path,
+        periods: Periods,
+        service: Service,
+    ) -> None:
+        self.inputs, self.monitor, self.periods = inputs, inputs.monitor, periods
+        self.source_path, self.target_paths, self.saved = source_path, target_paths, saved
+        rules = parse_rules(self.monitor.alerts, self.monitor.task)
+        self.gathers, self.needs_periods = not all(r.is_limit for r in rules), bool(service.history)
+        self.is_nightly = bool(
+            self.gathers or service.history or service.prometheus or self.monitor.segments_
+        )
+        """Such a run passes over the periods that have not changed."""
+
+    def summary(self, labels: Sequence[str], loss: str | None, typed: Sequence[str]) -> Summary:
+        inputs, monitor, periods = self.inputs, self.monitor, self.periods
+        with stage("Reading the rows"):
+            logs = [read_log(monitor, table, inputs.hidden) for table in inputs.tables]
+            target, unknown = read_rows(monitor, logs, labels)
             logs = [replace(log, batch=target.batch, labels=None) for log in logs]
-            groups = _groups(monitor, logs, periods)
+            has_folder = any(Path(path).is_dir() for path in self.target_paths)
+            groups = inputs.groups(logs, periods, self.is_nightly or has_folder)
+
+        times = groups.periods if groups else {}
+        if self.saved.is_file() and self.saved.resolve() != Path(self.source_path).resolve():
+            carry_on(monitor, self.saved, times, self.is_nightly)
+        fresh = fresh_periods(monitor, target, groups, self.is_nightly) if groups else None
+        if fresh is None and self.needs_periods:
+            raise InputError(f"--history needs periods. {_NO_PERIODS}")
+        if fresh is None and self.gathers:
+            io.caution(f"These rows are judged alone, and are not remembered. {_NO_PERIODS}")
+        if groups and fresh is not None and self.is_nightly:
+            if len(times) < len(groups.names):
+                io.caution(f"Rows with no {groups.column} are in no period, so no alert sees them.")
+            unlearnt = times if periods.late_labels and not monitor.learnt_periods_ else ()
+            if len(wanted := {*fresh, *unlearnt, [*times][-1]}) < len(groups.names):
+                groups, is_kept = groups.among(wanted)
+                logs, target = narrowed(logs, target, is_kept)
 
         with stage("Diagnosing"):
-            notes: list[str] = []
-            y = _sample_of_labels(target, groups, notes)
-            check = check_unseen(monitor, target, y, groups.times[0] if groups else None)
-            name = source.table.name if source else source_path
-            watched = monitor.watched_.names if monitor.watched_ else []
-            diagnosis, places = diagnose_logs(monitor, source, logs, y, unknown, check, loss)
-            check, mix, model = check.without_rows(), check.proportions, str(out / MONITOR)
-            classes = [str(label) for label in mix.classes.tolist()] if mix else []
-            seen = shares(classes, target.y) if check.n_labelled and mix else None
-            # Picked rows are of one file, so of several the last is checked again alone.
-            alone = ["unknot", "diagnose", model, "--target", last := target_paths[-1]]
-            again = alone if len(tables) > 1 else typed
-            commands = Commands(again, last, model, labels, periods.late_labels)
-            summary = Summary(
-                command="diagnose",
-                task=monitor.task,
-                sources=[{"name": name, "rows": check.n_reference}],
-                target=tables[0].name,
-                targets=[table.name for table in tables],
-                label=monitor.file_columns_.label,
-                classes=classes,
-                n_source=check.n_reference,
-                n_target=check.n_rows,
-                n_target_labelled=check.n_labelled,
-                source_proportions=by_class(classes, mix.source_values) if mix else {},
-                target_proportions=by_class(classes, mix.values)
-                if check.measured and mix
-                else seen,
-                features=[feature for feature in watched if feature not in hidden],
-                set_aside=set_aside,
-                model=model,
-                late_labels=periods.late_labels,
-                assessment=check,
-                diagnosis=diagnosis,
-                places=places,
-                commands=commands if typed else None,
-            )
+            summary = self._of_all_rows(logs, target, unknown, groups, fresh is None, loss)
+        before = monitor.incidents()
         if groups:
-            summary = replace(summary, by=check_groups(monitor, target, groups, periods))
+            is_of_sites = periods.by and not (times or periods.late_labels)
+            sites = inputs.segments_of(groups.column) if is_of_sites else None
+            by = check_groups(monitor, target, groups, periods, fresh or {}, sites)
+            summary = replace(summary, by=by)
         elif periods.late_labels:
             monitor.update_batch(target.batch, target.y, target.picked)
         if periods.late_labels and not summary.n_target_labelled:
             io.caution("--late-labels has nothing to learn from: the target has no labels.")
-        monitor.alerts = saved_alerts
-        persist.save(monitor, folder / MONITOR)
-        read = [source.table, *tables] if source else tables
-        summary = replace(summary, warnings=cautions, notes=_record.notes_of(*read) + notes)
-        _record.write_results(folder, summary)
-    return summary
+        summary = replace(summary, commands=self._commands(labels, typed))
+        if fresh is None:
+            return replace(summary, is_alarming=bool(summary.verdict.alerts))
 
-
-def _unwanted(monitor: Monitor, options: Logging, table: io.Table) -> list[str]:
-    """The saved monitor's features that this run's options leave out."""
-    kept, dropped = (
-        {table.locate(name) for name in table.listed(names)} - {None}
-        for names in (options.features, [*options.drop, *options.ids])
-    )
-    names = monitor.watched_.names if monitor.watched_ else []
-    return [n for n in names if table.find(n) in dropped or (kept and table.find(n) not in kept)]
-
-
-def _joined(
-    monitor: Monitor, logs: list[Log], sheets: Sequence[str]
-) -> tuple[LabelledBatch, list[str]]:
-    """Every file's rows, and the labels that the source lacks, which the codes go on to index."""
-    if monitor.task == "regression":
-        return _joined_amounts(monitor, logs, sheets), []
-    classes, picked = class_names(monitor), None
-    parts = [
-        (log.labels.codes, log.labels.unknown)
-        if log.labels
-        else (np.full(len(log.batch), MISSING, np.int32), [])
-        for log in logs
-    ]
-    if sheets:
-        answers = _answers(monitor, logs[0], sheets, bool(logs[0].labels))
-        codes, picked = answers.among(np.arange(len(logs[0].batch)))
-        parts = [(codes, answers.unknown)]
-    unknown = list(dict.fromkeys(name for _, names in parts for name in names))
-    every = [*classes, *unknown]
-    recoded = [
-        np.array([*map(every.index, [*classes, *names]), MISSING], np.int32)[codes]
-        for codes, names in parts
-    ]
-    y = np.concatenate(recoded)
-    warn_of_unknown(y, classes, unknown)
-    return LabelledBatch(logs[0].batch.joined(*(log.batch for log in logs[1:])), y, picked), unknown
-
-
-def _joined_amounts(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> LabelledBatch:
-    batch, picked = logs[0].batch.joined(*(log.batch for log in logs[1:])), None
-    if sheets:
-        answers = _answers(monitor, logs[0], sheets, not np.isnan(batch.outcomes).all())
-        y, picked = answers.amounts(np.arange(len(batch)))
-        batch = replace(batch, actual=y)
-    return LabelledBatch(batch, monitor.amounts_.strata(batch.outcomes), picked)
-
-
-def _answers(monitor: Monitor, log: Log, sheets: Sequence[str], has_own: bool) -> SheetLabels:
-    label, classes = monitor.file_columns_.label, class_names(monitor)
-    answers = read_labelled(sheets, log.table, label, classes, new_classes=True)
-    if has_own:
-        io.caution("The target's own labels are passed over, since --labels was given.")
-    if not len(answers.answered):
-        raise InputError(f"{describe(sheets)} has no label yet. Fill in its label column.")
-    return answers
-
-
-def _groups(monitor: Monitor, logs: list[Log], periods: Periods) -> Groups | None:
-    tables = [log.table for log in logs]
-    if periods.by:
-        groups = read_groups(
-            tables, periods.by, periods.period, periods.date_order, periods.late_labels
+        timeline = Timeline.of(monitor)
+        by = with_incidents(monitor, by, times, timeline.incidents) if self.is_nightly else by
+        # A limit on all the rows together would speak of old periods too.
+        is_alarming = len(fresh) == len(times) and any(
+            not isinstance(alert, Incident) for _, alert in summary.verdict.alerts
         )
-        groups = groups.continuing(monitor.learnt_periods_)
-        if periods.late_labels and not groups.ordered:
-            tables[0].note(f"for --late-labels, each {groups.column} follows those above it.")
-        return groups
-    if len(logs) > 1:
-        return Groups.of_files([table.name for table in tables], [len(log.lines) for log in logs])
-    return None
+        return replace(
+            summary,
+            by=by,
+            timeline=timeline if self.is_nightly or len(monitor.periods_) > len(times) else None,
+            fresh_periods=[period.name for period in fresh.values()] if self.is_nightly else None,
+            is_alarming=is_alarming or has_news(monitor, by, fresh, before),
+        )
 
+    def _of_all_rows(
+        self,
+        logs: list[Log],
+        target: Rows,
+        unknown: list[str],
+        groups: Groups | None,
+        is_alone: bool,
+        loss: str | None,
+    ) -> Summary:
+        inputs, monitor, y, notes = self.inputs, self.monitor, target.y, []
+        # Where some groups have more of their labels, those are no sample of the others.
+        if groups and not target.picked and not is_even(groups.codes, y != MISSING):
+            y = np.full_like(y, MISSING)
+            notes = [
+                "Only some groups have their labels, so the totals are estimated without them."
+            ]
+        check = check_unseen(monitor, target, y, groups.times[0] if groups else None)
+        timeline = None
+        if is_alone and self.is_nightly:
+            timeline = Timeline.of(monitor.alone(target._replace(y=y), check))
+            check = monitor.recalled(check, None, timeline.incidents)
+        diagnosis, places = diagnose_logs(monitor, inputs.source, logs, y, unknown, check, loss)
+        check, mix = check.without_rows(), check.proportions
+        classes = [str(label) for label in mix.classes.tolist()] if mix else []
+        seen = shares(classes, target.y) if check.n_labelled and mix else None
+        name = inputs.source.table.name if inputs.source else self.source_path
+        watched = monitor.watched_.names if monitor.watched_ else []
+        return Summary(
+            command="diagnose",
+            task=monitor.task,
+            sources=[{"name": name, "rows": check.n_reference}],
+            target=inputs.tables[0].name,
+            targets=[table.name for table in inputs.tables],
+            label=monitor.file_columns_.label,
+            classes=classes,
+            n_source=check.n_reference,
+            n_target=check.n_rows,
+            n_target_labelled=check.n_labelled,
+            source_proportions=by_class(classes, mix.source_values) if mix else {},
+            target_proportions=by_class(classes, mix.values) if check.measured and mix else seen,
+            features=[feature for feature in watched if feature not in inputs.hidden],
+            set_aside=inputs.set_aside,
+            model=str(self.saved),
+            late_labels=self.periods.late_labels,
+            outcomes=inputs.joins and inputs.joins._asdict(),
+            notes=notes,
+            assessment=check,
+            timeline=timeline,
+            diagnosis=diagnosis,
+            places=places,
+        )
 
-def _sample_of_labels(target: LabelledBatch, groups: Groups | None, notes: list[str]) -> Ints:
-    """The labels, unless some groups have more of theirs: those are no sample of the others."""
-    if not groups or target.picked or is_even(groups.codes, target.y != MISSING):
-        return target.y
-    notes.append("Only some groups have their labels, so the totals are estimated without them.")
-    return np.full_like(target.y, MISSING)
+    def _commands(self, labels: Sequence[str], typed: Sequence[str]) -> Commands | None:
+        tables, model = self.inputs.tables, str(self.saved)
+        last = tables[-1].name if len(tables) > len(self.target_paths) else self.target_paths[-1]
+        # Picked rows are of one file, so of several the last is checked again alone.
+        again = ["unknot", "diagnose", model, "--target", last] if tables[1:] else typed
+        uses_labels = self.periods.late_labels or self.is_nightly
+        return Commands(again, last, model, labels, uses_labels) if typed else None

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,11 +12,11 @@ import polars as pl
 
 from unknot import io
 from unknot._errors import InputError
-from unknot._typing import Ints
+from unknot._typing import Array, Ints
 from unknot.data import are_dates, as_text, fold, read_dates, without_time
-from unknot.monitor import Time
+from unknot.monitor import Period, Time
 
-MOST_GROUPS, _MOST_DAYS = 1_000, 50_000
+MOST_GROUPS, _MOST_NIGHTLY, _MOST_DAYS = 1_000, 10_000, 50_000
 # Each period's name and first day, from any of its days.
 PERIODS: dict[str, Callable[[datetime.date], tuple[str, datetime.date]]] = {
     "day": lambda day: (f"{day:%Y-%m-%d}", day),
@@ -33,6 +33,7 @@ _CYCLES = {"week|wk|woy|kw|w": 53, "month|mon|mth": 12, "quarter|qtr|q": 4, "doy
 _NUMBERED = re.compile(
     r"(?i)(week|wk?|kw|day|month|q|period|batch)?[ _]?-?\d+(\.\d+)?$|\d{4}[-/ ]?[WQ]?\d"
 )
+_OF_TIME = re.compile(r"(?i)week|wk|kw|day|night|month|quarter|year|period|batch|\b[wq]\d")
 BLANK = "(blank)"
 
 
@@ -46,11 +47,42 @@ class Groups:
     times: list[Time | None]
     cycle: float = 0
     """After how many periods the numbering starts again, if it does."""
+    are_periods: bool = False
+    """False for numbers that may as well be stores."""
 
     @classmethod
     def of_files(cls, names: list[str], sizes: Sequence[int]) -> Self:
         codes = np.repeat(np.arange(len(names), dtype=np.int32), sizes)
         return cls("file", names, codes, True, [None] * len(names))
+
+    @classmethod
+    def of_days(cls, days: list[datetime.date], sizes: Sequence[int], period: str | None) -> Self:
+        """Files, by the dates in their names."""
+        own = [PERIODS[period or "day"](day) for day in days]
+        starts = dict(sorted(set(own)))
+        codes = np.repeat(np.searchsorted([*starts], [name for name, _ in own]), sizes)
+        return cls("day", [*starts], codes, True, [*map(Time.of, starts.values())], 0, True)
+
+    @property
+    def periods(self) -> dict[str, Period]:
+        """Each group as the history knows it, where the groups are times."""
+        own = {name: t for name, t in zip(self.names, self.times, strict=True) if t}
+        if not self.are_periods or len({*own.values()}) < len(own):
+            return {}
+        return {name: Period(self._spelt(name, time), time) for name, time in own.items()}
+
+    def _spelt(self, name: str, time: Time) -> str:
+        if time.clock == "date" and not re.fullmatch(r"\d{4}(-[WQ]?\d\d?)?", name):
+            return datetime.date.fromordinal(int(time.value)).isoformat()
+        return f"{time.value:g}" if self.cycle else name
+
+    def among(self, names: Collection[str]) -> tuple[Self, Array]:
+        """Those groups alone, and which rows are theirs."""
+        is_named = np.array([name in names for name in self.names])
+        kept, is_kept = np.flatnonzero(is_named), is_named[self.codes]
+        own, times = [self.names[at] for at in kept], [self.times[at] for at in kept]
+        codes = (np.cumsum(is_named) - 1)[self.codes[is_kept]]
+        return replace(self, names=own, times=times, codes=codes), is_kept
 
     def continuing(self, learnt: Sequence[Time | None]) -> Self:
         """With a numbering that starts again put in the year nearest to what was last learnt."""
@@ -74,7 +106,10 @@ def read_groups(
     period: str | None,
     date_order: str | None,
     needs_order: bool,
+    is_nightly: bool,
 ) -> Groups:
+    """A nightly check assesses only the periods that are fresh, so it may have many more."""
+    most = _MOST_NIGHTLY if is_nightly else MOST_GROUPS
     places: dict[str, str] = {}
     codes = []
     for table in tables:
@@ -84,7 +119,7 @@ def read_groups(
             text = without_time(text) if period else text
             for row in text.arg_unique():
                 places.setdefault(text[row], rows.place(row, column))
-            _check_count(len(places), _MOST_DAYS if period else MOST_GROUPS, table, column)
+            _check_count(len(places), _MOST_DAYS if period else most, table, column)
             codes.append(text.cast(pl.Enum(list(places))).to_physical().to_numpy())
 
     filled = [cell for cell in places if cell]
@@ -92,7 +127,7 @@ def read_groups(
     # Without --period the cells need not be dates. A short number is more often a store or a code.
     if period or date_order or not all(re.fullmatch(r"[\d.]{1,6}", cell) for cell in filled):
         cells = pl.Series(filled, dtype=pl.String)
-        is_needed = needs_order and len(filled) > 1 and all(are_dates(cells))
+        is_needed = (is_nightly or (needs_order and len(filled) > 1)) and all(are_dates(cells))
         is_needed = is_needed and not all(map(_NUMBERED.match, filled))
         with suppress(*([] if period or date_order or is_needed else [InputError])):
             days_alone = without_time(cells).to_list() if is_needed else filled
@@ -106,7 +141,7 @@ def read_groups(
         spelt.append(name)
         days[name] = day
     names = list(dict.fromkeys(spelt))
-    _check_count(len(names), MOST_GROUPS, table, column)
+    _check_count(len(names), most if dates else MOST_GROUPS, table, column)
     times: dict[str, Time | None] = {}
     cycle = 0.0
     if dates:
@@ -119,7 +154,10 @@ def read_groups(
     position = {name: index for index, name in enumerate(names)}
     recode = np.array([position[name] for name in spelt], np.int16)
     in_order = [times.get(name) for name in names]
-    return Groups(column, names, recode[np.concatenate(codes)], bool(times), in_order, cycle)
+    is_named_so = _OF_TIME.search(f"{column} {names[0]}") or re.match(r"\d{4}[-/]", names[0])
+    are_periods = bool(dates or needs_order or is_named_so)
+    every = recode[np.concatenate(codes)]
+    return Groups(column, names, every, bool(times), in_order, cycle, are_periods)
 
 
 def _numbered(column: str, names: list[str]) -> tuple[dict[str, float], float]:
@@ -149,6 +187,6 @@ def _numbered(column: str, names: list[str]) -> tuple[dict[str, float], float]:
 def _check_count(count: int, most: int, table: io.Table, column: str) -> None:
     if count > most:
         raise InputError(
-            f"{table.name}: column {column!r} makes more than {MOST_GROUPS:,} groups. "
+            f"{table.name}: column {column!r} makes more than {most:,} groups. "
             "For dates, add a longer --period, such as month."
         )

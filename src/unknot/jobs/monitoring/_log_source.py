@@ -27,13 +27,23 @@ from unknot.monitor import LogFormat, Logged, Monitor
 _AN_OUTPUT = re.compile(r"(?i)(y[_ ])?(pred(ict(ed|ions?))?|proba(bility)?)([_ .]|$)")
 
 
-def fit_monitor(
-    path: str, options: Logging, alerts: Sequence[str], targets: Sequence[io.Table], by: str | None
-) -> tuple[Monitor, Log, dict[str, str]]:
-    """The monitor, the source's labelled rows, and the columns that were set aside, with why."""
+def open_source(path: str, options: Logging) -> io.Table:
     table = io.open_table(path, options.dialect, [options.label] if options.label else [])
     if options.label is None:
         raise InputError(f"{table.name}: name the column of labels with --label. {table.choices}")
+    return table
+
+
+def fit_monitor(
+    table: io.Table,
+    options: Logging,
+    alerts: Sequence[str],
+    targets: Sequence[io.Table],
+    by: str | None,
+) -> tuple[Monitor, Log, io.TableRows, dict[str, str]]:
+    """The monitor, the source's labelled rows, the cells of those that it kept, and the columns
+    that were set aside, with why."""
+    assert options.label is not None
     label = table.require(options.label, "--label")
     score = options.score and table.require(options.score, "--score")
     decision = options.decision and table.require(options.decision, "--decision")
@@ -60,6 +70,7 @@ def fit_monitor(
         return (
             monitor,
             source,
+            sample,
             _watch(monitor, sample, len(rows) / len(y), used, options, targets, by),
         )
     classes, labels = _read_classes(table, label, score, decision, bool(options.task))
@@ -88,7 +99,8 @@ def fit_monitor(
     rows = known[monitor.fit_batch(log, source.batch, labels.codes[known], remedy)]
     monitor.file_columns_ = LogColumns(label, score, decision)
     used, share = {label, decision, *(columns or ())}, len(rows) / len(batch)
-    return monitor, source, _watch(monitor, table.take(rows), share, used, options, targets, by)
+    sample = table.take(rows)
+    return monitor, source, sample, _watch(monitor, sample, share, used, options, targets, by)
 
 
 def _named_positive(

@@ -33,6 +33,7 @@ class Logging:
     features: Sequence[str] = ()
     dialect: io.Dialect = field(default_factory=io.Dialect)
     task: io.Task | None = None
+    outcomes: str | None = None
 
 
 @storable("jobs.log_columns")
@@ -43,6 +44,7 @@ class LogColumns:
     label: str | None = None
     score: str | None = None
     decision: str | None = None
+    ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ def load_monitor(path: str, options: Logging) -> Monitor:
         raise InputError(f"{path} is for {monitor.task}, not for --task {options.task}.")
     known = monitor.file_columns_ or LogColumns()
     given = {name: vars(options)[name] for name in ("label", "score", "decision")}
+    given["ids"] = tuple(options.ids) or None
     monitor.file_columns_ = replace(known, **{k: v for k, v in given.items() if v is not None})
     if monitor.task == "regression":
         refuse_decisions(options)
@@ -188,11 +191,13 @@ def _binned(
     ):
         return watched.read(None, n_rows)._asdict()
     encoder = feature_encoder(features, table)
-    chunks = [
-        watched.read(encoder.encode(rows), len(rows)) for rows in table.chunks(encoder.columns)
-    ]
+    shape, start = (n_rows, len(watched.bins)), 0
+    bins, values = np.empty(shape, np.int8, "F"), np.empty(shape, np.float32, "F")
+    for rows in table.chunks(encoder.columns):
+        part, start = slice(start, start + len(rows)), start + len(rows)
+        bins[part], values[part] = watched.read(encoder.encode(rows), len(rows))
     encoder.finish()
-    return {name: np.concatenate([getattr(c, name) for c in chunks]) for name in ("bins", "values")}
+    return {"bins": bins, "values": values}
 
 
 def feature_encoder(features: list[Feature], table: io.Table) -> io.TableEncoder:

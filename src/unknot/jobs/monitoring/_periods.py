@@ -1,16 +1,16 @@
-"""Check a log period by period, each with the labels of the earlier ones alone."""
+"""Check a log group by group: a period with the labels of earlier ones alone, and a site against
+the same site in the reference."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from unknot import io
 from unknot._labels import MISSING, describe
 from unknot._progress import track
 from unknot._typing import Ints
-from unknot.estimate import Picked
 from unknot.jobs import _record
 from unknot.jobs.monitoring._groups import BLANK, Groups
-from unknot.monitor import Monitor, Time
-from unknot.outcomes import Batch
+from unknot.monitor import Monitor, Period, Rows, Segments, Time
 from unknot.results import Assessment, Grouping
 
 
@@ -22,21 +22,10 @@ class Periods:
     period: str | None = None
     date_order: str | None = None
     late_labels: bool = False
+    segments: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class LabelledBatch:
-    batch: Batch
-    y: Ints
-    picked: Picked | None
-
-    def take(self, rows: Ints) -> "LabelledBatch":
-        return LabelledBatch(
-            self.batch.take(rows), self.y[rows], self.picked and self.picked.among(rows)
-        )
-
-
-def check_unseen(monitor: Monitor, part: LabelledBatch, y: Ints, time: Time | None) -> Assessment:
+def check_unseen(monitor: Monitor, part: Rows, y: Ints, time: Time | None) -> Assessment:
     """With no late label of these rows, or of later ones."""
     n_periods = monitor.n_periods_before(part.batch, part.y, time)
     found = monitor.check_batch(part.batch, y, part.picked, n_periods=n_periods)
@@ -48,14 +37,26 @@ def check_unseen(monitor: Monitor, part: LabelledBatch, y: Ints, time: Time | No
 
 
 def check_groups(
-    monitor: Monitor, target: LabelledBatch, groups: Groups, periods: Periods
+    monitor: Monitor,
+    target: Rows,
+    groups: Groups,
+    periods: Periods,
+    fresh: dict[str, Period],
+    sites: Segments | None,
 ) -> Grouping:
+    """The monitor remembers the ``fresh`` groups. ``sites`` has the reference's own groups."""
     results, affected = {}, dict[str, list[str]]()
     members = list(zip(groups.names, groups.members(), groups.times, strict=True))
     for name, rows, time in track(members, f"Diagnosing each {groups.column}"):
-        part = target.take(rows)
+        part, own = target.take(rows), monitor
         with _record.collecting_warnings() as cautions:
-            results[name] = check_unseen(monitor, part, part.y, time).without_rows()
+            if sites:
+                own = monitor.within(sites.codes == sites.code("" if name == BLANK else name))
+                if own is monitor:
+                    io.caution("the reference has too few such rows, so all of it is compared.")
+            results[name] = check_unseen(own, part, part.y, time).without_rows()
+            if name in fresh:
+                monitor.remember(fresh[name], part, results[name])
             if periods.late_labels and name != BLANK:
                 monitor.update_batch(part.batch, part.y, part.picked, period=time)
         for message in cautions:

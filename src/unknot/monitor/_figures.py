@@ -1,0 +1,131 @@
+"""What is kept of each metric in a period: its estimate, its labels' figure, and their worth."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from unknot._interval import Interval
+from unknot._typing import Array, Floats, Ints, totals
+from unknot.estimate._ranges import Z, wilson
+from unknot.estimate.few_labels._measured_errors import measured_errors
+from unknot.outcomes._amounts import ERROR_METRICS
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._metrics import METRICS, Metrics
+from unknot.results import Assessment
+
+
+class Figures(NamedTuple):
+    """Arrays of one shape, whose last axis is the metrics. NaN where a figure is undefined.
+
+    Attributes
+    ----------
+    measured, low, high : by the labels, with a 95% interval for the system that made the rows.
+    slack : how much of a fall in a macro average may be due to classes that had no row.
+    information : for a share, the coin tosses that it is worth; else one over its variance.
+    weight : the rows that it is a mean over.
+    """
+
+    estimate: Floats
+    estimate_low: Floats
+    estimate_high: Floats
+    measured: Floats
+    low: Floats
+    high: Floats
+    slack: Floats
+    information: Floats
+    weight: Floats
+
+    @classmethod
+    def unstacked(cls, stacked: Floats) -> Self:
+        return cls(*np.moveaxis(stacked, -1, 0))
+
+    def stacked(self) -> Floats:
+        return np.stack(self, axis=-1)
+
+
+def metrics_of(batch: Batch) -> tuple[str, ...]:
+    return METRICS if batch.predicted is None else ERROR_METRICS
+
+
+def reference_figures(metrics: Metrics, batch: Batch, y: Ints) -> Figures:
+    """Of labelled rows, which may be a weighted sample."""
+    if batch.predicted is not None:
+        figures = _of_amounts(metrics, metrics, batch, np.inf)
+        return figures._replace(weight=np.full(len(metrics), batch.weights.sum()))
+    counts = np.array([np.bincount(x, minlength=batch.n_classes) for x in (y, batch.decisions)])
+    figures = _of_shares(metrics, metrics, counts, batch.positive, counts[0] > 0)
+    masses = np.array([totals(x, batch.weights, batch.n_classes) for x in (y, batch.decisions)])
+    return figures._replace(weight=_supports(masses, batch.positive, counts[0] > 0)[1])
+
+
+def period_figures(found: Assessment, batch: Batch, usual: Figures, is_known: Array) -> Figures:
+    """``usual`` are the reference's figures, and ``is_known`` marks the classes that it has."""
+    if batch.predicted is not None:
+        per_row = np.nan_to_num(usual.information / usual.weight, nan=np.inf)
+        n_rows = found.n_labelled if found.measured else len(batch)
+        return _of_amounts(found.estimated, found.measured, batch, per_row * n_rows)
+    decided = np.bincount(batch.decisions, minlength=batch.n_classes)
+    counts = np.array([(found.proportions.values * len(batch)).round(6), decided])
+    return _of_shares(found.estimated, found.measured, counts, batch.positive, is_known)
+
+
+def _of_shares(
+    estimated: Metrics,
+    measured: Metrics | None,
+    counts: Array,
+    positive: int | None,
+    is_known: Array,
+) -> Figures:
+    tosses, weight, slack = _supports(counts, positive, is_known)
+    value, low, high = _ends(measured, METRICS)
+    # A few labels add the error that their own interval shows, read as Wilson's.
+    upper, reach = high.clip(0.01, 0.99), np.nan_to_num(high - value)
+    steps = 1 / np.maximum(tosses, 1e-9) + np.nan_to_num((reach / Z) ** 2 / (upper * (1 - upper)))
+    below, above = wilson(value, value * (1 - value) * steps, steps)
+    low, high = np.minimum(low, value - below).clip(0), np.maximum(high, value + above).clip(0, 1)
+    return Figures._make([*_ends(estimated, METRICS), value, low, high, slack, 1 / steps, weight])
+
+
+def _supports(counts: Floats, positive: int | None, is_known: Array) -> Floats:
+    """The information, weight and slack of each metric, from the true and decided counts."""
+    actual, decided = counts
+    n, fewer = decided.sum(), np.minimum(actual, decided.sum() - actual)
+    found = [(n, n, 0.0)]
+    for name, rows in zip(
+        METRICS[1:], (actual, decided, actual, (actual + decided) / 2, fewer, actual), strict=True
+    ):
+        if positive is not None and name != "balanced_accuracy":
+            found.append((rows[positive], n if name == "roc_auc" else rows[positive], 0.0))
+        else:
+            own = rows[is_known]
+            found.append((len(own) ** 2 / np.sum(1 / np.maximum(own, 0.5)), n, np.mean(own < 0.5)))
+    return np.transpose(found)
+
+
+def _of_amounts(
+    estimated: Metrics, measured: Metrics | None, batch: Batch, most: Floats | float
+) -> Figures:
+    value, low, high = _ends(measured, ERROR_METRICS)
+    if measured:
+        own = batch.take(np.flatnonzero(~np.isnan(batch.outcomes)))
+        drawn = _ends(measured_errors(own.amounts, own.outcomes, own.weights, 0), ERROR_METRICS)
+        low, high = (
+            np.fmin(low, value + drawn[1] - drawn[0]),
+            np.fmax(high, value + drawn[2] - drawn[0]),
+        )
+    # The nearer end is on the side of a good model, and that side is what an alert must rule out.
+    variance = (np.minimum(value - low, high - value) / Z) ** 2
+    # One wild outcome takes R² to 0 and holds it there, so its doubt is at least the RMSE's.
+    rmse, r2 = (ERROR_METRICS.index(name) for name in ("rmse", "r2"))
+    variance[r2] = np.maximum(
+        variance[r2], variance[rmse] * (2 * (1 - value[r2]) / (value[rmse] + 1e-100)) ** 2
+    )
+    information = np.fmin(1 / (variance + 1e-200), most)
+    zeros = np.zeros(len(value))
+    ends = _ends(estimated, ERROR_METRICS)
+    return Figures._make([*ends, value, low, high, zeros, information, zeros + len(batch)])
+
+
+def _ends(metrics: Metrics | None, names: tuple[str, ...]) -> Floats:
+    found = [(metrics or {}).get(name) or Interval(np.nan, np.nan, np.nan) for name in names]
+    return np.array([[each.value, each.low, each.high] for each in found]).T
