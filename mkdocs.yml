@@ -43,6 +43,7 @@ nav:
   - Guide:
       - docs/getting-started.md
       - docs/monitoring.md
+      - docs/nightly.md
       - docs/regression.md
       - docs/methods.md
       - docs/report.md
