@@ -16,21 +16,19 @@ cached = Memory(os.environ.get("BENCHMARK_CACHE"), verbose=0).cache
 
 
 @cached
-def _fitted_without(estimates, remedies, families, recipe):
+def _fitted_without(tables, families, recipe):
     """``recipe`` is there so that a change to the fitting empties the cache."""
-    return fitting.fit_policy(
-        *(rows[~rows.family.isin(families)] for rows in (estimates, remedies))
-    )
+    return fitting.fit_policy(*(rows[~rows.family.isin(families)] for rows in tables))
 
 
 @cache
 def policies():
     """By family. An eighth of the families are left out together."""
-    estimates, remedies = fitting.load()
+    estimates, *_ = tables = fitting.load()
     recipe, found = Path(fitting.__file__).read_text(), {}
     for _, rows in estimates.groupby(fitting.folds_of(estimates, FOLDS)):
         families = sorted(set(rows.family))
-        found |= dict.fromkeys(families, _fitted_without(estimates, remedies, families, recipe))
+        found |= dict.fromkeys(families, _fitted_without(tables, families, recipe))
     return found
 
 

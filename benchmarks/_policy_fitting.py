@@ -6,11 +6,11 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 from sklearn.linear_model import QuantileRegressor
 
 from unknot.estimate._guess import reach_terms
-from unknot.estimate._policy import Policy, objections, rate_terms, score
+from unknot.estimate._policy import NEW_SHARES, Policy, objections, rate_terms, score
 from unknot.estimate._ranges import SHARE
 from unknot.evidence._hypotheses import HYPOTHESES
 from unknot.outcomes._metrics import METRICS
@@ -35,12 +35,12 @@ _TREES = {
     "verbosity": -1,
 }
 _PRIORS = dict(zip((*HYPOTHESES, "remedy"), (1.5, -1, 0, 0.3, -0.5, -1.5, 1.5), strict=True))
-_CAUSE_PRECISION, _FALSE_CLAIMS = 0.9, 0.05
+_CAUSE_PRECISION, _FALSE_CLAIMS, _FALSE_ANNOUNCEMENTS = 0.9, 0.05, 0.015
 INNER_FOLDS = 4
 
 
 def load():
-    """The estimates and the remedies, each row with all its numbers and its weight in a fit."""
+    """The estimates, the remedies and the searches for a new class, with each row's weight."""
     files = [TABLE / f"{name}.csv.gz" for name in ("estimates", "streams")]
     estimates = pd.concat([pd.read_csv(f, low_memory=False) for f in files if f.exists()])
     estimates = estimates.reset_index(drop=True).copy()
@@ -56,7 +56,10 @@ def load():
     remedies = remedies.join(pd.get_dummies(remedies.remedy, "is", " ", dtype=float))
     figures = estimates[is_adapted].filter(regex=":").columns
     adapted = remedies.merge(estimates.loc[is_adapted, [*KEY, "remedy", *figures]], how="left")
-    return estimates[~is_adapted], adapted
+    novelty = pd.read_csv(TABLE / "novelty.csv.gz")
+    sizes = novelty.family.map(novelty.family.value_counts())
+    novelty["weight"] = np.where(novelty.set == "simulated", 0.4, 1) / np.sqrt(sizes)
+    return estimates[~is_adapted], adapted, novelty
 
 
 def numbers_in(rows):
@@ -117,14 +120,23 @@ def figures(rows, metric, names):
 
 def fit_weights(rows, hypotheses):
     """The blend of hypotheses that is nearest to the true accuracy, and to the true class mix."""
-    priors, errors = np.array([_PRIORS[h] for h in hypotheses]), []
-    say = (rows.weight / rows.weight.mean()).to_numpy()[:, None]
+    errors = []
     for metric, share in (("accuracy", 1.0), (SHARE, 0.4)):
         found, owners = figures(rows, metric, [*hypotheses, "true"])
         errors.append((np.array([found[h] - found["true"] for h in hypotheses]).T, owners, share))
+    return fit_blend(rows, {h: _PRIORS[h] for h in hypotheses}, errors)
+
+
+def fit_blend(rows, priors, errors):
+    """Scores whose softmax weighs rival estimates. Each of ``errors`` has theirs for one figure,
+    the rows that those are of, and how much that figure counts."""
+    start, say = (
+        np.array([*priors.values()]),
+        (rows.weight / rows.weight.mean()).to_numpy()[:, None],
+    )
 
     def slopes_of_absolute_error(scores, _):
-        weights, slopes = softmax(scores + priors, axis=1), 0
+        weights, slopes = softmax(scores + start, axis=1), 0
         for each, owners, share in errors:
             error = np.sum(each * weights[owners], axis=1, keepdims=True)
             moves = share * error / np.hypot(error, 0.02) * (each - error)
@@ -132,9 +144,9 @@ def fit_weights(rows, hypotheses):
         return say * slopes * weights, np.broadcast_to(say / 50, weights.shape)
 
     settings = {"num_iterations": 70, "learning_rate": 0.1, "num_leaves": 4}
-    settings |= {"objective": slopes_of_absolute_error, "num_class": len(hypotheses)}
+    settings |= {"objective": slopes_of_absolute_error, "num_class": len(priors)}
     scores = grown(rows, np.zeros(len(rows)), None, **settings)
-    return {h: s | {"constant": _PRIORS[h]} for h, s in zip(hypotheses, scores, strict=True)}
+    return {h: s | {"constant": priors[h]} for h, s in zip(priors, scores, strict=True)}
 
 
 def fit_weights_by_record(rows, hypotheses):
@@ -306,9 +318,39 @@ def fit_gain(rows):
     return {"rate": fit_rate(rows)} | lines, rates, rows.index.isin(best.index)
 
 
-def fit_policy(estimates, remedies):
+def fit_new_class(rows):
+    """A class is announced only as often as it was wrongly on `_FALSE_ANNOUNCEMENTS` of the tasks
+    that have none, on families left out. Its share's range is fitted to those announced."""
+
+    def fitted(rows):
+        has_one = rows["new:share"] > 0
+        # A class that no row shows could only teach the trees to guess.
+        shown = rows[rows["new:auc"] > 0.75]
+        say = rows.weight * np.where(has_one & ~rows.index.isin(shown.index), 0.2, 1)
+        settings = {"num_iterations": 250, "num_leaves": 8, "min_data_in_leaf": 10}
+        errors = shown[[*NEW_SHARES]].clip(0.01, 0.9).to_numpy() - shown[["new:share"]].to_numpy()
+        priors = dict.fromkeys(NEW_SHARES, 0)
+        return {
+            "score": grown(rows, has_one, say, objective="binary", **settings)[0],
+            "weights": fit_blend(shown, priors, [(errors, np.arange(len(shown)), 1)]),
+            "slope": grown(shown, np.log(shown["new:slope"]), shown.weight, num_iterations=60)[0],
+            "reach": [0, 0],
+        }
+
+    folds, (chances, shares) = folds_of(rows, _GAIN_FOLDS), np.zeros((2, len(rows)))
+    for own in (folds == k for k in range(_GAIN_FOLDS)):
+        policy, numbers = Policy({"new class": fitted(rows[~own])}), columns(rows[own])
+        chances[own], shares[own] = policy.odds_of_new_class(numbers), policy.new_share(numbers)[1]
+    truth = rows["new:share"].to_numpy()
+    cut = max(np.quantile(chances[truth == 0], 1 - _FALSE_ANNOUNCEMENTS), 0.5)
+    gaps = (logit(truth.clip(1e-3)) - logit(shares))[(truth > 0) & (chances > cut)]
+    reach = np.quantile(gaps, [_TAIL, 1 - _TAIL]) * [-1, 1]
+    return fitted(rows) | {"cut": cut, "reach": reach}
+
+
+def fit_policy(estimates, remedies, novelty):
     gain, rates, is_best = fit_gain(remedies)
-    fitted = {"gain": gain}
+    fitted = {"gain": gain, "new class": fit_new_class(novelty)}
     # Only remedies that might be applied are ever judged.
     is_likely = (is_best | (rates > 0.3)) & remedies["accuracy:true"].notna()
     adapted = remedies.assign(gain=rates * remedies.changed)[is_likely]

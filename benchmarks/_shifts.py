@@ -244,9 +244,54 @@ def _every_shift():
 
 
 def every_shift():
-    for task in _every_shift():
-        if min(len(task.y), len(task.y_target)) >= _FEWEST_ROWS and len(set(task.y)) > 1:
-            yield task
+    return filter(_is_usable, _every_shift())
+
+
+def _is_usable(task):
+    return min(len(task.y), len(task.y_target)) >= _FEWEST_ROWS and len(set(task.y)) > 1
+
+
+def _hiding(task, name):
+    """The source loses up to half of its classes. They may be rarer in the target."""
+    rng, (source, target) = replace(task, name=f"{task.name} {name}").rng, task.sides
+    classes = rng.permutation(np.intersect1d(task.y, task.y_target))
+    hidden = classes[: rng.choice([1, rng.integers(1, len(classes) // 2 + 1)])]
+    is_kept = ~np.isin(task.y_target, hidden) | (rng.random(len(target)) < rng.choice([0.4, 1, 1]))
+    task = task.take("hidden", name, source, target[is_kept])
+    known = ~np.isin(task.y, hidden)
+    return replace(task, X=task.X[known].reset_index(drop=True), y=task.y[known])
+
+
+def _halves(task):
+    halves = np.array_split(task.rng.permutation(len(task.y)), 2)
+    skewed = halves[1][_thinned(task.y[halves[1]], task.rng)]
+    yield task.take("halves", "half", *halves)
+    yield task.take("halves", "skewed half", halves[0], skewed)
+
+
+def _with_new_classes():
+    yield from (_shifted("new classes", task, "") for task in families.tasks("new_classes"))
+    for _, tasks in groupby(natural(), lambda task: task.family):
+        tasks = [task for task in tasks if len(np.intersect1d(task.y, task.y_target)) > 2]
+        for task in tasks[:4]:
+            yield from (_hiding(task, f"hides {k}") for k in range(2 + 2 * _is_drift(task)))
+        for half in _halves(max(tasks, key=lambda task: len(task.y))) if tasks else ():
+            yield from (half, _hiding(half, "hides 0"), _hiding(half, "hides 1"))
+    for task in map(_simulated, range(303, 1_500, 6)):
+        if len(set(task.y)) > 2:
+            yield from (task, replace(_hiding(task, "hides"), kind="simulated"))
+
+
+def _is_drift(task):
+    return task.cause == "measurement"
+
+
+def with_new_classes():
+    """Targets with a class that the source lacks: alone, with a new class mix, and with drift.
+
+    Some of the same targets come without it too.
+    """
+    return filter(_is_usable, _with_new_classes())
 
 
 def streams():

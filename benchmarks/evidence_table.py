@@ -1,25 +1,28 @@
 """Make the table that the policy is fitted on: label-free numbers, beside what was true.
 
-    python benchmarks/evidence_table.py [--only tasks|streams] [--cache FOLDER]
+    python benchmarks/evidence_table.py [--only tasks|streams|novelty] [--cache FOLDER]
 
 It takes about an hour of one core. `estimates` has a row for each model judged on a target, and
-`remedies` one for each remedy tried there. Neither holds any data.
+`remedies` one for each remedy tried there. `novelty` has one for each search for a new class.
+None holds any data.
 """
 
 import argparse
 import warnings
 import zlib
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _shifts import every_shift, streams
+from _shifts import every_shift, streams, with_new_classes
 from _tasks import field
 from joblib import Memory, Parallel, delayed
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -28,6 +31,7 @@ from unknot._labels import encode
 from unknot._threads import suited_to
 from unknot.data._arguments import separate
 from unknot.data._problem import encode_problem
+from unknot.estimate._estimation import Estimation
 from unknot.estimate._guess import Guess
 from unknot.estimate._ranges import guessed_metrics, guessed_proportions
 from unknot.evidence._evidence import Evidence
@@ -122,6 +126,24 @@ def rows_of_task(task, fit_source):
     ]
 
 
+def search_for_new_class(task, fit_source):
+    warnings.simplefilter("ignore")
+    problem = encode_problem(separate(task.X, task.y, task.X_target, task.sample_domain))
+    is_new = ~np.isin(task.y_target, problem.classes)
+    with suited_to(0):
+        fit = fit_source(task.family, task.name, problem)
+        if zlib.crc32(task.name.encode()) % 4 == 0 and "trees" in fit.blend.weights:
+            fit = fit.using(fit.blend.only("trees"))
+        evidence = Case.of(fit, problem, 0).evidence
+        strangeness, numbers = Estimation(evidence).strangers
+    row = {"set": task.kind, "family": task.family, "task": task.name, "new:share": is_new.mean()}
+    if is_new.any():
+        scores = strangeness.of(evidence.batch)
+        slope = LogisticRegression().fit(scores[:, None], is_new).coef_.item()
+        row |= {"new:auc": roc_auc_score(is_new, scores), "new:slope": slope}
+    return row | numbers
+
+
 def logistic_regression(X):
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     words = OneHotEncoder(handle_unknown="ignore", max_categories=30)
@@ -163,16 +185,19 @@ def write(rows, name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["tasks", "streams"])
+    parser.add_argument("--only", choices=["tasks", "streams", "novelty"])
     parser.add_argument("--cache", help="keep the sources' fits here, for the next run")
     options = parser.parse_args()
     run = Parallel(-1, verbose=5)
-    if options.only != "streams":
-        fit_source = Memory(options.cache, verbose=0).cache(source_fit, ignore=["problem"])
+    fit_source = Memory(options.cache, verbose=0).cache(source_fit, ignore=["problem"])
+    if options.only in (None, "novelty"):
+        tasks = chain(every_shift(), with_new_classes())
+        write(run(delayed(search_for_new_class)(task, fit_source) for task in tasks), "novelty")
+    if options.only in (None, "tasks"):
         found = run(delayed(rows_of_task)(task, fit_source) for task in every_shift())
         write([row for estimates, _ in found for row in estimates], "estimates")
         write([row for _, remedies in found for row in remedies], "remedies")
-    if options.only != "tasks":
+    if options.only in (None, "streams"):
         found = run(delayed(rows_of_stream)(*pair) for pair in streams())
         write([row for rows in found for row in rows], "streams")
 

@@ -1,6 +1,8 @@
 """Labels as users give them, to and from class indices."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,6 +16,7 @@ MISSING = -1
 LARGEST_EXACT = 2**53
 """Beyond this, neighbouring whole numbers are one float."""
 MOST_CODES = 100
+_STEADY_USE = 3
 
 
 def as_labels(labels: Any, name: str) -> Array:
@@ -116,6 +119,43 @@ def encode(labels: Array, classes: Array, name: str) -> Ints:
             f"({describe(classes.tolist())})."
         ) from None
     return codes
+
+
+def with_taught(classes: Array, labels: Array | None) -> Array:
+    """The classes, and then those that only the target's ``labels`` have."""
+    if labels is None:
+        return classes
+    counts, known = Counter(labels[~is_missing(labels)].tolist()), classes.tolist()
+    new = [label for label in counts if label not in known]
+    for label in new:
+        if doubt := doubt_of_new(label, counts, known):
+            raise InputError(
+                f"y_target holds {label!r}, which is not one of the classes ({describe(known)}). "
+                + doubt
+            )
+    if classes.dtype.kind in "iu":  # Labels with gaps come as floats.
+        new = [int(x) if isinstance(x, float) and x.is_integer() else x for x in new]
+    return as_labels(known + new, "y_target") if new else classes
+
+
+def doubt_of_new(label: Any, counts: Mapping[Any, int], classes: Sequence[Any]) -> str | None:
+    """Why a label that is none of the ``classes`` may be a slip. None if it is a new class."""
+
+    def plain(name: Any) -> str:
+        return "".join(str(name).casefold().split())
+
+    commoner = [name for name in counts if counts[name] > counts[label]]
+    names = {plain(name): name for name in (*commoner, *classes)}
+    for close in get_close_matches(plain(label), names, n=1, cutoff=0.75):
+        # Names as near as "B cell" and "T cell" are two classes, if both are in steady use.
+        is_steady = min(counts[label], counts.get(names[close], 0)) >= _STEADY_USE
+        if close == plain(label) or not is_steady:
+            return f"Did you mean {names[close]!r}?"
+    if not any(isinstance(label, str) == isinstance(name, str) for name in classes):
+        return "Write it as the classes are written."
+    if counts[label] < 2:
+        return "One row cannot tell a new class from a slip: label another, or clear this one."
+    return None
 
 
 def describe(labels: Iterable[object], limit: int = 8) -> str:

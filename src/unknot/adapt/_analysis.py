@@ -5,7 +5,7 @@
 
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from unknot.data._copies import with_distinct_target
 from unknot.data._problem import Problem
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._guess import Guess
+from unknot.estimate._novelty import Novelty, with_new_class
 from unknot.estimate._ranges import guessed_gain
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._moved_column import ColumnFault
@@ -65,11 +66,20 @@ class Analysis:
         seed: int,
         expect: Cause | None = None,
         repair: Collection[str] = (),
+        searches: bool = True,
     ) -> Self:
-        """``fit`` is of the problem's source, with ``estimator``."""
+        """``fit`` is of the problem's source, with ``estimator``. If it ``searches`` for a new
+        class and finds one, all else is found and done for the other rows."""
         sample = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
         first = _expecting(Case.of(fit, sample, seed, repair), expect)
         as_given = Estimation(first.evidence)
+        if searches and expect in (None, "new_class") and not repair:
+            as_given = as_given.screened(expect == "new_class")
+        novelty, expect = as_given.novelty, None if expect == "new_class" else expect
+        if novelty and novelty.is_announced:
+            known = sample.with_target_rows(novelty.known_rows(first.evidence.batch))
+            found = cls.of(fit, known, estimator, seed, searches=False)
+            return found._with_new_class(first, novelty, sample)
         if not warn_if_too_few(first.evidence):
             _warn(first)
         mended = mend(first, faults_to_mend(as_given, expect, repair), problem, estimator)
@@ -82,6 +92,7 @@ class Analysis:
             own = _for_rows_with_the_fault(choice, case)
             remedied, judged = mended.around(own), _batch_of(own, case)
         guessing = Guessing.of(base, remedied, estimation, choice, judged)
+        guessing = replace(guessing, novelty=novelty, binning=first.binning if novelty else None)
         evidence = case.evidence
         before = first.evidence.batch, guessing.before.guess(evidence.batch, each=evidence.guesses)
         after = (
@@ -104,6 +115,22 @@ class Analysis:
             before=before,
             after=after,
             gain=_sum(repaired, choice.gain),
+        )
+
+    def _with_new_class(self, case: Case, novelty: Novelty, sample: Problem) -> Self:
+        """From the analysis of the known classes' rows, that of the whole ``sample``."""
+        guessing = replace(self.guessing, novelty=novelty, binning=case.binning)
+        target, share = (sample.X_target, sample.target_rows, case.fit.model), novelty.share
+        weights, after = sample.target_weights, guessing.judge(*target)
+        ends = (end * (1 - share.value) for end in astuple(self.gain))
+        return replace(
+            self,
+            sample=sample,
+            shift=with_new_class(self.shift, case.evidence, novelty),
+            guessing=guessing,
+            before=(case.evidence.batch, guessing.judge(*target, unadapted=True).guess),
+            after=(replace(after.batch, weights=weights), after.guess),
+            gain=Interval(*ends),
         )
 
 

@@ -1,18 +1,30 @@
 """What an adapter keeps so that it can guess the labels of any rows of its target."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from unknot._storable import storable
+from unknot._typing import Floats
 from unknot.adapt._choice import Choice, numbers_for
 from unknot.data._matrix import Matrix
 from unknot.estimate import _policy
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._guess import Guess, Guesser
+from unknot.estimate._novelty import Novelty
 from unknot.learners._blend import Blend
+from unknot.learners._watched import Binning
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._tilting import agreement, log_odds_for_accuracy
 from unknot.remedies._adapted import Predictor, batch_of
+
+
+class Judgement(NamedTuple):
+    batch: Batch
+    """What the judged model says."""
+    guess: Guess
+    unremedied: Batch
 
 
 @storable("adapt.guessing")
@@ -24,12 +36,15 @@ class Guessing:
     ----------
     model, remedied : the source's model on repaired rows, and that with a remedy if there is one.
     before, after : the guessers that judge each of them.
+    novelty, binning : what a search for a new class found, and the bins that it reads.
     """
 
     model: Predictor
     remedied: Predictor | None
     before: Guesser
     after: Guesser
+    novelty: Novelty | None = None
+    binning: Binning | None = None
 
     @classmethod
     def of(
@@ -73,8 +88,22 @@ class Guessing:
         guesser = Guesser.at_face_value(n_classes, n_source, allowance)
         return cls(model, None, guesser, guesser)
 
-    def guess(self, X: Matrix, rows: Any, start: Blend, unadapted: bool = False) -> Guess:
-        batch = batch_of(self.model, X, rows, start)
+    def judge(self, X: Matrix, rows: Any, start: Blend, unadapted: bool = False) -> Judgement:
+        batch = final = batch_of(self.model, X, rows, start)
         if unadapted or self.remedied is None:
-            return (self.before if unadapted else self.after).guess(batch)
-        return self.after.guess(batch, batch_of(self.remedied, X, rows, start))
+            guess = (self.before if unadapted else self.after).guess(batch)
+        else:
+            guess = self.after.guess(batch, final := batch_of(self.remedied, X, rows, start))
+        if self.novelty and self.novelty.is_announced:
+            guess = replace(guess, novelty=self._novelty_of(batch, X), new_share=self.novelty.share)
+        return Judgement(final, guess, batch)
+
+    def novelty_of(self, judged: Judgement, X: Matrix) -> Floats:
+        """Also where no class is announced, and the guess has none."""
+        found = judged.guess.novelty
+        return self._novelty_of(judged.unremedied, X) if found is None else found
+
+    def _novelty_of(self, batch: Batch, X: Matrix) -> Floats:
+        if self.novelty is None or self.binning is None:
+            return np.zeros(len(X))
+        return self.novelty.of(replace(batch, bins=self.binning.of(X)))

@@ -10,7 +10,7 @@ from unknot.cli import _images
 from unknot.cli import _options as options
 from unknot.cli._terminal import progress_bars
 
-Cause = StrEnum("Cause", ["class_mix", "population", "measurement"])
+Cause = StrEnum("Cause", ["class_mix", "population", "measurement", "new_class"])
 
 
 def adapt(
@@ -34,6 +34,9 @@ def adapt(
     repair: Annotated[
         list[str] | None,
         Option(metavar="COLUMNS", help="Confirm a suspected fault in these columns, to undo it."),
+    ] = None,
+    unknown: Annotated[
+        str | None, Option(metavar="LABEL", help="Predict this for the rows of a new class.")
     ] = None,
     labels: options.Labels = None,
     threshold: options.Threshold = None,
@@ -99,6 +102,7 @@ def adapt(
         labels or (),
         examples,
         repair or (),
+        unknown,
     )
     with progress_bars():
         summary = jobs.adapt(sources, target, reading, fitting, out, context.obj)

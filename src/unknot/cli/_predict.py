@@ -25,7 +25,7 @@ def predict(
         float | None,
         Option(
             metavar="P",
-            help="The share of outcomes that a regressor's intervals aim to hold.  [default: 0.9]",
+            help="The share of rows that the sets, or intervals, aim to hold.  [default: 0.9]",
         ),
     ] = None,
     trust: options.Trust = None,

@@ -32,17 +32,20 @@ class AccuracyEstimate(Interval, Readable):
     confusion : ndarray
         The estimated share of target rows with each true (row) and predicted (column) class. Its
         diagonal sums to ``value``.
+    new_rows : ndarray or None
+        Where a new class is announced, the row of ``confusion`` that it would have.
     """
 
     method: str
     classes: Array = field(repr=False)
     confusion: Floats = field(repr=False)
+    new_rows: Floats | None = field(default=None, repr=False)
     _plotted = ("recall", "precision", "f1")
 
     @classmethod
     def guessed(cls, batch: Batch, guess: Guess, classes: Array) -> Self:
         found = guessed_accuracy(batch.decisions, batch.weights, guess)
-        return cls.of(found, batch, guess.posteriors, "auto", classes)
+        return cls.of(found, batch, guess.whole.posteriors, "auto", classes)
 
     @classmethod
     def of(
@@ -53,7 +56,8 @@ class AccuracyEstimate(Interval, Readable):
             chances, batch.decisions, found.value, batch.weights
         )
         confusion = batch.predictions.confusion(mass / mass.sum())
-        return cls(found.value, found.low, found.high, method, classes, confusion)
+        known, new = np.split(confusion[:, : len(classes)], [len(classes)])
+        return cls(found.value, found.low, found.high, method, classes, known, *new)
 
     @property
     def recall(self) -> Floats:
@@ -63,12 +67,15 @@ class AccuracyEstimate(Interval, Readable):
     @property
     def precision(self) -> Floats:
         """Per class; NaN for a class that is never predicted."""
-        return _ratio(self.confusion.diagonal(), self.confusion.sum(axis=0))
+        return _ratio(self.confusion.diagonal(), self._predicted)
 
     @property
     def f1(self) -> Floats:
-        sizes = self.confusion.sum(axis=0) + self.confusion.sum(axis=1)
-        return _ratio(2 * self.confusion.diagonal(), sizes)
+        return _ratio(2 * self.confusion.diagonal(), self._predicted + self.confusion.sum(axis=1))
+
+    @property
+    def _predicted(self) -> Floats:
+        return self.confusion.sum(axis=0) + (0 if self.new_rows is None else self.new_rows)
 
     def to_dict(self) -> dict[str, Any]:
         return plain(vars(self) | {name: getattr(self, name) for name in self._plotted})

@@ -1,7 +1,9 @@
 """From evidence to estimates, without the batch's labels. Every front comes through here."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -9,12 +11,14 @@ from unknot._interval import Interval, fraction
 from unknot._typing import Floats, normalised
 from unknot.estimate import _policy
 from unknot.estimate._guess import Guess, Guesser
+from unknot.estimate._novelty import FEWEST_ROWS, Novelty, with_new_class
 from unknot.estimate._ranges import SHARE, guessed_metrics, guessed_proportions
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._feed import as_meant
 from unknot.evidence._moved_column import ColumnFault
-from unknot.evidence._numbers import numbers_of
+from unknot.evidence._numbers import numbers_of, numbers_of_task
 from unknot.evidence._shift import Cause, ColumnShift, Shift
+from unknot.evidence._strangeness import Strangers, find_strangers
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import METRICS, Metrics, spanning
 
@@ -24,6 +28,38 @@ _LISTED_COLUMNS, _NOTABLE = 16, 0.02
 @dataclass(frozen=True, eq=False)
 class Estimation:
     evidence: Evidence
+    novelty: Novelty | None = None
+
+    def screened(self, expects_new_class: bool = False) -> Self:
+        """After a search for rows of a new class, if there are the features and rows for one."""
+        evidence = self.evidence
+        if not evidence.features or min(len(self.batch), len(evidence.reference.y)) < FEWEST_ROWS:
+            return self
+        screened = copy(self)  # It keeps what was computed.
+        vars(screened)["novelty"] = Novelty.fit(evidence, self.strangers, expects_new_class)
+        return screened
+
+    @cached_property
+    def strangers(self) -> Strangers:
+        """With all the numbers that the policy reads of them."""
+        evidence, batch = self.evidence, self.batch
+        held_out = replace(evidence.as_if_held_out or batch, bins=batch.bins, weights=batch.weights)
+        found = find_strangers(evidence.reference, held_out)
+        task = self.numbers if evidence.kind == "feature" else numbers_of_task(evidence)
+        return found._replace(numbers=task | found.numbers)
+
+    @property
+    def has_new_class(self) -> bool:
+        return self.novelty is not None and self.novelty.is_announced
+
+    @cached_property
+    def known(self) -> "Estimation":
+        """Of the rows of known classes."""
+        if self.novelty is None or not self.has_new_class:
+            return self
+        evidence, rows = self.evidence, self.novelty.known_rows(self.batch)
+        held_out = evidence.as_if_held_out and evidence.as_if_held_out.take(rows)
+        return Estimation(replace(evidence, batch=self.batch.take(rows), as_if_held_out=held_out))
 
     @property
     def batch(self) -> Batch:
@@ -44,6 +80,8 @@ class Estimation:
     @cached_property
     def guesser(self) -> Guesser:
         """Statistics suffice while each class looks as it did. Beyond that, the policy speaks."""
+        if self.has_new_class:
+            return self.known.guesser
         evidence, policy = self.meant, _policy.shipped()
         guesser = Guesser(evidence.hypotheses, {"as before": 1.0}, evidence.n_source)
         if evidence.unchecked:  # Only the model's own scores speak for those rows.
@@ -69,7 +107,17 @@ class Estimation:
 
     @cached_property
     def guess(self) -> Guess:
+        if self.novelty and self.has_new_class:
+            guess, share = self.guesser.guess(self.batch), self.novelty.share
+            return replace(guess, novelty=self.novelty.of(self.batch), new_share=share)
         return self.guesser.guess(self.meant.batch, each=self.meant.guesses)
+
+    def guess_of(self, whole: Batch) -> Guess:
+        """`posteriors`, and the rows of a new class if one is announced. It has no ranges."""
+        guess = Guess(self.posteriors(whole))
+        if self.novelty and self.has_new_class and whole.bins.shape[1]:
+            guess = replace(guess, novelty=self.novelty.of(whole), new_share=self.novelty.share)
+        return guess
 
     def posteriors(self, whole: Batch) -> Floats:
         """For every row of the batch that this one is a sample of."""
@@ -78,6 +126,10 @@ class Estimation:
         if self.evidence.feed.is_reversed:
             whole = as_meant(self.evidence.reference.batch, whole)
         return self.guesser.guess(whole).posteriors
+
+    @property
+    def new_class_share(self) -> Interval | None:
+        return self.novelty.share if self.novelty else None
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -117,6 +169,8 @@ class Estimation:
 
     @cached_property
     def shift(self) -> Shift:
+        if self.novelty and self.has_new_class:
+            return with_new_class(self.known.shift, self.evidence, self.novelty)
         evidence, faults = self.evidence, {fault.name: fault for fault in self.faults}
         if evidence.kind != "feature":
             return Shift(evidence.kind, evidence.p_value, evidence.mix_change.p_value, self.cause)
@@ -144,7 +198,8 @@ def metrics_of(batch: Batch, guess: Guess) -> Metrics:
     if is_present.all() or not is_present.any():
         return metrics
     # A macro average jumps when a class is wholly absent, which no small chance of it shows.
-    without = batch.weights[:, None] * normalised((guess.posteriors + 1e-300) * is_present)
+    known = normalised((guess.posteriors + 1e-300) * is_present)
+    without = batch.weights[:, None] * replace(guess, posteriors=known).whole.posteriors
     moved: Metrics = dict.fromkeys(metrics)
     for name, value in batch.predictions.values(without).items():
         if name != "accuracy" and (own := metrics[name]):

@@ -90,7 +90,7 @@ def worst_segments(estimation: Estimation, watched: Watched) -> list[Segment]:
     own, columns = reference.batch, estimation.evidence.columns
     if not len(columns):
         return []
-    right = estimation.guess.posteriors[np.arange(len(batch)), batch.decisions]
+    right = estimation.guess.whole.posteriors[np.arange(len(batch)), batch.decisions]
     expected = estimation.evidence.hypotheses.outcome.chances(own)[
         np.arange(len(own)), own.decisions
     ]

@@ -1,10 +1,12 @@
 """The best guess of a batch's labels, and how far from it the truth may lie."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from unknot._interval import Interval
 from unknot._storable import storable
 from unknot._typing import Floats
 from unknot.data._sampling import effective_rows
@@ -29,6 +31,8 @@ class Guess:
     noise : a metric's variance over that from the batch's labels alone, since the reference is a
         sample too.
     mix_covariance : of the logarithms of the class shares, as far as the guess estimates them.
+    novelty, new_share : each row's chance of being of a new class, and their share. All else is
+        then for a row that is not.
     """
 
     posteriors: Floats
@@ -37,6 +41,32 @@ class Guess:
     extremes: list[Floats] = field(default_factory=list)
     noise: float = 1.0
     mix_covariance: Floats | None = None
+    novelty: Floats | None = None
+    new_share: Interval | None = None
+
+    @cached_property
+    def whole(self) -> "Guess":
+        """With any new class as one more column, which no decision is for."""
+        if (novelty := self.novelty) is None or (share := self.new_share) is None:
+            return self
+
+        def widened(chances: Floats, new: Floats = novelty) -> Floats:
+            return np.c_[chances * (1 - new)[:, None], new]
+
+        fewest = novelty * share.low / share.value
+        most = 1 - (1 - novelty) * (1 - share.high) / (1 - share.value)
+        return Guess(
+            widened(self.posteriors),
+            {name: widened(chances) for name, chances in self.alternatives.items()},
+            self.reaches,
+            [*map(widened, self.extremes), *(widened(self.posteriors, n) for n in (fewest, most))],
+            self.noise,
+            None if self.mix_covariance is None else np.pad(self.mix_covariance, (0, 1)),
+        )
+
+    def known(self, weights: Floats) -> Floats:
+        """The rows' weights, as far as each is of a known class."""
+        return weights if self.novelty is None else weights * (1 - self.novelty)
 
 
 @storable("estimate.guesser")

@@ -12,7 +12,7 @@ from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from unknot._typing import Floats
 from unknot.estimate._guess import Reach
@@ -23,6 +23,17 @@ View = Literal["features", "outputs", "late labels", "adapted"]
 Numbers = Mapping[str, Any]
 """Named evidence: a number each, or a column of the table."""
 LEAST_GAIN, _MILD = 0.003, 0.08
+POSSIBLE = 0.2
+"""From this chance on, the range of a new class's share reaches as far as if there were one."""
+NEW_SHARES = (
+    "apart",
+    "excess 0.75",
+    "excess 0.9",
+    "excess within classes 0.9",
+    "far 0.9",
+    "unclaimed",
+)
+"""The numbers that each estimate that share."""
 
 
 class Gains(NamedTuple):
@@ -68,6 +79,21 @@ class Policy:
     def cause(self, numbers: Numbers) -> Cause:
         chance, (low, high) = self.odds_of_measurement(numbers), self.fitted["cause"]["unclear"]
         return "population" if chance < low else "measurement" if chance > high else "unclear"
+
+    def odds_of_new_class(self, numbers: Numbers) -> Any:
+        return np.clip(expit(score(self.fitted["new class"]["score"], numbers)), 1e-4, 1)
+
+    def new_share(self, numbers: Numbers) -> Any:
+        """The low end, the value and the high end, if there is a new class."""
+        fitted = self.fitted["new class"]
+        weights = softmax([score(fitted["weights"][name], numbers) for name in NEW_SHARES], axis=0)
+        value = np.sum(weights * np.clip([numbers[name] for name in NEW_SHARES], 0.01, 0.9), axis=0)
+        below, above = fitted["reach"]
+        return expit(logit(value) - below), value, expit(logit(value) + above)
+
+    def novelty_slope(self, numbers: Numbers) -> Any:
+        """How sharply a row's strangeness tells whether it is new, in log-odds."""
+        return np.exp(score(self.fitted["new class"]["slope"], numbers))
 
     def rate(self, numbers: Numbers) -> Any:
         """A remedy's gain in accuracy for each row that it changes."""

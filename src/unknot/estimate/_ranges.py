@@ -17,6 +17,7 @@ SHARE = "share"
 
 def guessed_metrics(predictions: Predictions, weights: Floats, guess: Guess) -> Metrics:
     """Each range joins the sampling error to the reach of the shift, as independent errors."""
+    guess = guess.whole
     others = [*guess.alternatives.values(), *guess.extremes]
     found = predictions.values_of_each(weights * np.array([p.T for p in others])) if others else {}
     metrics: Metrics = dict.fromkeys(METRICS)
@@ -33,7 +34,8 @@ def guessed_metrics(predictions: Predictions, weights: Floats, guess: Guess) -> 
 
 
 def guessed_proportions(weights: Floats, guess: Guess) -> list[Interval]:
-    shares, p = weights / weights.sum(), guess.posteriors
+    """Among the rows of known classes."""
+    shares, p = guess.known(weights) / guess.known(weights).sum(), guess.posteriors
     others = np.array([shares @ other for other in (*guess.alternatives.values(), *guess.extremes)])
     mix = shares @ p
     # The rows themselves are a draw from the population whose class mix is wanted.
@@ -62,7 +64,7 @@ def guessed_accuracy(decisions: Ints, weights: Floats, guess: Guess) -> Interval
 
 def guessed_gain(after: Ints, batch: Batch, guess: Guess) -> Interval:
     """Of the decisions ``after``, over the batch's. Only rows that changed can gain or lose."""
-    before, weights = batch.decisions, batch.weights
+    before, weights, guess = batch.decisions, batch.weights, guess.whole
     rows, shares = np.flatnonzero(after != before), weights / weights.sum()
 
     chances, each = guess.posteriors[rows], np.arange(len(rows))

@@ -9,6 +9,9 @@ from unknot._checks import check_level
 from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
+from unknot.estimate._guess import Guess
+from unknot.estimate._novelty import judged_new
+from unknot.learners._reference import Reference
 
 Basis = Literal["source", "each class", "labels", "estimate"]
 _KEPT = 1_000
@@ -58,22 +61,36 @@ class Sets:
         )
 
     @classmethod
+    def under(cls, kind: str, reference: Reference, guess: Guess, weights: Floats) -> Self:
+        """For a shift of this ``kind``, in rows with these weights."""
+        if kind == "feature":
+            return cls.guessed(guess.posteriors, guess.known(weights))
+        own = reference.batch
+        basis: Basis = "each class" if kind == "label" else "source"
+        return cls.conformal(basis, own.outputs, reference.y, own.weights)
+
+    @classmethod
     def guessed(cls, posteriors: Floats, weights: Floats) -> Self:
         """Every class of every row counts as the true one, as far as it is likely."""
         mass = (weights[:, None] * posteriors).ravel()
         return cls("estimate", [Cutoffs.of(posteriors.ravel(), mass, 0.0)])
 
-    def of(self, scores: Floats, decisions: Ints, level: float) -> Array:
-        """A row's predicted class is always in its set, so no set is empty."""
+    def supports(self, level: float) -> bool:
         check_level(level)
-        cutoffs = [each.at(level) for each in self.cutoffs]
-        if all(cutoff is None for cutoff in cutoffs):
+        return any(each.at(level) is not None for each in self.cutoffs)
+
+    def cutoffs_at(self, level: float) -> Floats:
+        """A class with too few rows to rule it out is in every set."""
+        if not self.supports(level):
             highest = 1 - min(each.missed[0] for each in self.cutoffs if len(each.missed))
             raise InputError(
                 f"There are too few labelled rows for a level of {level:g}. The highest that they "
                 f"support is {np.floor(1000 * highest) / 1000:g}."
             )
-        # A class with too few rows to rule it out is in every set.
-        sets = scores >= np.array([cutoff or 0.0 for cutoff in cutoffs])
+        return np.array([each.at(level) or 0.0 for each in self.cutoffs])
+
+    def of(self, scores: Floats, decisions: Ints, level: float, novelty: Floats | None) -> Array:
+        """A row's predicted class is in its set, so only a row that is judged new has none."""
+        sets = scores >= self.cutoffs_at(level)
         sets[np.arange(len(sets)), decisions] = True
-        return sets
+        return sets if novelty is None else sets & ~judged_new(novelty)[:, None]

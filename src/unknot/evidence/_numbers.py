@@ -16,12 +16,12 @@ _CORRELATED_ROWS = 4_000
 
 
 def numbers_of(evidence: Evidence) -> dict[str, float]:
-    found = _of_task(evidence) | _of_outputs(evidence)
+    found = numbers_of_task(evidence) | _of_outputs(evidence)
     found |= _of_features(evidence) if evidence.features else {}
     return {name: float(value) for name, value in found.items()}
 
 
-def _of_task(evidence: Evidence) -> dict[str, float]:
+def numbers_of_task(evidence: Evidence) -> dict[str, float]:
     reference = evidence.reference
     commonest, n_classes = reference.proportions.max(), np.count_nonzero(reference.proportions)
     return {

@@ -1,18 +1,22 @@
 """What differs between source and target, as a value that explains itself."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from unknot._labels import describe
 from unknot._plain import plain
 from unknot._storable import storable
+from unknot._typing import Floats
+from unknot.learners._bins import Bins
 from unknot.report import Readable
 
 LEVEL = 0.01
 STEADY = 0.1
 """A feature that is nearer than this to the reference stayed as it was."""
 
-Cause = Literal["none", "class_mix", "population", "measurement", "unclear"]
+Cause = Literal["none", "class_mix", "population", "measurement", "new_class", "unclear"]
 Fault = Literal["unit", "offset", "constant", "missing"]
 Mending = Literal["repaired", "left out"]
 
@@ -22,6 +26,7 @@ _EXPLANATIONS = {
     "population": "The population has changed: other kinds of rows arrive, and nothing suggests "
     "that they are measured differently.",
     "measurement": "The measurement has changed: the same kinds of rows read differently.",
+    "new_class": "Some rows stand apart from every known class, as a class that is new would.",
     "unclear": "The rows have changed, and do not show whether they are other kinds of rows or the "
     "same kinds measured differently.",
 }
@@ -68,6 +73,36 @@ class ColumnShift:
     suspected: Fault | None = None
 
 
+@storable("evidence.trait")
+@dataclass(frozen=True)
+class Trait:
+    """What sets the rows of a new class apart.
+
+    Attributes
+    ----------
+    name : str
+        A column and its values, such as ``"width > 2.5"``.
+    new, other : float
+        The share of those rows that have them, and of the target's other rows.
+    """
+
+    name: str
+    new: float
+    other: float
+
+    @classmethod
+    def best(cls, bins: Bins, new: Floats, other: Floats) -> Self:
+        """From both histograms of a feature: one of its bins, or all to one side of an edge."""
+        spans = {bins.describe(at): [at] for at in np.flatnonzero(new).tolist()}
+        spans |= bins.sides()
+        traits = (cls(n, float(new[at].sum()), float(other[at].sum())) for n, at in spans.items())
+        return max(traits, key=lambda trait: trait.gap)
+
+    @property
+    def gap(self) -> float:
+        return self.new - self.other
+
+
 @storable("evidence.shift")
 @dataclass(frozen=True)
 class Shift(Readable):
@@ -81,14 +116,16 @@ class Shift(Readable):
         Against "the target is a mixture of the source's classes". None with too few rows.
     label_p_value : float or None
         Against "the class mix is unchanged". None under feature shift, where the test is void.
-    cause : {"none", "class_mix", "population", "measurement", "unclear"}
+    cause : {"none", "class_mix", "population", "measurement", "new_class", "unclear"}
         With "population", other kinds of rows arrive. With "measurement", the same kinds read
-        differently.
+        differently. With "new_class", some rows seem to be of no known class.
     columns : tuple of ColumnShift
         The columns that moved most, with the largest effect on the model first.
     meaning_changed : bool or None
         Whether target labels show far more errors than the features can account for, so that
         a row no longer means what it meant. None without such labels.
+    traits : tuple of Trait
+        What sets the rows of a new class apart. ``columns`` is then for the other rows.
     """
 
     kind: Literal["none", "label", "feature"]
@@ -97,6 +134,7 @@ class Shift(Readable):
     cause: Cause = "unclear"
     columns: tuple[ColumnShift, ...] = ()
     meaning_changed: bool | None = None
+    traits: tuple[Trait, ...] = ()
     _plotted = ("distance", "effect")
 
     @property
@@ -115,7 +153,11 @@ class Shift(Readable):
             if (names := [column.name for column in self.columns if column.suspected == fault])
         )
         meaning = _MEANING * bool(self.meaning_changed)
-        return "".join([_EXPLANATIONS[self.cause], *broken, *suspected, meaning])
+        traits = (
+            f" Of those, {trait.new:.0%} have {trait.name}, against {trait.other:.0%} of the rest."
+            for trait in self.traits[:1]
+        )
+        return "".join([_EXPLANATIONS[self.cause], *traits, *broken, *suspected, meaning])
 
     def __str__(self) -> str:
         return self.explanation

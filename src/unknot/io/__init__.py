@@ -27,7 +27,7 @@ from unknot.io._outputs import (
 from unknot.io._results import refuse_overwriting, staged, to_json, write_csv
 from unknot.io._roles import find_role
 from unknot.io._schema import Schema, TableEncoder
-from unknot.io._table_model import TableModel, predict_in_threads, predicts_amounts
+from unknot.io._table_model import TableModel, in_threads, predict_in_threads, predicts_amounts
 from unknot.io._task import Reading, SourceTables, TargetTable, read_sources, read_target
 from unknot.io.images._images import Images, holds_images, list_images, read_images
 from unknot.io.tables._memory import in_memory
@@ -65,6 +65,7 @@ __all__ = [
     "holds_images",
     "in_memory",
     "in_order",
+    "in_threads",
     "list_images",
     "match_labels",
     "no_outputs",

@@ -1,7 +1,7 @@
 """A fitted estimator together with the columns that it reads."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,7 +21,6 @@ from unknot.data._feature import Feature
 from unknot.io._schema import Schema, TableEncoder
 from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import open_table
-from unknot.io.tables._table import TableRows
 
 _SLICE_ROWS = 5_000
 
@@ -64,12 +63,21 @@ class TableModel:
         return self._ask(self.estimator.predict_proba, X)
 
     def predict(self, X: Any) -> Array:
-        if predicts_amounts(self):
+        if predicts_amounts(self) or getattr(self.estimator, "unknown", None) is not None:
             return self._ask(self.estimator.predict, X)
         return self.estimator.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
         return self._ask(partial(self.estimator.predict_interval, level=level), X)
+
+    def predict_set(self, X: Any, level: float = 0.9) -> Array:
+        return self._ask(partial(self.estimator.predict_set, level=level), X)
+
+    def novelty(self, X: Any) -> Floats:
+        return self._ask(self.estimator.novelty, X)
+
+    def error_chances(self, X: Any) -> Floats:
+        return self._ask(self.estimator.error_chances, X)
 
     def _ask(self, question: Callable[[Any], Floats], X: Any) -> Floats:
         is_path = isinstance(X, str | os.PathLike)
@@ -79,16 +87,6 @@ class TableModel:
         found = np.concatenate([predict_in_threads(question, self.as_fitted(f)) for f in frames])
         encoder.finish()
         return found
-
-    def stream(self, encoder: TableEncoder) -> Iterator[tuple[TableRows, pl.DataFrame, Floats]]:
-        """Each chunk of the encoder's table, with its features and its class probabilities."""
-        for rows in encoder.table.chunks([*encoder.columns, *encoder.ids]):
-            frame = encoder.encode(rows)
-            yield (
-                rows,
-                frame,
-                predict_in_threads(self.estimator.predict_proba, self.as_fitted(frame)),
-            )
 
     def own_decisions(self, frame: pl.DataFrame) -> Ints | None:
         """Each row's class by the estimator's ``predict``, if it holds a user's own classifier."""
@@ -110,12 +108,16 @@ def predicts_amounts(model: Any) -> bool:
 
 
 def predict_in_threads(predict: Callable[[Any], Floats], X: Any) -> Floats:
+    return np.concatenate(in_threads(predict, X))
+
+
+def in_threads(predict: Callable[[Any], Any], X: Any) -> list[Any]:
     """Prediction is many small array steps, which only use every core when split by rows."""
     if len(X) <= _SLICE_ROWS:
-        return predict(X)
+        return [predict(X)]
     slices = [X[start : start + _SLICE_ROWS] for start in range(0, len(X), _SLICE_ROWS)]
     with threadpool_limits(1, "blas"):
-        return np.concatenate(list(side_by_side(predict, slices)))
+        return list(side_by_side(predict, slices))
 
 
 def _as_held(columns: Columns, names: tuple[str, ...]) -> tuple[Feature, ...]:

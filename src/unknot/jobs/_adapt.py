@@ -78,7 +78,7 @@ def _adapt_classes(task: AdaptTask, fitting: Fitting, folder: Path) -> tuple[Sum
     # The model is final before the target's own labels are read.
     labels = task.read_labels()
     with (folder / "predictions.csv").open("wb") as file:
-        writer = PredictionWriter(file, task.classes, decision)
+        writer = PredictionWriter(file, task.classes, decision, fitting.unknown)
         predicted = _predict(fit, writer, decision, labels, len(task.classes))
     with stage("Assessing"):
         summary, found = task.describe(), fit.assess(decision)
@@ -99,7 +99,7 @@ def _predict(
     n_scored = 0
     n_labelled = np.count_nonzero(labels.codes != MISSING) if labels else 0
     scores: Array = np.empty((n_labelled, n_classes), np.float32)
-    for batch in fit.predict(unadapted=labels is not None):
+    for batch in fit.predict(decision, unadapted=labels is not None):
         if labels and batch.unadapted is not None:
             codes = labels.codes[writer.rows : writer.rows + len(batch.proba)]
             unadapted.append(decision.of(batch.unadapted).astype(np.int16))
@@ -107,6 +107,6 @@ def _predict(
             scores[n_scored : n_scored + len(labelled)] = labelled
             n_scored += len(labelled)
         decisions.append(decision.of(batch.proba).astype(np.int16))
-        writer.write(batch)
+        writer(batch)
     after, before = (np.concatenate(x or [[]]) for x in (decisions, unadapted))
     return _scores.Predicted(after, before, scores[:n_scored])

@@ -40,7 +40,7 @@ def pick(
         if is_started := bool(old) and not _to_label.is_untouched(old):
             _require_sheet(str(out))
             labels = [*labels, str(out)]
-        earlier = _to_label.read_labelled(labels, *target, pool.classes, new_classes=True)
+        earlier = _to_label.read_labelled(labels, *target, pool.classes)
         rows, pick_among = pool.sample(earlier.rows, seed)
         _, after = earlier.among(rows)
         if n > (free := len(rows) - len(after or ())):

@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
 
@@ -14,6 +15,7 @@ from unknot import io
 from unknot._atomic import replacing
 from unknot._errors import InputError
 from unknot.data import as_text
+from unknot.estimate import judged_new
 from unknot.jobs._decision import Decision, load_model, refuse_class_options
 from unknot.jobs._record import collecting_warnings
 from unknot.jobs._regression import predict_amounts
@@ -21,24 +23,30 @@ from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import PredictedRows, adapter_of, predict_file
 
 
+@dataclass
 class PredictionWriter:
-    """Appends rows of ids, ``prediction`` and ``proba_<class>`` to a CSV file."""
+    """Appends rows of ids, ``prediction``, ``proba_<class>`` and any doubts to a CSV file."""
 
-    def __init__(self, file: IO[bytes], classes: Sequence[str], decision: Decision) -> None:
-        self._file, self._decision = file, decision
-        self._classes = pl.Series(classes, dtype=pl.String)
-        self.rows = 0
+    file: IO[bytes]
+    classes: Sequence[str]
+    decision: Decision
+    unknown: Any = None
+    level: float | None = None
+    rows: int = 0
 
-    def write(self, batch: PredictedRows) -> None:
-        ids, proba, decided = batch.ids, batch.proba, batch.decided
-        if decided is None or self._decision.threshold is not None:
-            decided = self._decision.of(proba)
-        results = {"prediction": self._classes.gather(decided)}
-        for name, column in zip(self._classes, proba.T, strict=True):
+    def __call__(self, batch: PredictedRows) -> None:
+        ids, proba, decided, doubts = batch.ids, batch.proba, batch.decided, batch.doubts
+        if decided is None or self.decision.threshold is not None:
+            decided = self.decision.of(proba)
+        if doubts and self.unknown is not None:
+            decided = np.where(judged_new(doubts.novelty), len(self.classes), decided)
+        results = {"prediction": pl.Series([*self.classes, str(self.unknown)]).gather(decided)}
+        for name, column in zip(self.classes, proba.T, strict=True):
             # Ten decimals hide the rounding that varies with the number of rows in a chunk.
             results[f"proba_{name}"] = pl.Series(column.astype(float).round(10))
+        results |= doubts.columns(self.classes) if doubts else {}
         kept = {(f"input_{n}" if n in results else n): as_text(c) for n, c in ids.items()}
-        io.write_csv(self._file, kept | results, header=not self.rows)
+        io.write_csv(self.file, kept | results, header=not self.rows)
         self.rows += len(proba)
 
 
@@ -71,17 +79,14 @@ def predict(
                 return replace(
                     predict_amounts(model, data, dialect, file, level, unadapted), warnings=cautions
                 )
-        if level is not None:
-            raise InputError(
-                f"--level is for a regressor's intervals, but {model_path} has classes."
-            )
         if unadapted:
             _undo_adapting(adapter_of(model), model_path)
         classes = [str(name) for name in getattr(model, "classes_", ())]
         decision = _overruled(saved, Decision.among(classes, threshold, positive), positive)
         with opened(out) as file:
-            writer = PredictionWriter(file, classes, decision)
-            summary = predict_file(model, str(model_path), data, dialect, writer.write)
+            unknown = getattr(adapter_of(model), "unknown", None)
+            writer = PredictionWriter(file, classes, decision, unknown, level)
+            summary = predict_file(model, str(model_path), data, dialect, writer)
     return replace(summary, n_target=writer.rows, warnings=cautions)
 
 

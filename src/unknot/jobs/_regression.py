@@ -16,14 +16,13 @@ from unknot._errors import InputError
 from unknot._progress import track
 from unknot._typing import Floats
 from unknot.data import as_text
+from unknot.estimate import LEVEL
 from unknot.jobs import _compare
 from unknot.jobs._decision import refuse_class_options
 from unknot.jobs._stage import stage
 from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import TableTask, text_encoder
 from unknot.report import Pictures
-
-LEVEL = 0.9
 
 
 def adapt_amounts(task: TableTask, folder: Path) -> tuple[Summary, Pictures]:
@@ -68,6 +67,8 @@ def _fit(task: TableTask) -> Any:
         {
             f"--method {fitting.method}": fitting.method != "auto",
             "--expect class_mix": fitting.expect == "class_mix",
+            "--expect new_class": fitting.expect == "new_class",
+            "--unknown": fitting.unknown is not None,
             "--threshold": fitting.threshold is not None,
             "--positive": fitting.positive is not None,
         }

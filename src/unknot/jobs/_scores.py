@@ -29,7 +29,7 @@ def warn_of_unknown(codes: Ints, classes: Sequence[str], unknown: Sequence[str])
         rows = io.counted(int((codes >= len(classes)).sum()), "row")
         io.caution(
             f"The target has labels that the source lacks ({describe(unknown)}), in {rows}. "
-            "They count as errors in its measured accuracy, and no estimate allows for them."
+            "They count as errors in its measured accuracy."
         )
 
 

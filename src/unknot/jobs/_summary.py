@@ -158,7 +158,7 @@ class Summary(PlainFields):
 
 
 def _empty(name: str) -> Any:
-    if name in ("segments", "alert_rules", "remedies"):
+    if name in ("segments", "triage", "alert_rules", "remedies"):
         return []
     return {"feature_effects": {}, "attribution": {}, "n_target_trained": 0}.get(name)
 
@@ -194,6 +194,8 @@ _OF_ROWS: dict[str, Callable[[Assessment], Any]] = {
     },
     "segments": lambda a: [segment._asdict() for segment in a.segments],
     "attribution": lambda a: {metric: parts._asdict() for metric, parts in a.attribution.items()},
+    "new_class_share": lambda a: a.new_class_share,
+    "triage": lambda a: [each._asdict() for each in a.triage],
     "outside": lambda a: a.outside,
 }
 _OF_MODEL: dict[str, Callable[[Assessment], Any]] = {

@@ -4,7 +4,6 @@ A spreadsheet rounds numbers and rewrites dates, so all that must survive is in 
 its key. That holds the design, and a digest of the row as it stands in the target.
 """
 
-import difflib
 import hashlib
 import re
 import struct
@@ -20,7 +19,7 @@ from scipy.special import gammaln
 
 from unknot import io
 from unknot._errors import InputError
-from unknot._labels import MISSING, describe
+from unknot._labels import MISSING, describe, doubt_of_new
 from unknot._typing import Floats, Ints
 from unknot.data import as_text
 from unknot.estimate import Picked
@@ -30,7 +29,7 @@ ROW, LABEL, KEY = "row", "label", "unknot_key"
 _KEY = re.compile(r"k([0-9a-f]{16})r([0-9]+)(?:n([0-9]+))?x([0-9a-f]{8})")
 # The last key of a fresh sheet goes on with a digest of the whole file.
 _SEAL = re.compile(r"-s[0-9a-f]{8}$")
-_PREDICTIONS = re.compile(r"prediction|proba_.+", re.IGNORECASE)
+_PREDICTIONS = re.compile(r"prediction|proba_.+|error_chance", re.IGNORECASE)
 _BY_HAND = (0.0, 0.0, 0.0)
 _MOST_DELETED_SHARE, _LEAST_CHANCE = 0.05, 1e-5
 
@@ -66,6 +65,15 @@ class SheetLabels:
         """As `among`, for labels that are numbers."""
         codes, picked = self.among(positions)
         return np.array([*map(float, self.unknown), np.nan])[codes], picked
+
+    def teaching(self, classes: list[str]) -> tuple[list[str], Ints, Self]:
+        """The classes with any new ones, each old one's place among them, and these labels so."""
+        names = [*classes, *self.unknown]
+        order = np.argsort(io.typed(names), kind="stable")
+        places = np.argsort(order)
+        codes = np.where(self.codes == MISSING, MISSING, places[self.codes])
+        taught = replace(self, codes=codes, unknown=[])
+        return [names[at] for at in order], places[: len(classes)], taught
 
     def joined(self, picked: Picked, positions: Ints) -> Self:
         """With a further round, that was picked among ``positions``."""
@@ -167,7 +175,7 @@ def read_labelled(
     label: str | None,
     classes: Sequence[str],
     *,
-    new_classes: bool = False,
+    trains: bool = False,
 ) -> SheetLabels:
     """Join label files for ``target``, whose own label column, if it has one, is ``label``.
 
@@ -175,7 +183,7 @@ def read_labelled(
     """
     found: dict[int, _Entry] = {}
     for path in paths:
-        for row, entry in _read(open_labels(path), target, label, classes, new_classes):
+        for row, entry in _read(open_labels(path), target, label, classes, trains):
             first = found.get(row, entry)
             if first.name and entry.name and first.name != entry.name:
                 raise InputError(
@@ -209,13 +217,13 @@ def _check_complete(entries: list[_Entry], files: str) -> None:
 
 
 def _read(
-    table: io.Table, target: io.Table, label: str | None, classes: Sequence[str], new_classes: bool
+    table: io.Table, target: io.Table, label: str | None, classes: Sequence[str], trains: bool
 ) -> list[tuple[int, _Entry]]:
     sheet, count = table.take(), target.count_rows()
     rows = _positions(sheet, target.name, count)
     cells = _cells(target, rows)
     column = _label_column(table, label, cells)
-    names = _names(sheet, column, classes, new_classes)
+    names = _names(sheet, column, classes, trains)
     kept = {name: own for name in cells if (own := table.find(_heading(name, column)))}
     unlabelled = _without(label, target, cells)
     # The sheet may lack some columns, or else the target may have gained some since.
@@ -272,7 +280,7 @@ def _label_column(table: io.Table, label: str | None, shown: Iterable[str]) -> s
 
 
 def _names(
-    sheet: io.TableRows, column: str, classes: Sequence[str], new_classes: bool
+    sheet: io.TableRows, column: str, classes: Sequence[str], trains: bool
 ) -> list[str | None]:
     if not classes:
         return [None if np.isnan(x) else repr(x) for x in io.amounts_in(sheet, column).tolist()]
@@ -284,15 +292,16 @@ def _names(
     labels = io.read_labels(sheet.table, column, list(meanings))
     if labels is None:
         return [None] * len(sheet)
+    names = [*meanings.values(), *labels.unknown]
+    counts = Counter(names[code] for code in labels.codes if code != MISSING)
     for code, name in enumerate(labels.unknown, len(meanings)):
-        close = difflib.get_close_matches(name, classes, n=1, cutoff=0.75)
-        if close or not new_classes:
+        # A monitor only counts a new label as an error, so one row of it does no harm.
+        enough = counts | Counter({name: 0 if trains else 2})
+        if doubt := doubt_of_new(name, enough, classes):
             raise InputError(
                 f"{sheet.place(int(np.argmax(labels.codes == code)), column)}: {name!r} is not one "
-                f"of the classes {describe(classes)}. "
-                + (f"Did you mean {close[0]!r}?" if close else "A new class goes in the source.")
+                f"of the classes {describe(classes)}. {doubt}"
             )
-    names = [*meanings.values(), *labels.unknown]
     return [None if code == MISSING else names[code] for code in labels.codes]
 
 

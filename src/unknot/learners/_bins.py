@@ -82,6 +82,15 @@ class Bins:
             return f"{name} > {_short(values[-1])}" if index else f"{name} < {_short(values[0])}"
         return f"{name} from {_short(values[index - 1])} to {_short(values[index])}"
 
+    def sides(self) -> dict[str, list[int]]:
+        """The bins below each inner edge, and those above it."""
+        name, count = self.feature.name, len(self.values)
+        return {
+            f"{name} {sign} {_short(edge)}": [*bins]
+            for at, edge in enumerate(self.values[:-1] if self.are_edges else (), 1)
+            for sign, bins in (("<", range(at)), ("≥", range(at, count + 1)))
+        }
+
 
 def fill_grid(values: Floats, step: float) -> bool:
     """Whether they are multiples of ``step``, and of no larger one."""

@@ -72,17 +72,25 @@ class Embedding:
         return blocks
 
 
-def topics(
-    embedding: Embedding, source: Matrix, target: Matrix, seed: int
-) -> tuple[Floats, Floats]:
-    """The sparse part of both domains, on its leading axes."""
-    old, new = embedding.wide(source)[0], embedding.wide(target)[0]
-    # Every row helps to find the axes, or those that did would look more spread out.
-    stacked = sparse.vstack([old, new])
-    # ARPACK fails where many axes tie, as they do for texts made from one template.
-    axes = randomized_svd(stacked, min(_TOPICS, *stacked.shape), n_iter=4, random_state=seed)[2].T
-    centre = stacked.mean(axis=0) @ axes
-    return old @ axes - centre, new @ axes - centre
+@storable("learners.topics", shapes={"axes": "words n", "centre": "n"})
+@dataclass(frozen=True, eq=False)
+class Topics:
+    """The leading axes of the sparse part of both domains."""
+
+    embedding: Embedding
+    axes: Floats
+    centre: Floats
+
+    @classmethod
+    def fit(cls, embedding: Embedding, source: Matrix, target: Matrix, seed: int) -> Self:
+        # Every row helps to find the axes, or those that did would look more spread out.
+        stacked = sparse.vstack([embedding.wide(source)[0], embedding.wide(target)[0]])
+        # ARPACK fails where many axes tie, as they do for texts made from one template.
+        axes = randomized_svd(stacked, min(_TOPICS, *stacked.shape), n_iter=4, random_state=seed)[2]
+        return cls(embedding, axes.T.astype(np.float32), stacked.mean(axis=0) @ axes.T)
+
+    def of(self, X: Matrix) -> Floats:
+        return self.embedding.wide(X)[0] @ self.axes - self.centre
 
 
 def on_sphere(points: Floats, lift: float) -> Floats:

@@ -11,8 +11,10 @@ from unknot._typing import Floats, Ints
 from unknot.data._columns import Columns
 from unknot.data._containers import as_frame
 from unknot.data._feature import Feature
+from unknot.data._matrix import Matrix
 from unknot.learners._additive import additive_effects, bin_means
 from unknot.learners._bins import Bins
+from unknot.learners._embedding import Topics
 from unknot.outcomes._batch import UNSEEN
 
 MOST_FEATURES = 100
@@ -85,6 +87,20 @@ class Watched:
     def binned(self, features: Sequence[Feature], dense: Floats) -> Binned:
         """From rows that are encoded as ``features``."""
         return binned(self.bins, features, dense)
+
+
+@storable("learners.binning")
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """Bins an adapter's encoded rows. Its ``features`` end with any ``topics``."""
+
+    bins: list[Bins]
+    features: list[Feature]
+    topics: Topics | None = None
+
+    def of(self, X: Matrix) -> Ints:
+        dense = np.hstack([X.dense, self.topics.of(X)]) if self.topics else X.dense
+        return binned(self.bins, self.features, dense).bins
 
 
 def binned(watched: Sequence[Bins], features: Sequence[Feature], dense: Floats) -> Binned:

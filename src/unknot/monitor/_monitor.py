@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from unknot.data._containers import take_rows
 from unknot.data._feature import Kind
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._alerts import Incident, Rule, fired, has_gone_silent, parse_rules
+from unknot.estimate._doubts import doubts_of, triage
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import attribute, feature_effects, worst_segments
@@ -30,7 +32,7 @@ from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import measured_metrics
 from unknot.estimate.few_labels._even_picking import pick_evenly
 from unknot.estimate.few_labels._measured_errors import measured_errors
-from unknot.estimate.few_labels._measurement import measure
+from unknot.estimate.few_labels._measurement import measure, new_class_share
 from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.evidence._evidence import Evidence
 from unknot.learners._reference import Reference
@@ -499,8 +501,10 @@ class Monitor(BaseEstimator):
         sample, rows = batch.sample()
         sample = self._with_features(sample, X, rows, len(batch))
         since_fit = latest = self._assess(self._reference, sample)
+        if isinstance(self._format, LogFormat):
+            since_fit = latest = since_fit.screened()
         if (taught := self.latest_reference(n_periods)) is not self._reference:
-            latest = self._assess(taught, sample)
+            latest = replace(self._assess(taught, sample), novelty=since_fit.novelty)
         warn_of_the_feed(since_fit.evidence)
         if isinstance(self._format, Amounts):
             first = ErrorEstimation(since_fit.evidence, self._support)
@@ -540,8 +544,15 @@ class Monitor(BaseEstimator):
             segments=worst_segments(latest, watched) if watched else [],
             outside=since_fit.evidence.outside,
             attribution=attribution,
+            new_class_share=new_class_share(since_fit, measured),
+            triage=triage(sample, latest.guess),
             _measurement=measured,
+            _rows=partial(self._doubts, latest, sample if len(rows) == len(batch) else batch, X),
         )
+
+    def _doubts(self, estimation: Estimation, batch: Batch, X: Any) -> Any:
+        batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
+        return doubts_of(estimation, batch, self.classes_)
 
     def latest_reference(self, n_periods: int | None = None) -> Reference:
         """What the first ``n_periods`` of late labels, or by default all, make of the reference."""
@@ -572,8 +583,15 @@ class Monitor(BaseEstimator):
         coordinates = np.multiply(batch.bins, np.sqrt(importances), dtype=np.float32)
         if batch.predicted is not None:
             return pick_evenly(batch.predicted, n, seed, coordinates, after)
-        estimation = self._assess(self.latest_reference(), batch.sample()[0])
-        return pick_rows(estimation.posteriors(batch), batch.decisions, n, seed, coordinates, after)
+        estimation = self._assess(self.latest_reference(), batch.sample()[0]).screened()
+        return pick_rows(
+            estimation.guess_of(batch).whole.posteriors,
+            batch.decisions,
+            n,
+            seed,
+            coordinates,
+            after,
+        )
 
     @property
     def _rules(self) -> list[Rule]:

@@ -14,9 +14,9 @@ from unknot.data._problem import Problem
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._shift import Cause
 from unknot.learners._blend import LIFT
-from unknot.learners._embedding import on_sphere, topics
+from unknot.learners._embedding import Topics, on_sphere
 from unknot.learners._source_fit import SourceFit
-from unknot.learners._watched import Watched
+from unknot.learners._watched import Binning, Watched
 from unknot.outcomes._batch import Batch
 from unknot.remedies._adapted import Adapted, Predictor
 from unknot.remedies._standardising import Realignment, Standardised
@@ -54,6 +54,7 @@ class Case:
     problem: Problem
     evidence: Evidence
     seed: int
+    binning: Binning
 
     @classmethod
     def of(cls, fit: SourceFit, target: Problem, seed: int, required: Collection[str] = ()) -> Self:
@@ -61,8 +62,10 @@ class Case:
         X, rows, weights = target.X_target, target.target_rows, target.target_weights
         problem = replace(fit.source, X_target=X, target_rows=rows, target_weights=weights)
         columns, old, new = problem.columns, problem.X.dense, X.dense
+        topics = None
         if X.sparse is not None:  # No single word is common enough to be watched.
-            before, after = topics(fit.blend.embedding, problem.X, X, seed)
+            topics = Topics.fit(fit.blend.embedding, problem.X, X, seed)
+            before, after = topics.of(problem.X), topics.of(X)
             extra = [Feature(f"topic {k + 1} of the words", "text") for k in range(before.shape[1])]
             columns = replace(columns, features=[*columns.features, *extra])
             old, new = np.hstack([old, before]), np.hstack([new, after])
@@ -72,7 +75,8 @@ class Case:
         batch, held_out = replace(fit.model.batch(X, rows), weights=weights, **binned), None
         if not (fit.own_decisions is not None and fit.model.yours and fit.model.yours.is_frozen):
             held_out = fit.batch_as_if_held_out(X, rows)
-        return cls(fit, problem, Evidence(reference, batch, held_out), seed)
+        binning = Binning(watched.bins, [*columns.features], topics)
+        return cls(fit, problem, Evidence(reference, batch, held_out), seed, binning)
 
     @cached_property
     def rows(self) -> Ints:
@@ -127,10 +131,10 @@ class Case:
     @cached_property
     def points(self) -> tuple[Floats, Floats]:
         """The sample's source and target, each domain standardised, on shared axes."""
-        sample, embedding = self.sample, self.fit.blend.embedding
-        if sample.X.sparse is None:
+        sample, topics = self.sample, self.binning.topics
+        if topics is None:
             return self._realigned[1], self.realignment.points(sample.X_target)
-        old, new = topics(embedding, sample.X, sample.X_target, self.seed)
+        old, new = topics.of(sample.X), topics.of(sample.X_target)
         return on_sphere(old / old.std(), LIFT), on_sphere(new / old.std(), LIFT)
 
     @cached_property

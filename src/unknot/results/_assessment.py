@@ -1,9 +1,10 @@
 """The one result."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from unknot._atomic import write_text
 from unknot._interval import Interval
@@ -14,6 +15,9 @@ from unknot.report import Readable, render
 from unknot.results._facts import Facts, Grouping
 from unknot.results._steps import Commands
 from unknot.results._verdict import Verdict
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,6 +51,11 @@ class Assessment(Facts, Readable):
         The share of the rows whose features lie outside the reference.
     attribution : dict of str to Attribution
         With labels, each metric's change as class mix, population and entanglement.
+    new_class_share : Interval or None
+        The share of the rows that are of no known class. A new class is announced where ``low``
+        is above 0. None without features or labels.
+    triage : list of Triage
+        For a few shares of the rows ``checked`` by hand, the ``accuracy`` on the rest.
     estimated_accuracy : AccuracyEstimate
         The estimated accuracy, with its confusion matrix.
     adapted, source_only_accuracy, estimated_gain, remedies
@@ -56,6 +65,7 @@ class Assessment(Facts, Readable):
     """
 
     _measurement: Measurement | None = field(default=None, repr=False)
+    _rows: "Callable[[], pl.DataFrame] | None" = field(default=None, repr=False)
     template: ClassVar[str] = "assessment.html"
 
     def verdict(self, by: Grouping | None = None, commands: Commands | None = None) -> Verdict:
@@ -72,9 +82,14 @@ class Assessment(Facts, Readable):
         """The label entanglement under the Euclidean loss, from a monitor that was given labels."""
         return self._measurement.entanglement() if self._measurement else None
 
+    @cached_property
+    def rows(self) -> "pl.DataFrame | None":
+        """From a monitor of classes: each row's ``error_chance``, ``novelty`` and 90% ``set``."""
+        return self._rows() if self._rows else None
+
     def without_rows(self) -> Self:
-        """A copy that is small to keep, and has no `labelled` or `entanglement`."""
-        return replace(self, _measurement=None)
+        """A copy that is small to keep, and has no `labelled`, `entanglement` or `rows`."""
+        return replace(self, _measurement=None, _rows=None)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as values that strict JSON can hold."""

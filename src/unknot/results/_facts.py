@@ -10,6 +10,7 @@ import numpy as np
 from unknot._interval import Interval
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._alerts import Alert, Rule
+from unknot.estimate._doubts import Triage
 from unknot.estimate._explanation import Attribution, Effect, Segment
 from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import Z
@@ -50,6 +51,8 @@ class Facts:
     segments: list[Segment] = field(default_factory=list, repr=False)
     outside: float | None = field(default=None, repr=False)
     attribution: dict[str, Attribution] = field(default_factory=dict, repr=False)
+    new_class_share: Interval | None = field(default=None, repr=False)
+    triage: list[Triage] = field(default_factory=list, repr=False)
 
     n_trained: int = field(default=0, repr=False)
     adapted: bool | None = field(default=None, repr=False)
@@ -104,6 +107,20 @@ class Facts:
         if estimated is None or measured is None:
             return estimated or measured
         return measured if overrules(measured, estimated) or measured.high < 0 else estimated
+
+    @property
+    def has_new_class(self) -> bool:
+        return self.new_class_share is not None and self.new_class_share.low > 0
+
+    @property
+    def trade(self) -> Triage | None:
+        """The least checking by hand that halves the errors, or else does most. None if futile."""
+        errors = 1 - self.estimated_accuracy.value if self.triage else 0
+        if self.is_refuted or errors < NOTABLE:
+            return None
+        halving = (each for each in self.triage if 1 - each.accuracy.value <= errors / 2)
+        found = next(halving, self.triage[-1])
+        return found if 1 - found.accuracy.value < errors - NOTABLE else None
 
     @property
     def is_gain_open(self) -> bool:

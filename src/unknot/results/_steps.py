@@ -57,6 +57,8 @@ def labels_to_settle(found: Facts) -> int:
         counts.append(found.labels_needed(_SETTLED_WIDTH, "accuracy") or 1)
     elif any(not alert.whole_range for alert in found.alerts):
         counts.append(found.labels_needed(found.figure.width / 2, found.leading) or 1)
+    if found.has_new_class and not found.n_labelled:
+        counts.append(2 * _FEWEST_LABELS)
     if found.is_gain_open:
         # Only the rows that adapting changed add to the gain's variance.
         changed = max(-gain.low, gain.high) if gain else 0.1
@@ -71,6 +73,11 @@ def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator
     """``part`` says where the rows are, if they are only some of those in the target's file."""
     source = found.on_source(found.leading) or 1
     yield from column_steps(found, run, found.is_measured and found.figure.low > source - NOTABLE)
+    if found.has_new_class and not found.is_measured:
+        yield NextStep(
+            "Look at the rows with the highest novelty. If they are a class, give it a name when "
+            "you label rows: an adapter then learns it."
+        )
     parts = found.attribution.get(found.leading)
     if parts and parts.entanglement < -max(0.03, found.figure.width):
         remedy = "Retrain on recent rows."

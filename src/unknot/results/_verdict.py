@@ -18,6 +18,7 @@ _CAUSES = {
     "class_mix": "The class mix",
     "population": "The population",
     "measurement": "The measurements",
+    "new_class": "A new class",
     "unclear": "The rows, for some reason",
 }
 MEANING = "What the labels mean"
@@ -58,6 +59,10 @@ class Verdict:
     def headline(self) -> str:
         now, count = self.now, labels_to_settle(self.now)
         lines = [self._how_it_does]
+        if (share := now.new_class_share) and share.low > 0:
+            size = f"About {percent(share.value)} of the rows ({span(share)}) seem to be"
+            size = size if share.width else f"{percent(share.value)} of the rows are"
+            lines.append(f"{size} of a class that the source lacks. They count as errors.")
         if missed := now.missed_classes:
             lines.append(
                 f"The model {'is' if now.is_measured else 'seems'} useless for "
@@ -125,9 +130,25 @@ class Verdict:
         lines += [f"Cleared: {alert}" for alert in ended[-_MOST_NAMED:]]
         if self.now.is_refuted:
             lines.append(f"Your labels refute the estimates {self.where}, so those are left out.")
+        if self.trade:
+            lines.append(self.trade)
         if count := self.now.n_trained:
             lines.append(f"The model learnt from {count:,} target label{'s' * (count != 1)}.")
         return lines
+
+    @property
+    def trade(self) -> str | None:
+        if (found := self.now.trade) is None:
+            return None
+        rest = found.accuracy
+        right = f"{span(rest)} right"
+        right = (
+            right if rest.width > TOO_WIDE else f"about {percent(rest.value)} right ({span(rest)})"
+        )
+        return (
+            f"Check by hand the {percent(found.checked)} of the rows whose error_chance is above "
+            f"{found.cutoff:g}, and the rest is {right}."
+        )
 
     @property
     def steps(self) -> list[NextStep]:

@@ -1,6 +1,7 @@
 """What a batch's own labels say, whether it has a few or all."""
 
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 from unknot._errors import SelectionWarning
@@ -65,3 +66,13 @@ def measure(
         metrics = labelled.metrics(batch.predictions, estimation.metrics)
         mix = labelled.proportions(estimation.proportions)
     return Measurement(metrics, mix, labelled, reference, batch)
+
+
+def new_class_share(estimation: Estimation, measured: Measurement | None) -> Interval | None:
+    """By the labels, if they hold a class that the reference lacks or leave no row unlabelled."""
+    if measured and len(shares := measured.proportions) > measured.batch.n_classes:
+        # One such label proves the class, whatever the sampling error of its share.
+        return replace(shares[-1], low=max(shares[-1].low, 1 / len(measured.batch)))
+    if measured and len(measured.labelled.y) == len(measured.batch):
+        return fraction(0)
+    return estimation.new_class_share

@@ -61,8 +61,11 @@ class Judged:
     @classmethod
     def fit(cls, problem: FitInputs, fitting: Fitting) -> Self:
         adapter = make_adapter(fitting.method, fitting.seed)
+        if fitting.unknown is not None and fitting.method != "auto":
+            raise InputError(f"--method {fitting.method} finds no new class. Leave out --unknown.")
         judge = unknot.AutoAdapter(random_state=fitting.seed, expect=fitting.expect)
         judge.set_params(encoder=problem.encoder, repair=problem.repair or None)
+        judge.set_params(unknown=fitting.unknown)
         names = io.typed(problem.classes)
         taught: dict[str, Any] = {}
         rest = names[problem.codes], problem.X_target, problem.domains, problem.weights
@@ -166,7 +169,7 @@ def read_given(
         return None
     if fitting.method != "auto":
         raise InputError(f"--method {fitting.method} cannot learn from --labels. Leave one out.")
-    given = read_labelled(fitting.labels, target, label, classes)
+    given = read_labelled(fitting.labels, target, label, classes, trains=True)
     if not len(given.answered):
         raise InputError(f"No label is filled in yet in {', '.join(fitting.labels)}. Was it saved?")
     return given

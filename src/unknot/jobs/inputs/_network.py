@@ -120,7 +120,7 @@ class NetworkFit:
     def model(self) -> "DeepAdapter":
         return self.after.model
 
-    def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
+    def predict(self, decision: Decision, *, unadapted: bool) -> Iterator[PredictedRows]:
         names = {"image": pl.Series(self.task.target.names)}
         yield PredictedRows(names, self.after.target, self.before.target)
 

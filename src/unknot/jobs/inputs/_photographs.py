@@ -21,7 +21,7 @@ from unknot.jobs._stage import stage
 from unknot.jobs._summary import Summary
 from unknot.jobs.inputs._images import ImageTask
 from unknot.jobs.inputs._judged import FitInputs, Judged, read_given
-from unknot.jobs.inputs._task import Emit, Fitting, Picker, Pool, PredictedRows, picker
+from unknot.jobs.inputs._task import Emit, Fitting, Picker, Pool, PredictedRows, doubts_of, picker
 from unknot.report import Example, Pictures
 from unknot.results import Assessment
 
@@ -51,6 +51,8 @@ class PhotographTask(ImageTask):
         self.given = read_given(fitting, _names(self.target, target), None, self.classes)
         if self.given:
             self.fitted = np.union1d(self.fitted, self.given.rows)
+            self.classes, places, self.given = self.given.teaching(self.classes)
+            self.codes = places[self.codes]
 
         self.encoder = _image_encoder(fitting, self.items[:1])
         self.X = self.encoder.transform(self.items)
@@ -105,13 +107,15 @@ class PhotographFit:
     def model(self) -> object:
         return unknot.make_pipeline(self.task.encoder, self.judged.adapter)
 
-    def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
+    def predict(self, decision: Decision, *, unadapted: bool) -> Iterator[PredictedRows]:
         guesses, names = self.judged.guesses, {"image": pl.Series(self.task.target.names)}
-        yield PredictedRows(names, guesses.proba, guesses.unadapted if unadapted else None)
+        before = guesses.unadapted if unadapted else None
+        doubts = doubts_of(self.judged.adapter, self.task.X_target, decision)
+        yield PredictedRows(names, guesses.proba, before, doubts=doubts)
 
     def assess(self, decision: Decision) -> Assessment:
         found = self.judged.assess(decision)  # Nobody can act on an embedding's axes.
-        return replace(found, shift=replace(found.shift, columns=()))
+        return replace(found, shift=replace(found.shift, columns=(), traits=()))
 
     def explain(
         self, summary: Summary, predicted: Ints, labels: io.Labels | None
@@ -206,5 +210,7 @@ def _names(images: io.Images, path: str) -> io.Table:
 
 def predict_photographs(model: Any, path: str, emit: Emit) -> Summary:
     images = io.list_images(path)
-    emit(PredictedRows({"image": pl.Series(images.names)}, model.predict_proba(images.items)))
+    X, names = model[:-1].transform(images.items), {"image": pl.Series(images.names)}
+    doubts = doubts_of(model[-1], X, emit.decision, emit.level)
+    emit(PredictedRows(names, model[-1].predict_proba(X), doubts=doubts))
     return Summary(command="predict", notes=images.notes)

@@ -20,7 +20,7 @@ from unknot.jobs._scores import by_class
 from unknot.jobs._stage import stage
 from unknot.jobs._summary import Summary
 from unknot.jobs.inputs._judged import FitInputs, Judged, read_given
-from unknot.jobs.inputs._task import Emit, Fitting, Picker, Pool, PredictedRows, picker
+from unknot.jobs.inputs._task import Emit, Fitting, Picker, Pool, PredictedRows, doubts_of, picker
 from unknot.jobs.inputs._texts import changed_texts, text_encoder, with_words
 from unknot.persist import format1
 from unknot.report import Pictures
@@ -40,6 +40,13 @@ class TableTask:
         self.given = read_given(fitting, self.target.table, label, self.classes)
         if self.given:
             self.target = _including(self.target, self.given.rows)
+        if self.given and self.given.unknown and self.classes:
+            self.classes, places, self.given = self.given.teaching(self.classes)
+            counts = np.zeros((len(self.sources.counts), len(self.classes)), int)
+            counts[:, places] = self.sources.counts
+            self.sources = replace(
+                self.sources, classes=self.classes, codes=places[self.sources.codes], counts=counts
+            )
 
     def fit(self) -> "TableFit":
         sources = self.sources
@@ -119,14 +126,12 @@ class TableFit:
     def judge(self) -> Any:
         return self.judged.judge
 
-    def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
+    def predict(self, decision: Decision, *, unadapted: bool) -> Iterator[PredictedRows]:
         target = self.task.target
         chunks = -(-target.count // target.table.chunk_rows)
-        for rows, X, proba in track(self.model.stream(target.encoder), "Predicting", chunks):
-            before = self.judged.unadapted(X, proba) if unadapted else None
-            yield PredictedRows(
-                {name: rows.cells[name] for name in target.encoder.ids}, proba, before
-            )
+        for X, found in track(_stream(self.model, target.encoder, decision), "Predicting", chunks):
+            before = self.judged.unadapted(X, found.proba) if unadapted else None
+            yield found._replace(unadapted=before)
 
     def assess(self, decision: Decision) -> Assessment:
         return self.judged.assess(decision)
@@ -171,6 +176,20 @@ class TableFit:
         )
 
 
+def _stream(
+    model: io.TableModel, encoder: io.TableEncoder, decision: Decision, level: float | None = None
+) -> Iterator[tuple[Any, PredictedRows]]:
+    """Each chunk of the encoder's table: its features, and what the model says of them."""
+    for rows in encoder.table.chunks([*encoder.columns, *encoder.ids]):
+        ids, frame = {name: rows.cells[name] for name in encoder.ids}, encoder.encode(rows)
+        X = model.as_fitted(frame)
+        if doubts := doubts_of(model.estimator, X, decision, level):
+            yield frame, PredictedRows(ids, doubts.proba, None, doubts.decisions, doubts)
+        else:
+            proba = io.predict_in_threads(model.estimator.predict_proba, X)
+            yield frame, PredictedRows(ids, proba, decided=model.own_decisions(frame))
+
+
 def _including(target: io.TargetTable, rows: Ints) -> io.TargetTable:
     """With these rows in its sample too."""
     if len(positions := np.union1d(target.positions, rows)) == len(target.positions):
@@ -201,8 +220,7 @@ def predict_table(model: Any, name: str, path: str, dialect: io.Dialect, emit: E
         model = model if isinstance(model, io.TableModel) else io.TableModel.around(model, name)
         table = io.open_table(path, dialect, model.schema.expected)
         encoder = io.TableEncoder(model.schema, table)
-        for rows, X, proba in track(model.stream(encoder), "Predicting"):
-            ids = {name: rows.cells[name] for name in encoder.ids}
-            emit(PredictedRows(ids, proba, decided=model.own_decisions(X)))
+        for _, found in track(_stream(model, encoder, emit.decision, emit.level), "Predicting"):
+            emit(found)
         missing = encoder.finish()
     return Summary(command="predict", missing_cells={"target": missing}, notes=table.notes)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
 from unknot import io
+from unknot._errors import InputError
 from unknot._typing import Floats, Ints
-from unknot.estimate import Picked
+from unknot.estimate import LEVEL, Doubts, Picked
 from unknot.jobs._decision import Decision
 from unknot.jobs._summary import Summary
 from unknot.jobs._to_label import SheetLabels
@@ -36,6 +38,7 @@ class Fitting:
     examples: bool = False
     """Whether the report may show single texts and images."""
     repair: Sequence[str] = ()
+    unknown: str | None = None
 
 
 class PredictedRows(NamedTuple):
@@ -46,9 +49,29 @@ class PredictedRows(NamedTuple):
     unadapted: Floats | None = None
     decided: Ints | None = None
     """What a user's own classifier predicts, which need not be its likeliest class."""
+    doubts: Doubts | None = None
 
 
-Emit = Callable[[PredictedRows], None]
+def doubts_of(model: Any, X: Any, decision: Decision, level: float | None = None) -> Doubts | None:
+    """None unless the default method adapted the model to a target, and that model is wanted."""
+    if not (hasattr(model, "doubts") and hasattr(model, "shift_")) or "predict" in vars(model):
+        if level is not None:
+            raise InputError("--level needs a model that the default method adapted. Leave it out.")
+        return None
+    if level is not None:
+        model.predict_set(X[:1], level)  # Says why, if the level is out of reach.
+    decide = None if decision.threshold is None else decision.of
+    ask = partial(model.doubts, level=level or LEVEL, decide=decide)
+    return Doubts.joined(io.in_threads(ask, X))
+
+
+class Emit(Protocol):
+    """Takes the predictions, and knows how they are to be made."""
+
+    decision: Decision
+    level: float | None
+
+    def __call__(self, batch: PredictedRows) -> None: ...
 
 
 Picker = Callable[[int, Picked | None], Picked]
@@ -76,7 +99,7 @@ class Fit(Protocol):
     def model(self) -> object:
         """What is saved."""
 
-    def predict(self, *, unadapted: bool) -> Iterator[PredictedRows]:
+    def predict(self, decision: Decision, *, unadapted: bool) -> Iterator[PredictedRows]:
         """Every target row in order, on request by the unadapted model too."""
 
     def assess(self, decision: Decision) -> Assessment:

@@ -73,7 +73,7 @@ def _of_amounts(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tup
 
 def _answers(monitor: Monitor, log: Log, sheets: Sequence[str], has_own: bool) -> SheetLabels:
     label, classes = monitor.file_columns_.label, class_names(monitor)
-    answers = read_labelled(sheets, log.table, label, classes, new_classes=True)
+    answers = read_labelled(sheets, log.table, label, classes)
     if has_own:
         io.caution("The target's own labels are passed over, since --labels was given.")
     if not len(answers.answered):
