@@ -35,7 +35,7 @@ _TREES = {
     "verbosity": -1,
 }
 _PRIORS = dict(zip((*HYPOTHESES, "remedy"), (1.5, -1, 0, 0.3, -0.5, -1.5, 1.5), strict=True))
-_CAUSE_PRECISION, _FALSE_CLAIMS, _FALSE_ANNOUNCEMENTS = 0.9, 0.05, 0.015
+_CAUSE_PRECISION, _FALSE_CLAIMS, _FALSE_ANNOUNCEMENTS = 0.9, 0.05, 0.02
 INNER_FOLDS = 4
 
 
@@ -330,21 +330,26 @@ def fit_new_class(rows):
         settings = {"num_iterations": 250, "num_leaves": 8, "min_data_in_leaf": 10}
         errors = shown[[*NEW_SHARES]].clip(0.01, 0.9).to_numpy() - shown[["new:share"]].to_numpy()
         priors = dict.fromkeys(NEW_SHARES, 0)
-        return {
+        found = {
             "score": grown(rows, has_one, say, objective="binary", **settings)[0],
             "weights": fit_blend(shown, priors, [(errors, np.arange(len(shown)), 1)]),
             "slope": grown(shown, np.log(shown["new:slope"]), shown.weight, num_iterations=60)[0],
-            "reach": [0, 0],
+            "reach": [1, 1],
+            "error": {"constant": 0},
         }
+        shares = Policy({"new class": found}).new_share(columns(shown))[1]
+        gaps = np.abs(logit(shown["new:share"]) - logit(shares)) + 0.05
+        return found | {"error": grown(shown, gaps, shown.weight, objective="gamma")[0]}
 
-    folds, (chances, shares) = folds_of(rows, _GAIN_FOLDS), np.zeros((2, len(rows)))
+    folds, (chances, shares, highs) = folds_of(rows, _GAIN_FOLDS), np.zeros((3, len(rows)))
     for own in (folds == k for k in range(_GAIN_FOLDS)):
         policy, numbers = Policy({"new class": fitted(rows[~own])}), columns(rows[own])
-        chances[own], shares[own] = policy.odds_of_new_class(numbers), policy.new_share(numbers)[1]
+        chances[own] = policy.odds_of_new_class(numbers)
+        _, shares[own], highs[own] = policy.new_share(numbers)
     truth = rows["new:share"].to_numpy()
     cut = max(np.quantile(chances[truth == 0], 1 - _FALSE_ANNOUNCEMENTS), 0.5)
-    gaps = (logit(truth.clip(1e-3)) - logit(shares))[(truth > 0) & (chances > cut)]
-    reach = np.quantile(gaps, [_TAIL, 1 - _TAIL]) * [-1, 1]
+    gaps = (logit(truth.clip(1e-3)) - logit(shares)) / (logit(highs) - logit(shares))
+    reach = np.quantile(gaps[(truth > 0) & (chances > cut)], [0.05, 0.95]) * [-1, 1]
     return fitted(rows) | {"cut": cut, "reach": reach}
 
 

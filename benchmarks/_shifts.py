@@ -297,3 +297,59 @@ def with_new_classes():
 def streams():
     yield from (("streams", stream) for stream in families.streams())
     yield from (("field streams", stream) for stream in field.streams())
+
+
+def _by_a_column(task, count=5):
+    """A task's table, with a column of a few values for its sources. The last is the target."""
+    X, y = pd.concat([task.X, task.X_target], ignore_index=True), np.r_[task.y, task.y_target]
+    for name in task.rng.permutation(list(X)):
+        sizes = X[name].value_counts()
+        if X[name].nunique() <= 60 and len(levels := sizes.index[sizes >= 200][:count]) >= 4:
+            sites = pd.Index(task.rng.permutation(levels.to_numpy())).get_indexer(X[name])
+            yield name, X.drop(columns=name)[sites >= 0], y[sites >= 0], sites[sites >= 0]
+            return
+
+
+def _gas():
+    batches = {task.name.split("-")[0]: task for task in research() if task.family == "gas"}
+    parts = {name: task for name, task in batches.items() if name.isdigit()}
+    sites = np.repeat(range(len(parts)), [len(task.y) for task in parts.values()])
+    X, y = pd.concat([t.X for t in parts.values()]), np.concatenate([t.y for t in parts.values()])
+    return X, y, sites
+
+
+def _in_turn(family, name, X, y, sites, turns, is_amount):
+    """Each of the last few sites as the target of all the others."""
+    for site in np.unique(sites)[-turns:]:
+        rng, is_target = np.random.default_rng(int(site)), sites == site
+        source = rng.permutation(np.flatnonzero(~is_target))[: 2 * _SOURCE_ROWS]
+        target = np.flatnonzero(is_target & (is_amount or np.isin(y, y[source])))
+        target = rng.permutation(target)[:_TARGET_ROWS]
+        sides = [(X.iloc[rows].reset_index(drop=True), y[rows]) for rows in (source, target)]
+        yield Shifted("further", family, f"{name} {site}", *sides[0], *sides[1], "", sites[source])
+
+
+def _several_sources(is_amount):
+    if is_amount:
+        names = "everyday_regression", "instrument_regression"
+        tasks = [_shifted(name, task, "") for name in names for task in families.tasks(name)]
+    else:
+        tasks = [task for task in natural() if task.kind != "research"]
+        yield from _in_turn("gas", "batch", *_gas(), 3, is_amount)
+    for family, found in groupby(tasks, lambda task: task.family):
+        own = list(found)
+        named = [task for task in own if task.sample_domain is not None]
+        for task in named:
+            yield replace(task, kind="several_sources")
+            X, y = pd.concat([task.X, task.X_target]), np.r_[task.y, task.y_target]
+            sites = np.r_[
+                pd.factorize(task.sample_domain)[0] + 1, np.zeros(len(task.y_target), int)
+            ]
+            yield from _in_turn(family, task.name, X, y, sites, 3, is_amount)
+        for parts in () if named else _by_a_column(max(own, key=lambda task: len(task.y))):
+            yield from _in_turn(family, *parts, 2, is_amount)
+
+
+def several_sources(is_amount=False):
+    """The tasks that have several sources, each also with other targets, and tables cut so."""
+    return filter(_is_usable, _several_sources(is_amount))

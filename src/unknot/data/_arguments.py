@@ -47,9 +47,19 @@ class Rows(NamedTuple):
     weights: Floats | None
     target_weights: Floats | None
     declared: Declared | None = None
+    times: Array | None = None
+    groups: Array | None = None
 
 
-def separate(X: Any, y: Any, X_target: Any, sample_domain: Any, sample_weight: Any = None) -> Rows:
+def separate(
+    X: Any,
+    y: Any,
+    X_target: Any,
+    sample_domain: Any,
+    sample_weight: Any = None,
+    sample_time: Any = None,
+    groups: Any = None,
+) -> Rows:
     """Take any stacked target rows out of ``X``. Their labels go no further than here."""
     declared = X if isinstance(X, Declared) else None
     X = declared.frame if declared else without_mask(from_tensor(X))
@@ -64,14 +74,13 @@ def separate(X: Any, y: Any, X_target: Any, sample_domain: Any, sample_weight: A
     X_target = X_target.rows if isinstance(X_target, Target) else X_target
     X_target = without_mask(from_tensor(X_target))
     weights = None if sample_weight is None else _as_weights(sample_weight, n_rows)
-    domains = None if sample_domain is None else as_labels(sample_domain, "sample_domain")
-    if domains is not None and len(domains) != n_rows:
-        raise InputError(f"X has {n_rows} rows but sample_domain has {len(domains)}.")
+    given = {"sample_domain": sample_domain, "sample_time": sample_time, "groups": groups}
+    domains, *others = (of_each_row(values, name, n_rows) for name, values in given.items())
 
     in_target = np.zeros(n_rows, bool) if domains is None else is_target(domains)
     counted = np.ones(n_rows, bool) if weights is None else weights > 0
     if counted.all() and not in_target.any():
-        return Rows(X, labels, X_target, domains, weights, None, declared)
+        return Rows(X, labels, X_target, domains, weights, None, declared, *others)
     source, target = np.flatnonzero(counted & ~in_target), np.flatnonzero(counted & in_target)
     if not len(source):
         raise InputError("No source row is left: each has a negative sample_domain or zero weight.")
@@ -85,7 +94,14 @@ def separate(X: Any, y: Any, X_target: Any, sample_domain: Any, sample_weight: A
         None if weights is None else weights[source],
         weights[target] if weights is not None and len(target) else None,
         declared,
+        *(None if values is None else values[source] for values in others),
     )
+
+
+def of_each_row(values: Any, name: str, n_rows: int) -> Array | None:
+    if values is not None and len(values := as_labels(values, name)) != n_rows:
+        raise InputError(f"There are {n_rows} rows but {name} has {len(values)}.")
+    return values
 
 
 def is_target(domains: Array) -> Array:

@@ -1,8 +1,10 @@
 """Folds for cross-validation, in which copies of a row stay together."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from unknot._typing import Ints
+from unknot._typing import Floats, Ints
 from unknot.data._matrix import Matrix
 from unknot.data._sampling import rank_within
 
@@ -35,3 +37,23 @@ def folds_of(y: Ints, n_folds: int, seed: int, groups: Ints | None = None) -> li
     places = rank_within(y, np.random.default_rng(seed)) + (np.cumsum(counts) - counts)[y]
     turn = places[members] % n_folds
     return [np.flatnonzero(turn == fold) for fold in np.unique(turn)]
+
+
+def kept_together(copies: Ints, units: Ints | None) -> Ints:
+    """Groups in which both the copies of a row and the rows of a unit stay."""
+    if units is None:
+        return copies
+    n_copies, size = copies.max() + 1, copies.max() + units.max() + 2
+    links = sparse.coo_array((np.ones(len(units)), (copies, n_copies + units)), (size, size))
+    joined = connected_components(links, directed=False)[1][copies]
+    # Units that share many rows would all merge, and leave nothing to hold out.
+    return joined if np.bincount(joined).max() <= 2 * np.bincount(units).max() else units
+
+
+def inflation(values: Floats, units: Ints | None, weights: Floats) -> float:
+    """How many times the variance of the columns' means is that of independent rows."""
+    if units is None:
+        return 1.0
+    terms = weights[:, None] * (values - np.average(values, axis=0, weights=weights))
+    sums = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units))))) @ terms
+    return max(float(np.sum(sums**2) / (np.sum(terms**2) + 1e-300)), 1.0)

@@ -13,6 +13,7 @@ from unknot.data._arguments import Rows
 from unknot.data._columns import Columns, column_units
 from unknot.data._containers import take_rows
 from unknot.data._matrix import Matrix
+from unknot.data._origins import Origins
 from unknot.data._sampling import Seed, sample_rows
 
 RARE = 5
@@ -103,12 +104,17 @@ class Problem(_Domains[Matrix]):
         The same rows in the user's own containers, with every column.
     amounts : ndarray or None
         In regression, each source row's outcome. ``y`` is then its stratum.
+    domain_names, times, groups : ndarray or None
+        Where they were given: each source's name, each row's time, and the unit that it repeats.
     """
 
     columns: Columns
     rows: Any
     target_rows: Any
     amounts: Floats | None = None
+    domain_names: Array | None = None
+    times: Floats | None = None
+    groups: Ints | None = None
 
     @property
     def outcomes(self) -> Floats:
@@ -124,8 +130,10 @@ class Problem(_Domains[Matrix]):
 
     def with_source(self, rows: Ints) -> Self:
         """The problem with only these source rows."""
-        amounts = None if self.amounts is None else self.amounts[rows]
-        return replace(super().with_source(rows), rows=take_rows(self.rows, rows), amounts=amounts)
+        places = dict.fromkeys(("amounts", "times", "groups"), rows)
+        places["domain_names"] = np.unique(self.domains[rows])
+        taken = {n: vars(self)[n][at] for n, at in places.items() if vars(self)[n] is not None}
+        return replace(super().with_source(rows), rows=take_rows(self.rows, rows), **taken)
 
     def with_target_rows(self, rows: Ints) -> Self:
         """The problem with only these target rows."""
@@ -134,9 +142,7 @@ class Problem(_Domains[Matrix]):
 
 
 def encode_problem(rows: Rows, encoder: Any = None, amounts: Floats | None = None) -> Problem:
-    domains = np.zeros(len(rows.y), int)
-    if rows.domains is not None:
-        domains = encode(rows.domains, find_classes(rows.domains, "sample_domain"), "sample_domain")
+    domains, names, times, groups = Origins.of(rows)
     kinds = rows.declared.kinds if rows.declared else None
     columns, X = Columns.learn_and_encode(rows.X, rows.X_target, domains, kinds, encoder)
     classes = find_classes(rows.y, "y")
@@ -164,6 +170,9 @@ def encode_problem(rows: Rows, encoder: Any = None, amounts: Floats | None = Non
         rows=rows.X,
         target_rows=rows.X_target,
         amounts=amounts,
+        domain_names=names,
+        times=times,
+        groups=groups,
     )
     if rows.weights is not None:
         _warn_if_few_rows_count(problem)

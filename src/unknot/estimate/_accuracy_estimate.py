@@ -57,7 +57,8 @@ class AccuracyEstimate(Interval, Readable):
         )
         confusion = batch.predictions.confusion(mass / mass.sum())
         known, new = np.split(confusion[:, : len(classes)], [len(classes)])
-        return cls(found.value, found.low, found.high, method, classes, known, *new)
+        new_rows = new.sum(axis=0) if len(new) else None
+        return cls(found.value, found.low, found.high, method, classes, known, new_rows)
 
     @property
     def recall(self) -> Floats:

@@ -15,6 +15,7 @@ from unknot.outcomes._batch import Batch
 from unknot.outcomes._classes import Classes
 from unknot.outcomes._tilting import agreement, favouring, with_accuracy
 
+_MOST_NEW = 10
 Reach = dict[str, float]
 """How far a range goes to one side: a multiple of each of the terms that `reach_terms` names."""
 
@@ -46,22 +47,28 @@ class Guess:
 
     @cached_property
     def whole(self) -> "Guess":
-        """With any new class as one more column, which no decision is for."""
+        """With any new class in further columns, which no decision is for."""
         if (novelty := self.novelty) is None or (share := self.new_share) is None:
             return self
 
-        def widened(chances: Floats, new: Floats = novelty) -> Floats:
-            return np.c_[chances * (1 - new)[:, None], new]
+        def count(share: float) -> int:
+            """A mean over classes depends on how many are new. Each may be of the usual size."""
+            return int(np.clip(round(self.posteriors.shape[1] * share / (1 - share)), 1, _MOST_NEW))
 
-        fewest = novelty * share.low / share.value
+        def widened(chances: Floats, new: Floats = novelty, n: int = count(share.value)) -> Floats:
+            spread = (np.arange(count(share.high)) < n) / n
+            return np.c_[chances * (1 - new)[:, None], np.outer(new, spread)]
+
         most = 1 - (1 - novelty) * (1 - share.high) / (1 - share.value)
+        ends = (novelty * share.low / share.value, 1), (most, count(share.high))
+        covariance = self.mix_covariance
         return Guess(
             widened(self.posteriors),
             {name: widened(chances) for name, chances in self.alternatives.items()},
             self.reaches,
-            [*map(widened, self.extremes), *(widened(self.posteriors, n) for n in (fewest, most))],
+            [*map(widened, self.extremes), *(widened(self.posteriors, *end) for end in ends)],
             self.noise,
-            None if self.mix_covariance is None else np.pad(self.mix_covariance, (0, 1)),
+            None if covariance is None else np.pad(covariance, (0, count(share.high))),
         )
 
     def known(self, weights: Floats) -> Floats:

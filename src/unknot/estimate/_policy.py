@@ -88,7 +88,7 @@ class Policy:
         fitted = self.fitted["new class"]
         weights = softmax([score(fitted["weights"][name], numbers) for name in NEW_SHARES], axis=0)
         value = np.sum(weights * np.clip([numbers[name] for name in NEW_SHARES], 0.01, 0.9), axis=0)
-        below, above = fitted["reach"]
+        below, above = np.multiply.outer(fitted["reach"], np.exp(score(fitted["error"], numbers)))
         return expit(logit(value) - below), value, expit(logit(value) + above)
 
     def novelty_slope(self, numbers: Numbers) -> Any:

@@ -52,7 +52,8 @@ class Evidence:
         else:
             own, other = reference.batch.bins[:, column], batch.bins[:, column]
         weights = reference.batch.weights * factors
-        return Histograms.of(own, reference.strata, weights, batch.n_classes, other, batch.weights)
+        found = Histograms.of(own, reference.strata, weights, batch.n_classes, other, batch.weights)
+        return found.inflated(reference.inflation(own))
 
     @cached_property
     def outputs(self) -> Histograms:
@@ -69,9 +70,10 @@ class Evidence:
         own, batch = self.reference.batch, self.as_if_held_out or self.batch
         before, after = (rows.outputs.max(axis=1) for rows in (own, batch))
         edges = np.quantile(before, _BANDS, method="inverted_cdf", weights=own.weights)
-        bands = (np.searchsorted(edges, each) for each in (before, after))
+        old, new = (np.searchsorted(edges, each) for each in (before, after))
         strata, n_strata = self.reference.strata, batch.n_classes
-        return Histograms.of(next(bands), strata, own.weights, n_strata, next(bands), batch.weights)
+        found = Histograms.of(old, strata, own.weights, n_strata, new, batch.weights)
+        return found.inflated(self.reference.inflation(old))
 
     @cached_property
     def misfit(self) -> float:
@@ -182,7 +184,8 @@ class Evidence:
             for rows in (own, batch)
         )
         effects = luck * own.weights / own.weights.sum() * (after[bins] / before[bins] - 1)
-        return bool(abs(effects.sum()) > _SMALLEST_SHIFT / 3 + 2 * np.linalg.norm(effects))
+        noise = np.linalg.norm(effects) * np.sqrt(reference.inflation(bins))
+        return bool(abs(effects.sum()) > _SMALLEST_SHIFT / 3 + 2 * noise)
 
     @cached_property
     def density_ratio(self) -> DensityRatio:
@@ -213,6 +216,13 @@ class Evidence:
     def guesses(self) -> dict[str, Floats]:
         return self.hypotheses.guesses(self.batch)
 
+    @cached_property
+    def inflation(self) -> float:
+        """Of the variance of a metric, by repeated units."""
+        reference = self.reference
+        is_right = (reference.batch.decisions == reference.strata).astype(int)
+        return reference.inflation(is_right)
+
     @property
     def n_source(self) -> float:
         """The labelled rows that are like the batch's, in effect."""
@@ -220,7 +230,9 @@ class Evidence:
         n_rows = 1 / np.sum(outputs.source_mix**2 / outputs.class_rows)
         by_cell = 1 / np.sum(outputs.target**2 / (outputs.source * n_rows + 1))
         weights = self.reference.batch.weights * self.density_ratio.factors
-        return float(min(by_cell, effective_rows(weights)))
+        n_rows, n_batch = min(by_cell, effective_rows(weights)), effective_rows(self.batch.weights)
+        # The batch's units repeat too, which counts here as a still smaller reference.
+        return float(1 / (1 / n_rows + (self.inflation - 1) * (1 / n_batch + 1 / len(weights))))
 
 
 def _least_of(p_value: float, n_tests: int) -> float:

@@ -3,7 +3,7 @@
 The cost is linear in the rows, and needs no kernel or resampling.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -55,6 +55,11 @@ class Histograms:
             counts[used] / counts.sum(),
             effective_rows(shares),
         )
+
+    def inflated(self, factor: float) -> Self:
+        """For rows that count as so many times fewer."""
+        rows = np.maximum(self.class_rows / factor, 1), max(self.target_rows / factor, 1)
+        return replace(self, class_rows=rows[0], target_rows=rows[1]) if factor > 1 else self
 
     @property
     def source(self) -> Floats:

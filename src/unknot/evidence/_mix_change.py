@@ -31,6 +31,7 @@ def find_mix_change(
     mix = most_likely_mix(chances, old, reference.strata, weights=weights)
     gain = weights @ np.log(chances @ (mix / np.maximum(old, 1e-12)) + 1e-300)
     statistic = 2 * max(gain, 1e-12) / (1 + n_rows / effective_rows(reference.batch.weights))
+    statistic /= reference.inflation(reference.batch.decisions)
     support = max(1 - (chdtri(len(mix) - 1, level) / statistic) ** 2, 0)
     # Where classes are hard to tell apart, even a significant change is known only vaguely.
     squared_error = (np.abs(mix - old).sum() / 2) ** 2 / statistic

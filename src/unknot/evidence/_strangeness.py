@@ -22,7 +22,7 @@ from unknot.outcomes._batch import Batch
 
 _ROWS, _LANDMARKS, _NEIGHBOURS, _RIDGE = 1_500, 250, 8, 2.0
 _LEVELS = (0.25, 0.5, 0.75, 0.9, 0.98)
-_LIFT, _NEAR = 3.0, 0.01
+_LIFT, _NEAR, _FEWEST_DRAWN = 3.0, 0.01, 20
 
 
 @storable("evidence.coordinates", shapes={"places": "n bins", "columns": "n"})
@@ -92,7 +92,9 @@ class Strangers(NamedTuple):
 
 def find_strangers(reference: Reference, batch: Batch) -> Strangers:
     """``batch`` has outputs that were made as the reference's were."""
-    own, other = _drawn(reference.batch), _drawn(batch)
+    # The rows of one unit would pass for a class, so only about one of each is drawn.
+    repeats = 1 if reference.groups is None else len(reference.y) / len(np.unique(reference.groups))
+    own, other = _drawn(reference.batch, repeats), _drawn(batch, repeats)
     coordinates = Coordinates.learn(reference, own, other)
     old, new = coordinates.points(own), coordinates.points(other)
     pooled, sides = np.vstack([old, new]), np.repeat([-1, 1], [len(old), len(new)])
@@ -120,10 +122,10 @@ def find_strangers(reference: Reference, batch: Batch) -> Strangers:
     return Strangers(Strangeness(coordinates, kernel), {n: float(x) for n, x in numbers.items()})
 
 
-def _drawn(batch: Batch) -> Batch:
+def _drawn(batch: Batch, repeats: float) -> Batch:
     """Rows of equal weight, none of them twice."""
     shares = batch.weights / batch.weights.sum()
-    count = min(_ROWS, round(1 / (shares @ shares)))
+    count = min(_ROWS, max(round(1 / (shares @ shares) / repeats), _FEWEST_DRAWN))
     keys = np.random.default_rng(0).exponential(size=len(batch)) / (shares + 1e-300)
     return batch.take(np.argsort(keys)[:count])
 

@@ -76,6 +76,11 @@ class Blend:
         blend.trees = trees()
         return blend
 
+    def fitted(self, problem: Problem, seed: int) -> Self:
+        """With the members fitted again, and all that cross-validation chose as it is."""
+        learnt = {name: vars(self)[name] for name in ("weights", "power", "kernel_calibration")}
+        return replace(self.fit(problem, self.embedding, self.weights, self.yours, seed), **learnt)
+
     def votes(self, X: Matrix, rows: Any) -> dict[str, Floats]:
         """Each member's probabilities. ``rows`` is ``X`` in the user's own container."""
         votes = {}

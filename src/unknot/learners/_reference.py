@@ -8,6 +8,7 @@ import numpy as np
 
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints, totals
+from unknot.data._folds import inflation
 from unknot.data._problem import RARE
 from unknot.data._sampling import sample_rows
 from unknot.learners._watched import Watched
@@ -18,7 +19,9 @@ from unknot.outcomes._outcome import Outcome
 SAMPLED_ROWS = 20_000
 
 
-@storable("learners.reference", shapes={"y": "rows", "domains": "rows", "times": "rows"})
+@storable(
+    "learners.reference", shapes={"y": "rows", "domains": "rows", "times": "rows", "groups": "rows"}
+)
 @dataclass(frozen=True, eq=False)
 class Reference:
     """A weighted sample of labelled rows, with a model's outputs from a fit that did not see them.
@@ -28,6 +31,7 @@ class Reference:
     outcome : what those outputs mean.
     watched : how the features in ``batch.bins`` were binned. None if there are none.
     domains, times : each row's source, and when it was logged, where those are known.
+    groups : the unit that each row repeats, as a number.
     surprise : how far late labels have lately been from what was expected. None before any came.
     misses : how far each hypothesis has been from the accuracy that they showed, in all.
     """
@@ -40,6 +44,7 @@ class Reference:
     times: Floats | None = None
     surprise: float | None = None
     misses: dict[str, float] = field(default_factory=dict)
+    groups: Ints | None = None
 
     @classmethod
     def of(cls, batch: Batch, y: Ints, watched: Watched | None = None) -> Self:
@@ -54,6 +59,14 @@ class Reference:
 
     def watching(self, watched: Watched, bins: Ints) -> Self:
         return replace(self, batch=replace(self.batch, bins=bins), watched=watched)
+
+    def inflation(self, codes: Ints) -> float:
+        """How much repeated units add to the variance of a histogram of these codes. A batch is
+        taken to repeat its own units as much."""
+        if self.groups is None:
+            return 1.0
+        members = codes[:, None] == np.unique(codes)
+        return inflation(members.astype(float), self.groups, self.batch.weights)
 
     @cached_property
     def strata(self) -> Ints:

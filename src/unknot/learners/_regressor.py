@@ -17,7 +17,7 @@ from unknot._storable import storable
 from unknot._threads import threads_for
 from unknot._typing import Floats, Ints
 from unknot.data._copies import sorted_by_value, true_copies, without_copies
-from unknot.data._folds import folds_of
+from unknot.data._folds import folds_of, kept_together
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
 from unknot.learners._blend import Blend
@@ -204,7 +204,9 @@ class RegressionFit(SourceFit):
             return fold, fold.votes(tested.X, tested.rows)
 
         n_folds = 5 if len(kept.y) < 1_000 else 3 if len(kept.y) < 20_000 else 2
-        held_out = folds_of(kept.y, n_folds, seed, groups[distinct.rows])
+        held_out = folds_of(
+            kept.y, n_folds, seed, kept_together(groups[distinct.rows], kept.groups)
+        )
         in_threads = yours is None and threads_for(kept.X.dense.size) == 1
         work = [np.empty(0, int), *held_out]
         fitted = map_tasks(without, work, "Cross-fitting", in_threads=in_threads)
@@ -225,7 +227,7 @@ class RegressionFit(SourceFit):
         batch = self.model.amounts.batch(self.model.mean_of(self.votes), source.outcomes)
         strata = self.model.amounts.strata(source.outcomes)
         reference = Reference.of(replace(batch, weights=source.weights), strata)
-        return replace(reference, domains=source.domains)
+        return replace(reference, domains=source.domains, groups=source.groups)
 
     @cached_property
     def at_its_best(self) -> Self:

@@ -9,11 +9,13 @@ import numpy as np
 from unknot._typing import Floats, Ints
 from unknot.data._containers import take_rows
 from unknot.data._copies import sorted_by_value, true_copies, without_copies
+from unknot.data._folds import kept_together
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
 from unknot.learners._blend import Blend
 from unknot.learners._cross_fitting import brier, cross_fit_blend
 from unknot.learners._reference import SAMPLED_ROWS, Reference
+from unknot.learners._user_model import UserModel
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._calibration import Calibration
 
@@ -48,8 +50,9 @@ class SourceFit:
         distinct = without_copies(groups * problem.n_classes + problem.y, problem.weights)
         distinct = sorted_by_value(distinct, problem.X)
         kept = replace(problem.with_source(distinct.rows), weights=distinct.weights)
+        together = kept_together(groups[distinct.rows], kept.groups)
         blend, votes, folds, own = cross_fit_blend(
-            kept, estimator, groups[distinct.rows], seed, given=(problem, distinct.places)
+            kept, estimator, together, seed, given=(problem, distinct.places)
         )
         sample, rows = kept.sample(SAMPLED_ROWS, seed)
         sampled = {name: vote[rows] for name, vote in votes.items()}
@@ -59,6 +62,18 @@ class SourceFit:
                 fit, model=blend.only(estimator if isinstance(estimator, str) else "yours")
             )
         return fit, fit.model.combine(votes)[distinct.places]
+
+    def refitted(self, rows: Ints, estimator: Any, seed: int) -> Self:
+        """On these rows of ``source`` alone. Their held-out outputs stay, which saves the folds."""
+        rest, yours = self.source.with_source(rows), self.blend.yours
+        blend = self.blend.fitted(rest, seed)
+        if yours:
+            own = UserModel.fit(estimator, rest, seed, like=yours)
+            blend.yours = replace(own, threshold=yours.threshold)
+        model = blend if self.model is self.blend else blend.only(*self.model.weights)
+        votes = {name: vote[rows] for name, vote in self.votes.items()}
+        own_decisions = None if self.own_decisions is None else self.own_decisions[rows]
+        return type(self)(rest, model, blend, votes, [blend], own_decisions)
 
     def using(self, model: Blend) -> Self:
         """The same fit, for other members of the blend."""
@@ -82,7 +97,7 @@ class SourceFit:
         """Without features, some of which may depend on the target."""
         source, batch = self.source, Batch.of(self.outputs, self.decisions)
         reference = Reference.of(replace(batch, weights=source.weights), source.y)
-        return replace(reference, domains=source.domains)
+        return replace(reference, domains=source.domains, groups=source.groups)
 
     @cached_property
     def blended(self) -> Self:

@@ -1,0 +1,77 @@
+"""Where the source's rows come from: their sources, their times, and the units that they repeat."""
+
+from numbers import Real
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from unknot._errors import InputError
+from unknot._labels import encode, find_classes, is_missing
+from unknot._typing import Array, Floats, Ints
+from unknot.data._arguments import Rows
+
+_PERIODS = 6
+
+
+class Origins(NamedTuple):
+    """Times without domains are cut into a few periods, which are then the sources."""
+
+    domains: Ints
+    names: Array | None
+    times: Floats | None
+    groups: Ints | None
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        domains, names, times = np.zeros(len(rows.y), int), None, None
+        if rows.times is not None:
+            stamps = _as_times(rows.times)
+            times = (stamps - stamps.min()).astype(float)
+            domains, names = _periods(stamps)
+        if rows.domains is not None:
+            _require_all(rows.domains, "sample_domain", "Name a source for it, such as 'unknown'.")
+            names = find_classes(rows.domains, "sample_domain")
+            domains = encode(rows.domains, names, "sample_domain")
+        return cls(domains, names, times, None if rows.groups is None else _units(rows.groups))
+
+
+def _require_all(values: Array, name: str, remedy: str) -> None:
+    if (missing := is_missing(values)).any():
+        raise InputError(f"{name} has no value in row {missing.argmax()}. {remedy}")
+
+
+def _as_times(values: Array) -> Array:
+    _require_all(values, "sample_time", "Give it one, or leave the row out.")
+    if values.dtype.kind == "O" and all(isinstance(value, Real) for value in values):
+        values = np.array(values.tolist())
+    if values.dtype.kind in "iuf":
+        if not np.isfinite(values).all():
+            raise InputError("sample_time must be finite.")
+        return values
+    try:
+        return np.array([getattr(v, "asm8", v) for v in values], "datetime64[s]")
+    except (TypeError, ValueError) as error:
+        message = f"sample_time must hold numbers, or dates such as '2026-03-01'. {error}"
+        raise InputError(message) from None
+
+
+def _periods(stamps: Array) -> tuple[Ints, Array]:
+    distinct, places, counts = np.unique(stamps, return_inverse=True, return_counts=True)
+    blocks = np.arange(len(distinct))
+    if len(distinct) > 2 * _PERIODS:
+        blocks = _PERIODS * (np.cumsum(counts) - counts) // len(stamps)
+        blocks = np.unique(blocks, return_inverse=True)[1]
+    shown = distinct.tolist()
+    if distinct.dtype.kind == "M":
+        shown = np.datetime_as_string(distinct, "auto").tolist()
+    spans = (np.flatnonzero(blocks == block)[[0, -1]] for block in range(blocks.max() + 1))
+    names = [shown[a] if a == b else f"{shown[a]} to {shown[b]}" for a, b in spans]
+    return blocks[places], np.array(names, object)
+
+
+def _units(groups: Array) -> Ints:
+    """A row without a unit is one of its own."""
+    numbers: dict[object, int] = {}
+    pairs = enumerate(zip(groups.tolist(), is_missing(groups), strict=True))
+    keys = ((None, row) if is_alone else unit for row, (unit, is_alone) in pairs)
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
