@@ -38,7 +38,7 @@ def dissenters(problem: Problem, seed: int) -> list[int]:
     spreads = {s: labels[rows[s]].T @ labels[rows[s]] / sizes[s] for s in voters}
 
     def agreements(judged: Ints, others: list[int]) -> Floats:
-        """For each source, the share of the others' pattern that it shows, and the error of that."""
+        """For each source, the share of the others' pattern that it shows, and its error."""
         tie, spread, found = sum(ties[s] for s in others), sum(spreads[s] for s in others), []
         for s in judged:
             is_in = s in others
