@@ -1,5 +1,6 @@
 """Joint class proportion and optimal transport (Redko, Courty, Flamary and Tuia, 2019)."""
 
+import warnings
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -7,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from unknot._errors import InputError
+from unknot._errors import AssumptionWarning, InputError
 from unknot._storable import storable
 from unknot._typing import Array, Floats
 from unknot.adapt._transport_adapter import SAMPLE_ROWS, TransportAdapter
 from unknot.data._arguments import Rows
 from unknot.data._problem import FiniteProblem, Problem
 from unknot.data._sampling import sample_rows
+from unknot.evidence._neighbourhood import stand_apart
 from unknot.label_shift._decoding import LabelPropagation
 from unknot.label_shift._identifiability import warn_if_unidentifiable
 from unknot.label_shift._jcpot_solver import Receiver, Shard, Sources, solve_jcpot
@@ -124,7 +126,17 @@ class JCPOT(TransportAdapter):
             del self._remote
 
     def adapt(self, problem: Problem) -> Model:
-        return self._transport(problem.finite())
+        finite = problem.finite()
+        if not hasattr(self, "_remote") and (apart := stand_apart(finite.X, finite.X_target)).any():
+            warnings.warn(
+                f"{apart.mean():.0%} of the target lies apart from every source class, as a new "
+                "class would. Those rows are left out of the transport and of proportions_, and "
+                "their predictions mean little.",
+                AssumptionWarning,
+                stacklevel=5,
+            )
+            finite = finite.with_target_rows(np.flatnonzero(~apart))
+        return self._transport(finite)
 
     def _transport(self, problem: FiniteProblem) -> Model:
         warn_if_unidentifiable(problem)

@@ -230,9 +230,9 @@ class Evidence:
         n_rows = 1 / np.sum(outputs.source_mix**2 / outputs.class_rows)
         by_cell = 1 / np.sum(outputs.target**2 / (outputs.source * n_rows + 1))
         weights = self.reference.batch.weights * self.density_ratio.factors
-        n_rows, n_batch = min(by_cell, effective_rows(weights)), effective_rows(self.batch.weights)
+        alike, n_batch = min(by_cell, effective_rows(weights)), effective_rows(self.batch.weights)
         # The batch's units repeat too, which counts here as a still smaller reference.
-        return float(1 / (1 / n_rows + (self.inflation - 1) * (1 / n_batch + 1 / len(weights))))
+        return float(1 / (1 / alike + (self.inflation - 1) * (1 / n_batch + 1 / len(weights))))
 
 
 def _least_of(p_value: float, n_tests: int) -> float:

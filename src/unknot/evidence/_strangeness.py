@@ -14,15 +14,16 @@ from scipy.stats import skew
 
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints, totals
+from unknot.evidence._neighbourhood import LIFT, Neighbourhood
 from unknot.learners._bins import MISSING_BIN, N_BINS, OTHER
 from unknot.learners._embedding import on_sphere
 from unknot.learners._kernel_ridge import KernelRidge, local_means
 from unknot.learners._reference import Reference
 from unknot.outcomes._batch import Batch
 
-_ROWS, _LANDMARKS, _NEIGHBOURS, _RIDGE = 1_500, 250, 8, 2.0
+_ROWS, _LANDMARKS, _RIDGE = 1_500, 250, 2.0
 _LEVELS = (0.25, 0.5, 0.75, 0.9, 0.98)
-_LIFT, _NEAR, _FEWEST_DRAWN = 3.0, 0.01, 20
+_FEWEST_DRAWN = 20
 
 
 @storable("evidence.coordinates", shapes={"places": "n bins", "columns": "n"})
@@ -62,7 +63,7 @@ class Coordinates:
     def points(self, batch: Batch) -> Floats:
         outputs = (_scores(batch) - self.centre) / self.scale
         features = _looked_up(self.places, self.columns, batch)
-        return on_sphere(np.hstack([features, outputs], dtype=np.float32), _LIFT)
+        return on_sphere(np.hstack([features, outputs], dtype=np.float32), LIFT)
 
 
 def _scores(batch: Batch) -> Floats:
@@ -113,7 +114,7 @@ def find_strangers(reference: Reference, batch: Batch) -> Strangers:
     left_out = (bumps @ (balanced @ solver) - leverage * balanced) / (1 - leverage)
     told = left_out[sides < 0], left_out[sides > 0]
 
-    near = _Neighbourhood.of(old, new)
+    near = Neighbourhood.of(old, new)
     score = (2 * _standard(told[1]) + _standard(near.far) + _standard(-np.log(near.claims))) / 4
     bumps = bumps[sides > 0]
     coefficients = np.linalg.solve(bumps.T @ bumps + penalty / 20, bumps.T @ score)
@@ -138,50 +139,8 @@ def _standard(values: Floats) -> Floats:
     return (values - values.mean()) / (values.std() + 1e-9)
 
 
-class _Neighbourhood(NamedTuple):
-    """Distances are logarithms. What is said of a batch's row is averaged over its neighbours.
-
-    Attributes
-    ----------
-    usual, far : from each reference row, and each batch row, to the nearest reference rows.
-    close : from each batch row to the nearest batch rows, which are its ``neighbours``.
-    missed : from each reference row to the nearest batch rows.
-    claims : how often reference rows have a batch row among those. The mean is about 1.
-    """
-
-    usual: Floats
-    far: Floats
-    close: Floats
-    missed: Floats
-    claims: Floats
-    neighbours: Ints
-
-    @classmethod
-    def of(cls, old: Floats, new: Floats) -> Self:
-        count = min(_NEIGHBOURS, 1 + min(len(old), len(new)) // 8)
-
-        def nearest(points: Floats, others: Floats) -> tuple[Ints, Floats]:
-            gaps, skipped = points @ -others.T, int(points is others)
-            if skipped:
-                np.fill_diagonal(gaps, np.inf)
-            rows = np.argpartition(gaps, count, axis=1)[:, :count]
-            squares = np.maximum(2 + 2 * np.take_along_axis(gaps, rows, axis=1), 0)
-            return rows, np.log(np.sqrt(squares).mean(axis=1) + _NEAR)
-
-        def smoothed(values: Floats, among: Ints) -> Floats:
-            for _ in range(2):
-                values = (values + values[among].sum(axis=1)) / (count + 1)
-            return values
-
-        (peers, usual), (neighbours, close) = nearest(old, old), nearest(new, new)
-        claimed, missed = nearest(old, new)
-        counts = np.bincount(claimed.ravel(), minlength=len(new)) * len(new) / claimed.size
-        far, claims = (smoothed(each, neighbours) for each in (nearest(new, old)[1], counts))
-        return cls(smoothed(usual, peers), far, close, missed, claims + 0.02, neighbours)
-
-
 def _numbers(
-    own: Batch, other: Batch, told: tuple[Floats, Floats], near: _Neighbourhood, score: Floats
+    own: Batch, other: Batch, told: tuple[Floats, Floats], near: Neighbourhood, score: Floats
 ) -> dict[str, float]:
     """A new class leaves the other rows as they were, so it is the same excess at every level."""
     found = {}

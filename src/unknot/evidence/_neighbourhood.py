@@ -1,0 +1,75 @@
+"""How near two samples of points lie to each other, row by row."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
+
+from unknot._typing import Array, Floats, Ints
+from unknot.learners._embedding import on_sphere
+
+LIFT = 3.0
+"""Points of about unit length keep their distances on a sphere that is lifted this far."""
+_NEIGHBOURS, _NEAR = 8, 0.01
+_SCREENED_ROWS, _FEWEST_ROWS, _LEAST_SHARE = 600, 50, 0.05
+
+
+class Neighbourhood(NamedTuple):
+    """Distances are logarithms. What is said of a batch's row is averaged over its neighbours.
+
+    Attributes
+    ----------
+    usual, far : from each reference row, and each batch row, to the nearest reference rows.
+    close : from each batch row to the nearest batch rows, which are its ``neighbours``.
+    missed : from each reference row to the nearest batch rows.
+    claims : how often reference rows have a batch row among those. The mean is about 1.
+    """
+
+    usual: Floats
+    far: Floats
+    close: Floats
+    missed: Floats
+    claims: Floats
+    neighbours: Ints
+
+    @classmethod
+    def of(cls, old: Floats, new: Floats) -> Self:
+        count = min(_NEIGHBOURS, 1 + min(len(old), len(new)) // 8)
+
+        def nearest(points: Floats, others: Floats) -> tuple[Ints, Floats]:
+            gaps, skipped = points @ -others.T, int(points is others)
+            if skipped:
+                np.fill_diagonal(gaps, np.inf)
+            rows = np.argpartition(gaps, count, axis=1)[:, :count]
+            squares = np.maximum(2 + 2 * np.take_along_axis(gaps, rows, axis=1), 0)
+            return rows, np.log(np.sqrt(squares).mean(axis=1) + _NEAR)
+
+        def smoothed(values: Floats, among: Ints) -> Floats:
+            for _ in range(2):
+                values = (values + values[among].sum(axis=1)) / (count + 1)
+            return values
+
+        (peers, usual), (neighbours, close) = nearest(old, old), nearest(new, new)
+        claimed, missed = nearest(old, new)
+        counts = np.bincount(claimed.ravel(), minlength=len(new)) * len(new) / claimed.size
+        far, claims = (smoothed(each, neighbours) for each in (nearest(new, old)[1], counts))
+        return cls(smoothed(usual, peers), far, close, missed, claims + 0.02, neighbours)
+
+
+def stand_apart(source: Floats, target: Floats) -> Array:
+    """The target's rows in clusters far from the source, if all the others lie within it."""
+    nobody, rng = np.zeros(len(target), bool), np.random.default_rng(0)
+    if min(len(source), len(target)) < _FEWEST_ROWS:
+        return nobody
+    old, new = (rng.choice(x, min(len(x), _SCREENED_ROWS), replace=False) for x in (source, target))
+    centre, size = old.mean(axis=0), np.sqrt(old.var(axis=0).sum()) + 1e-300
+    near = Neighbourhood.of(*(on_sphere((x - centre) / size, LIFT) for x in (old, new)))
+    typical, farthest = np.quantile(near.usual, [0.9, 0.99])
+    is_far = near.far > farthest
+    if not _LEAST_SHARE < is_far.mean() < 1 - _LEAST_SHARE:
+        return nobody
+    is_a_cluster = is_far[near.neighbours[is_far]].mean() > 0.9
+    is_unclaimed = np.median(near.claims[is_far]) < 0.25
+    if not (is_a_cluster and is_unclaimed and np.median(near.far[~is_far]) <= typical):
+        return nobody
+    return is_far[pairwise_distances_argmin(target, new)]
