@@ -30,7 +30,8 @@ class CC(Oracle):
 
     def penalty(self, step: Step) -> Tensor:
         assert step.target_labels is not None
-        source, target = self.points(step.source), self.points(step.target)
+        # A few rows for each class: the CPU solves these sooner than a GPU is handed them.
+        source, target = self.points(step.source).cpu(), self.points(step.target).cpu()
         labels, target_labels = step.labels.cpu(), step.target_labels.cpu()
         pairs = ((source[labels == c], target[target_labels == c]) for c in labels.unique())
         distances = [
@@ -38,4 +39,4 @@ class CC(Oracle):
             for u, v in pairs
             if min(len(u), len(v)) >= self.least_rows
         ]
-        return torch.stack([source.new_zeros(()), *distances]).max()
+        return torch.stack([source.new_zeros(()), *distances]).max().to(step.labels.device)

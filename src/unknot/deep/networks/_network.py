@@ -17,6 +17,7 @@ from unknot._typing import Ints
 from unknot.deep.data._inputs import Inputs
 
 _VALUES_PER_CHUNK = 100_000
+_VALUES_PER_GPU_CHUNK = 2_000_000  # The host waits for each chunk.
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,8 @@ class Network(nn.Module):
 
     def scan(self, inputs: Inputs, rows: Ints, *, is_source: bool = False) -> Iterator[Activations]:
         """``infer`` on a few of the rows at a time."""
-        size = max(64, _VALUES_PER_CHUNK // int(np.prod(inputs.shape)))
+        values = _VALUES_PER_CHUNK if self.device.type == "cpu" else _VALUES_PER_GPU_CHUNK
+        size = max(64, values // int(np.prod(inputs.shape)))
         for start in range(0, len(rows), size):
             yield self.infer(inputs.take(rows[start : start + size]), is_source=is_source)
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+from torch.backends import cudnn
 
 # Dropout and initialisers draw from PyTorch's global generator, which threads share.
 _generator_lock = threading.RLock()
@@ -27,4 +28,9 @@ def seeded(device: torch.device, *key: int) -> Iterator[None]:
                 torch.cuda.manual_seed(seed)
         elif device.type == "mps":
             torch.mps.manual_seed(seed)
-        yield
+        # cuDNN's fastest gradients add up in no fixed order, and training amplifies the rounding.
+        before, cudnn.deterministic = cudnn.deterministic, True
+        try:
+            yield
+        finally:
+            cudnn.deterministic = before

@@ -80,6 +80,11 @@ def find_device(name: str) -> torch.device:
         raise InputError(f"The device {name!r} is not available. Use 'auto' or 'cpu'.")
     if name == "cuda":
         index = int(os.environ["LOCAL_RANK"]) if launched else torch.cuda.current_device()
+        if index >= (count := torch.cuda.device_count()):
+            raise InputError(
+                f"Process {index} has no GPU: this machine has {count}. "
+                f"Pass --nproc-per-node {count} to torchrun, or use the device 'cpu'."
+            )
         return torch.device("cuda", index)
     return torch.device(name)
 
