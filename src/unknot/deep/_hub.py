@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from unknot._errors import ModelUnavailableError
 
@@ -21,22 +23,20 @@ def fetch(name: str, patterns: Sequence[str], revision: str | None, *, offline: 
             "model on the Hugging Face hub."
         )
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
 
-    def download(*, local_files_only: bool) -> Path:
-        with _no_progress_bars():
-            folder = snapshot_download(
-                name,
-                revision=revision,
-                allow_patterns=list(patterns),
-                local_files_only=local_files_only,
-            )
-        return Path(folder)
+    class Silent(tqdm):
+        def __init__(self, *items: Any, **settings: Any) -> None:
+            super().__init__(*items, **settings | {"disable": True})
 
+    download = partial(
+        snapshot_download, name, revision=revision, allow_patterns=list(patterns), tqdm_class=Silent
+    )
     try:
-        return download(local_files_only=offline)
+        return Path(download(local_files_only=offline))
     except Exception as error:  # The hub's HTTP client changes, and its error classes with it.
         with suppress(OSError):
-            return download(local_files_only=True)
+            return Path(download(local_files_only=True))
         raise _unavailable(name, revision, error) from error
 
 
@@ -76,22 +76,3 @@ def _why_not_fetched(error: BaseException) -> str:
     if isinstance(causes[-1], OSError) and causes[-1].filename:
         return f"{causes[-1].filename} cannot be written ({causes[-1].strerror})"
     return "the hub could not be reached" + (f" through the proxy in {proxy}" if proxy else "")
-
-
-@contextmanager
-def _no_progress_bars() -> Iterator[None]:
-    from huggingface_hub.utils.tqdm import (
-        are_progress_bars_disabled,
-        disable_progress_bars,
-        enable_progress_bars,
-    )
-
-    # If that variable is set the user has chosen, and the hub warns of any other choice.
-    if are_progress_bars_disabled() or "HF_HUB_DISABLE_PROGRESS_BARS" in os.environ:
-        yield
-        return
-    disable_progress_bars()
-    try:
-        yield
-    finally:
-        enable_progress_bars()

@@ -125,25 +125,18 @@ def _train(run: Run, data_dir: Path, device: str) -> RunResult:
             eval_target=(target.test.images, target.test.labels),
         )
     seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
-    tests = [
-        (
-            model.predict_proba(split.images, domain=name),
-            np.searchsorted(model.classes_, split.labels),
-        )
-        for name, split in {"source": source.test, "target": target.test}.items()
-    ]
-    splits = {
-        "source_train": source.train,
-        "source_test": source.test,
-        "target_train": target.train,
-        "target_test": target.test,
-    }
+    tests = []
+    rows: dict[str, int] = {}
+    for name, data in {"source": source, "target": target}.items():
+        outputs = model.predict_proba(data.test.images, domain=name)
+        tests.append((outputs, np.searchsorted(model.classes_, data.test.labels)))
+        rows |= {f"{name}_train": len(data.train), f"{name}_test": len(data.test)}
     return RunResult(
         oracle=is_oracle(run.method) or run.balanced,
         figures=measure(*tests[0], *tests[1]),
         pairs=_entangled_pairs(*tests),
         history=model.history_,
-        rows={name: len(split) for name, split in splits.items()},
+        rows=rows,
         warnings=list(dict.fromkeys(str(warning.message) for warning in caught))[:10],
         seconds=seconds,
         cpu_seconds=cpu_seconds,
