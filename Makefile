@@ -24,6 +24,7 @@ docs: .venv/.dev
 RUN_OPTIONS ?= --out results
 long-runs: .venv/.dev
 	$(BIN)/unknot reproduce all --scale paper --only mnist-usps --only usps-mnist $(RUN_OPTIONS)
+	$(BIN)/unknot run benchmarks/deep_methods.toml $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_short.toml $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_default.toml $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_unaugmented.toml $(RUN_OPTIONS)

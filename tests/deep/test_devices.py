@@ -22,7 +22,7 @@ from unknot.deep.networks._network import Network
 from unknot.deep.training._batches import Batches
 from unknot.deep.training._plan import Plan
 from unknot.deep.training._trainer import Trainer
-from unknot.deep.training._workers import Workers
+from unknot.deep.training._workers import Workers, find_device
 
 DEVICE = torch.device("meta")
 PLAN = Plan(100, 10, 100, 4, 1e-3, "constant", 0, True, False, False)
@@ -96,6 +96,29 @@ def test_a_loaded_network_predicts_on_the_device_asked_for(drift, tmp_path, monk
     monkeypatch.setattr(Network, "read", lambda network, *_, **__: torch.zeros(1, 3))
     loaded.predict(drift.Xt)
     assert {tensor.device for tensor in loaded.network_.state_dict().values()} == {DEVICE}
+
+
+def test_a_rank_without_a_gpu_of_its_own_is_told_what_to_do(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    assert find_device("auto") == torch.device("cuda:1")
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    with pytest.raises(unknot.InputError, match="--nproc-per-node 2"):
+        find_device("auto")
+
+
+def test_cudnn_is_deterministic_in_a_step_and_as_it_was_afterwards(drift):
+    seen = set()
+
+    class Watching(Method):
+        def penalty(self, step):
+            seen.add(torch.backends.cudnn.deterministic)
+            return 0.0
+
+    DeepAdapter("mlp", Watching, 2).fit(drift.X, drift.y, drift.Xt)
+    assert seen == {True}
+    assert not torch.backends.cudnn.deterministic
 
 
 def test_mps_gets_no_channels_last_weights(monkeypatch):
