@@ -27,7 +27,7 @@ def fetch(name: str, patterns: Sequence[str], revision: str | None, *, offline: 
 
     class Silent(tqdm):
         def __init__(self, *items: Any, **settings: Any) -> None:
-            super().__init__(*items, **settings | {"disable": True})
+            super().__init__(*items, **settings | {"disable": True})  # type: ignore[no-untyped-call]
 
     download = partial(
         snapshot_download, name, revision=revision, allow_patterns=list(patterns), tqdm_class=Silent
