@@ -58,7 +58,7 @@ TWO_CLASSES = {
     ),
     "diabetes": lambda: (lambda X, y: (X, y == 1))(*field.diabetes()),
     "downpours": downpours,
-    "electricity": lambda: labelled(field.read("electricity.csv.gz"), "class", "UP", ["date"]),
+    "electricity": lambda: labelled(field.read("electricity.csv.gz"), "class", 1),
     "passengers": lambda: labelled(everyday("passengers"), "Satisfaction", "satisfied"),
 }
 OTHERS = {

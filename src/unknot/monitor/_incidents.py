@@ -56,13 +56,15 @@ _CALENDAR = re.compile(
     r"(?i)(?!.*per[_ .])(.*[_ .])?"
     r"((week)?day|week|month|quarter|year|season|hour|holiday|dow)([_ .]?(of.*|num(ber)?|name))?"
 )
+_EVENT_PART = 0.1
+"""Of a drop's part. A break shows so plainly that a higher bar hardly delays it."""
 _FEWEST_VALUES, _NOTABLY_WIDER, _MOST_OF_IT = 3, 1.5, 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Incidents:
-    """The rules share ``false_alarms`` evenly. A rule's share goes half to all the rows and half to
-    the segments, or evenly to the scores and the ``columns``."""
+    """The rules share ``false_alarms``. A rule's part goes half to all the rows and half to the
+    segments, or evenly to the scores and the ``columns``."""
 
     review: Review
     rules: Sequence[Rule]
@@ -74,8 +76,9 @@ class Incidents:
         """The oldest first."""
         if not len(self.review.history) or not self.rules:
             return []
-        rate = self.false_alarms / len(self.rules)
-        found = [one for r in self.rules if r.metric == "broken" for one in self._breaks(r, rate)]
+        rate = self.false_alarms / sum(1 if rule.sign else _EVENT_PART for rule in self.rules)
+        broken = (rule for rule in self.rules if rule.metric == "broken")
+        found = [one for rule in broken for one in self._breaks(rule, _EVENT_PART * rate)]
         breaks = list(found)
         for rule in (rule for rule in self.rules if rule.sign):
             tested = np.flatnonzero(self.review.sizes[1:] >= FEWEST_IN_SEGMENT) + 1
