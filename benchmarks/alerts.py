@@ -1,11 +1,11 @@
 """A monitor's alerts on nights of 400 real rows, beside NannyML's and a plain limit.
 
     python benchmarks/alerts.py faults [--nannyml PYTHON] [--families NAME ...]
-    python benchmarks/alerts.py quiet [--years 2]
+    python benchmarks/alerts.py quiet [--years 1]
     python benchmarks/alerts.py drift
 
 Each table is shuffled, and split into rows to train boosted trees on, a reference, and a pool that
-the nights are drawn from. The alerts' constants were chosen on the families in TUNED alone.
+the nights are drawn from. What counts as broken was chosen on the families in TUNED.
 `drift` keeps a table's own order instead. PYTHON is as for monitoring.py.
 """
 
@@ -214,41 +214,46 @@ def delays_of(alerts):
 
 
 def quiet(names, years):
-    """Each year has its own reference. Labels come a week late, and the night is seen again."""
-    header("Nights with an alert", "Nights", "No labels", "Late labels", "A limit, on labels")
+    """Each year has its own reference. Then each night's labels come, a week late."""
+    columns = ["No labels", "Late labels", "A limit, on labels", "The shift test"]
+    header("Nights with an alert", "Nights", *columns)
     for name in names:
-        family, counts = Family(name), np.zeros(3, int)
+        family, counts = Family(name), np.zeros(4, int)
+        family.rules += ["new_class"] * (not family.is_amount)
         for _ in range(years):
             rows = family.rng.permutation(np.arange(TRAINING, len(family.y)))
-            blind, pool = family.monitor(rows[: REFERENCE // 2]), rows[REFERENCE // 2 :]
-            taught, nights = copy(blind), [family.night(pool) for _ in range(365)]
-            metric, paged = family.rules[0].split()[0], set()
-            usual = blind.metrics_[metric].value
+            monitor, pool = family.monitor(rows[: REFERENCE // 2]), rows[REFERENCE // 2 :]
+            nights, metric = [family.night(pool) for _ in range(365)], family.rules[0].split()[0]
+            usual = monitor.metrics_[metric].value
             for k, (scores, X, _) in enumerate(nights):
-                counts[0] += bool(blind.observe(scores, k, X).alerts)
-                if k >= DELAY:
-                    old = nights[k - DELAY]
-                    found = taught.observe(old[0], k - DELAY, old[1], old[2])
-                    paged |= {k} if found.alerts else set()
-                    value = found.metrics[metric].value if found.metrics[metric] else usual
-                    counts[2] += value > 1.2 * usual if family.is_amount else value < usual - 0.1
-                paged |= {k} if taught.observe(scores, k, X).alerts else set()
-            counts[1] += len(paged)
+                found = monitor.observe(scores, k, X)
+                counts += [bool(found.alerts), 0, 0, found.shift.kind != "none"]
+            for k, (scores, X, y) in enumerate(nights):
+                figure = monitor.observe(scores, k, X, y).metrics[metric]
+                value = figure.value if figure else usual
+                # No alert depends on later nights, so this is what the run a week on would say.
+                spans = [one.span for one in monitor.incidents()]
+                counts[1] += any(k in span or k + DELAY in span for span in spans)
+                counts[2] += value > 1.2 * usual if family.is_amount else value < usual - 0.1
         row(name, 365 * years, *counts)
 
 
 def drift(names):
-    header("In the table's own order", "Nights", "`broken` fires", "Columns", "Shift test fires")
+    columns = ["`broken`", "Its columns", "`new_class`", "The shift test"]
+    header("Nights that fire, in order", "Nights", *columns)
     for name in names:
         family = Family(name, in_order=True)
-        monitor = family.monitor()
+        monitor = family.monitor().set_params(alerts=["broken", "new_class"])
         starts = family.pool[:-NIGHT:NIGHT][:60]
         nights = (family.rows(np.arange(start, start + NIGHT)) for start in starts)
         found = [monitor.observe(scores, k, X) for k, (scores, X, _) in enumerate(nights)]
-        fired = sum(any(alert.rule == "broken" for alert in own.alerts) for own in found)
+        fired, new = (
+            sum(any(alert.rule == rule for alert in own.alerts) for own in found)
+            for rule in monitor.alerts
+        )
         broken = {one.column or "the score" for one in monitor.incidents() if one.rule == "broken"}
         shifted = sum(own.shift.kind != "none" for own in found)
-        row(name, len(found), fired, ", ".join(sorted(broken)) or "–", shifted)
+        row(name, len(found), fired, ", ".join(sorted(broken)) or "–", new, shifted)
 
 
 if __name__ == "__main__":
@@ -256,7 +261,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["faults", "quiet", "drift"])
     parser.add_argument("--families", nargs="+", choices=[*TWO_CLASSES, *OTHERS])
     parser.add_argument("--nannyml", metavar="PYTHON")
-    parser.add_argument("--years", type=int, default=2)
+    parser.add_argument("--years", type=int, default=1)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     if given.part == "faults":

@@ -272,6 +272,19 @@ def test_the_exit_code_speaks_of_new_and_changed_periods(run, rule):
         assert "History: 4 periods" in Path("out/report.html").read_text()
 
 
+def test_each_assessed_row_has_its_doubts_in_the_tables_order(run):
+    run(written(night(1)), *NIGHTLY)
+    log = pl.concat([night(1), night(2), night(3)]).sample(fraction=1, shuffle=True, seed=0)
+    run(written(log.drop("y")), *NIGHTLY[:2], out="all")
+    run(written(log), *NIGHTLY)
+    fresh = log.with_row_index("row", 1).filter(pl.col("day") != "2026-03-01")
+    assert pl.read_csv("out/rows.csv")["id", "row"].rows() == fresh["id", "row"].rows()
+    rows, is_flagged = pl.read_csv("all/rows.csv"), (log["p"] >= 0.3).to_numpy()
+    assert rows["prediction"].to_list() == is_flagged.tolist()
+    # The scores are calibrated, so they give the true chances.
+    assert np.abs(rows["error_chance"].to_numpy() - np.abs(is_flagged - log["p"])).mean() < 0.04
+
+
 def test_a_window_that_cuts_its_oldest_day_leaves_that_day_whole(run):
     run(written(night(1), night(2)), *NIGHTLY)
     run(written(night(1)[150:], night(2), night(3)), *NIGHTLY)

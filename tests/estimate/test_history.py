@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from scipy.special import expit
+from scipy.special import expit, softmax
 from scipy.stats import binom, binomtest
 from sklearn.metrics import f1_score, mean_absolute_error, recall_score
 
@@ -328,3 +328,26 @@ def test_a_reference_that_is_too_small_for_a_rule_says_so():
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         Monitor(**options).fit(**night(0))
+
+
+def animals(counts, seed):
+    """Each class lies far out along an axis of its own. The model knows three."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat(range(4), counts))
+    X = 5 * np.eye(4, 6)[y] + rng.normal(size=(len(y), 6))
+    return {"outputs": softmax(X[:, :3], axis=1), "X": X, "y": y}
+
+
+@pytest.mark.filterwarnings("ignore::unknot.DataWarning")
+def test_a_new_class_is_found_in_the_rows_or_in_the_labels():
+    monitor = Monitor(alerts="new_class").fit(**animals([700, 700, 700, 0], 0))
+    assert not monitor.observe(period=1, **unlabelled(animals([130, 130, 130, 0], 1))).alerts
+    [alert] = monitor.observe(period=2, **unlabelled(animals([100] * 4, 2))).alerts
+    assert (alert.basis, alert.value) == ("estimate", pytest.approx(0.25, abs=0.08))
+
+    monitor = Monitor(alerts="new_class").fit(**animals([700, 700, 700, 0], 0) | {"X": None})
+    for period, (count, n_alerts) in enumerate([(1, 0), (20, 1)]):
+        rows = animals([130, 130, 140 - count, count], period) | {"X": None}
+        alerts = monitor.observe(period=period, **rows).alerts
+        assert len(alerts) == n_alerts
+    assert (alerts[0].basis, alerts[0].value) == ("labels", pytest.approx(0.05))

@@ -107,8 +107,8 @@ def diagnose(
     """Estimate how any model is doing on new data, from its log.
 
     The tables need a column for each class (proba_<class>, or just its name), a --score or a
-    --decision. Their other columns are watched as features. Writes report.html, summary.json and
-    monitor.unknot, which can be the SOURCE next time.
+    --decision. Their other columns are watched as features. Writes report.html, summary.json,
+    rows.csv and monitor.unknot, which can be the SOURCE next time.
 
     \b
     Examples:

@@ -6,6 +6,7 @@ from unknot.data._feature import Feature
 from unknot.data._images import are_pixels, as_seen, from_array, opened
 from unknot.data._rare_strings import is_digest
 from unknot.data._role_steps import ROW_ID
+from unknot.data._roles import is_id_name
 from unknot.data._sampling import resample, sample_rows
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "fold",
     "from_array",
     "is_digest",
+    "is_id_name",
     "opened",
     "read_dates",
     "resample",

@@ -23,7 +23,7 @@ _RULE = re.compile(
     r"([a-z][\w -]*?)\s*([<>]=?|(?<= )drops|(?<= )rises)(?: by)?"
     r"\s*(-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(%?)"
 )
-_EVENTS = ("broken",)
+_EVENTS = ("broken", "new_class")
 _RAREST = 1e-6
 _OF_FLAGGED = ("precision", "f1")
 _ALIASES = {"auc": "roc_auc", "ap": "average_precision", "r²": "r2"}
@@ -149,11 +149,13 @@ class Rule(NamedTuple):
     def parse(cls, text: str, task: str = "classification") -> Self:
         metrics = ERROR_METRICS if task == "regression" else METRICS
         if (event := re.sub("[ -]", "_", str(text).strip().lower())) in _EVENTS:
+            if event == "new_class" and task == "regression":
+                raise InputError(f"The alert {text!r} is for classes, but the task is regression.")
             return cls(text, event, "", math.nan)
         if not (match := _RULE.fullmatch(str(text).strip().lower())):
             raise InputError(
                 f"The alert {text!r} is not a rule. Write one such as "
-                '"recall drops 0.1", "mae rises 20%", "broken" or "recall<0.6". '
+                '"recall drops 0.1", "mae rises 20%", "broken", "new_class" or "recall<0.6". '
                 "In a shell, keep the quotes."
             )
         name = re.sub("[ -]", "_", match[1])

@@ -42,21 +42,23 @@ class Outcomes:
             wanted = f"has no column {describe(ids)}" if ids else "is joined by id"
             raise InputError(f"{first.name} {wanted}. Name that with --id. {first.choices}")
         self.label = first.require(label, "--label")
-        keys, cells, self._n_blank = [np.empty(0, np.uint64)], [pl.Series(dtype=pl.String)], 0
+        keys, codes, names = [np.empty(0, np.uint64)], [np.empty(0, np.uint32)], [pl.Series([""])]
+        self._n_blank = 0
         for own, labels, _ in self._labelled_rows(tables):
             keys.append(own)
-            cells.append(labels)
-        every = np.concatenate(keys)
-        order = np.argsort(every, kind="stable")
-        every, labels = every[order], pl.concat(cells).gather(order)
-        again = np.flatnonzero(every[1:] == every[:-1]) + 1
-        earlier, later = labels.gather(again - 1), labels.gather(again)
+            # A label's code is its place among each chunk's distinct ones. Code 0 is for none.
+            codes.append(labels.rank("dense").to_numpy() + sum(map(len, names)) - 1)
+            names.append(labels.unique().sort())
+        self._names = pl.concat(names, rechunk=True)
+        order = np.argsort(every := np.concatenate(keys))
+        self._keys, self._codes = every[order], np.concatenate(codes)[order]
+        again = np.flatnonzero(self._keys[1:] == self._keys[:-1]) + 1
+        earlier, later = (self._names.gather(self._codes[at]) for at in (again - 1, again))
         for at in (earlier != later).arg_true():
             if canonical(earlier[at]).casefold() != canonical(later[at]).casefold():
-                raise self._conflict(tables, every[again[at]])
-        self._keys, firsts = np.unique(every, return_index=True)
-        self._labels, self._n_repeated = labels.gather(firsts), len(again)
-        self._is_used = np.zeros(len(firsts), bool)
+                raise self._conflict(tables, self._keys[again[at]])
+        self._n_repeated = len(again)
+        self._is_used = np.zeros(len(self._keys), bool)
         self._logged: list[Array] = []
         self._n_rows = self._n_matched = 0
 
@@ -89,21 +91,22 @@ class Outcomes:
 
     def joined(self, table: Table, is_counted: bool = True) -> Table:
         """The table, with the label as one more column."""
-        ids, places = [table.require(name, "--id") for name in self._ids], []
+        ids, codes = [table.require(name, "--id") for name in self._ids], []
         for rows in table.chunks(ids):
             keys, has_id = _keys(rows, ids)
             at = np.searchsorted(self._keys, keys)
             is_found = has_id & (at < len(self._keys))
             is_found[is_found] = self._keys[at[is_found]] == keys[is_found]
             self._is_used[at[is_found]] = True
-            places.append(pl.Series(at, dtype=pl.UInt32).set(pl.Series(~is_found), None))
+            codes.append(np.zeros(len(at), np.uint32))
+            codes[-1][is_found] = self._codes[at[is_found]]
             if is_counted:
                 self._logged.append(keys[has_id])
                 self._n_rows += len(keys)
                 self._n_matched += int(is_found.sum())
         if table.find(self.label):
             table.note("its own labels are passed over, since --outcomes was given.")
-        return _Joined(table, self.label, self._labels.gather(pl.concat(places)))
+        return _Joined(table, self.label, self._names, np.concatenate(codes))
 
     def counts(self) -> JoinCounts:
         """Of all that was joined. Warns of what would mislead."""
@@ -113,7 +116,7 @@ class Outcomes:
             caution(f"No id of {self._first.name} is in the target, so no row has a label.")
         if n_repeated:
             caution(f"The log repeats an earlier id in {counted(n_repeated, 'row')}. Each counts.")
-        unused = int(np.sum(~self._is_used)) + self._n_blank
+        unused = int(np.sum(~self._is_used)) - self._n_repeated + self._n_blank
         unlabelled = self._n_rows - self._n_matched
         return JoinCounts(self._n_matched, unlabelled, n_repeated, unused, self._n_repeated)
 
@@ -129,8 +132,9 @@ def _keys(rows: TableRows, columns: Sequence[str]) -> tuple[Array, Array]:
 
 
 class _Joined(Table):
-    def __init__(self, table: Table, label: str, cells: pl.Series) -> None:
-        self._table, self._label, self._cells = table, table.find(label) or label, cells
+    def __init__(self, table: Table, label: str, texts: pl.Series, codes: Array) -> None:
+        self._table, self._label = table, table.find(label) or label
+        self._texts, self._codes = texts, codes
         names = list(dict.fromkeys([*table.columns, self._label]))
         super().__init__(table.name, names, table._decimal)
         self.unit, self.usual_decimal, self.notes = table.unit, table.usual_decimal, table.notes
@@ -138,7 +142,8 @@ class _Joined(Table):
     def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
         start, own = 0, [name for name in columns if name != self._label]
         for rows in self._table.chunks(own or self._table.columns[:1]):
-            cells = rows.cells | {self._label: self._cells.slice(start, len(rows))}
+            labels = self._texts.gather(self._codes[start : start + len(rows)])
+            cells = rows.cells | {self._label: labels}
             yield TableRows(self, {name: cells[name] for name in columns}, rows.lines)
             start += len(rows)
 

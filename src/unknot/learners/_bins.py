@@ -135,8 +135,9 @@ def _round_edges(known: Floats) -> Floats:
     edges = np.unique(ordered[places.clip(wild, len(known) - 1 - wild)])
     edges = edges if len(edges) > 1 else ordered[[0, -1]]
     if len(edges) == 2:  # Nearly every row has one value, and the others would share its bin.
-        others = ordered[ordered != ordered[len(ordered) // 2]]
-        edges = np.unique([*edges, np.median(others).clip(*edges)])
+        others = ordered[ordered != (usual := ordered[len(ordered) // 2])]
+        nearest = np.quantile(others, 0.1 if usual == edges[0] else 0.9)
+        edges = np.unique([*edges, nearest.clip(*edges)])
     gaps = np.diff(edges)
     steps = 10 ** np.floor(np.log10(np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) / 4))
     counts = np.r_[np.floor(edges[:-1] / steps[:-1]), np.ceil(edges[-1] / steps[-1])]

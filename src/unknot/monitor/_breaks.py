@@ -1,4 +1,4 @@
-"""One period's evidence that a column, or the feed of scores, is broken.
+"""One period's evidence that a column or the feed of scores is broken, or that a class is new.
 
 Each sign is a count of rows, against a share that leaves room for ordinary drift. Its evidence is a
 log likelihood ratio, less the price of having chosen the sign after seeing the rows.
@@ -12,15 +12,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from unknot._labels import MISSING
 from unknot._typing import Floats, Ints, totals
 from unknot.data._sampling import FEWEST_ROWS, effective_rows, sample_rows
 from unknot.learners._additive import additive_effects, summed
 from unknot.learners._bins import MISSING_BIN, N_BINS, OTHER, Bins
 from unknot.learners._reference import SAMPLED_ROWS, Reference
 from unknot.outcomes._batch import Batch
+from unknot.results import Assessment
 
 MOST_EVIDENCE = 1e3
-_LEAST_IMPORTANCE, _RANKED_CLASSES = 0.01, 10
+_LEAST_IMPORTANCE, _RANKED_CLASSES, _UNMET_ROWS = 0.01, 10, 7
 # What drift may add to a share of the rows.
 _MORE_MISSING, _MORE_UNSEEN, _MORE_MOVED = 0.1, 0.3, 0.1
 _MORE_PILED, _MORE_REPEATED = 0.15, 0.5
@@ -41,7 +43,8 @@ class Break(IntEnum):
     UNSEEN = 4
     UNPAIRED = 5
     REVERSED = 6
-    NEW_CLASS = 7
+    NEW_LABEL = 7
+    NEW_ROWS = 8
 
 
 class Sign(NamedTuple):
@@ -62,9 +65,9 @@ def count_evidence(count: Floats | float, n: float, allowed: Floats | float) -> 
     allowed = np.clip(allowed, 1e-9, 1 - 1e-9)
     each = [
         xlogy(count, 1 + step * (1 / allowed - 1)) + (n - count) * np.log1p(-step)
-        for step in (np.minimum(0.15, 2 * allowed), 0.95)
+        for step in (np.minimum(0.15, 2 * allowed), 0.05, 0.95)
     ]
-    return np.logaddexp(*each) - np.log(2)
+    return np.logaddexp.reduce(np.broadcast_arrays(*each)) - np.log(len(each))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,21 @@ class Breaks:
         # A handful of rows that show nothing do not clear an alert.
         is_few = len(batch) < FEWEST_ROWS
         return [Sign() if is_few and sign is _SOUND else sign for sign in signs]
+
+    def new_class(self, found: Assessment, y: Ints) -> Sign:
+        """By the labels if they show one, or leave no room for one. Else by the search of the rows,
+        which is as sure as the test of shift is that anything has changed."""
+        known, share = y[y != MISSING], found.new_class_share
+        count = int(np.sum(known >= self.reference.batch.n_classes))
+        if count or len(known) == len(y):
+            # The reference may have missed a class that was always this rare.
+            evidence = count_evidence(count, len(known), _UNMET_ROWS / len(self.reference.y))
+            size = share.value if share and found.measured else count / len(y)
+            return Sign(round(float(evidence), 2), Break.NEW_LABEL, size)
+        if share is None or not share.low:
+            return _SOUND if share and share.high < 1 else Sign()
+        evidence = -np.log(4 * max(found.shift.feature_p_value or 0, 1e-300)) / 2
+        return Sign(round(evidence, 2), Break.NEW_ROWS, share.value)
 
     def _at_most(self, share: Floats | float) -> Floats:
         """What a share of the reference's rows could be in its population."""

@@ -53,7 +53,7 @@ class History:
     causes : what had changed in each, in words.
     rows : for each period and segment, the number of rows, and of labels.
     figures : for each period, segment and metric, the fields of `Figures`.
-    signs : for each period and each thing that may break, the fields of `Sign`.
+    signs : for each period, and for the scores, each column and a new class, the fields of `Sign`.
     """
 
     clock: str | None = None

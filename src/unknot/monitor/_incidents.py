@@ -79,6 +79,8 @@ class Incidents:
         rate = self.false_alarms / sum(1 if rule.sign else _EVENT_PART for rule in self.rules)
         broken = (rule for rule in self.rules if rule.metric == "broken")
         found = [one for rule in broken for one in self._breaks(rule, _EVENT_PART * rate)]
+        for rule in (rule for rule in self.rules if rule.metric == "new_class"):
+            found += self._new_classes(rule, _EVENT_PART * rate)
         breaks = list(found)
         for rule in (rule for rule in self.rules if rule.sign):
             tested = np.flatnonzero(self.review.sizes[1:] >= FEWEST_IN_SEGMENT) + 1
@@ -101,7 +103,7 @@ class Incidents:
         )
 
     def _breaks(self, rule: Rule, rate: float) -> Iterator[Incident]:
-        signs, rate = self.review.history.signs, rate / (1 + len(self.columns))
+        signs, rate = self.review.history.signs[:, :-1], rate / (1 + len(self.columns))
         found: list[Incident] = []
         # The scores come last, since a broken column often disturbs them too.
         for at in np.flatnonzero(signs[..., 0].max(axis=0) > 0)[::-1].tolist():
@@ -131,6 +133,30 @@ class Incidents:
                 )
                 found.append(one)
         return reversed(found)
+
+    def _new_classes(self, rule: Rule, rate: float) -> Iterator[Incident]:
+        evidence, kinds, shares, *_ = self.review.history.signs[:, -1].T.astype(float)
+        # Either sum may fire on a sound period, so each has half of the rate.
+        by_labels, rate = evidence * (kinds == Break.NEW_LABEL), rate / 2
+        for run, has_labels in _merged(by_labels, evidence, -np.log(rate)):
+            share, verb = shares[run.peak], "are" if has_labels else "seem to be"
+            yield self._incident(
+                rule,
+                run,
+                rate,
+                **vars(fraction(share)),
+                limit=0.0,
+                whole_range=has_labels,
+                basis="labels" if has_labels else "estimate",
+                finding=f"About {percent(share)} of the rows {verb}"
+                " of a class that the reference lacks",
+                cause="A new kind of row has appeared, or a label is spelt in a new way."
+                if has_labels
+                else "A new kind of row has appeared.",
+                advice="If it is real, retrain with it, and renew the reference."
+                if has_labels
+                else "Look at the rows with the highest novelty, and label some.",
+            )
 
     def _falls(
         self, rule: Rule, segment: int, rate: float, breaks: list[Incident]

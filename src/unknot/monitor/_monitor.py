@@ -21,6 +21,7 @@ from unknot._typing import Array, Floats, Ints
 from unknot.data._columns import Columns
 from unknot.data._containers import take_rows
 from unknot.data._feature import Kind
+from unknot.data._sampling import sample_rows
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._alerts import Incident, Rule, fired, has_gone_silent, parse_rules
 from unknot.estimate._doubts import doubts_of, triage
@@ -64,6 +65,8 @@ from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
 from unknot.results import Assessment
 
+_MANY_ROWS = 500_000
+
 
 @storable("monitor.monitor")
 class Monitor(BaseEstimator):
@@ -80,8 +83,8 @@ class Monitor(BaseEstimator):
     classes : array, optional
         The class of each column of the outputs. By default the sorted labels.
     alerts : sequence of str
-        Rules. ``"recall drops 0.1"``, ``"mae rises 20%"`` and ``"broken"`` are against the
-        reference, and gather evidence over the periods of `observe`. A limit such as
+        Rules. ``"recall drops 0.1"``, ``"mae rises 20%"``, ``"broken"`` and ``"new_class"`` are
+        against the reference, and gather evidence over the periods of `observe`. A limit such as
         ``"recall<0.6"`` judges each batch alone, with no stated rate of false alarms.
     task : {"classification", "regression"}
         With "regression", the outputs are a regressor's predictions, the labels are numbers, and
@@ -493,16 +496,20 @@ class Monitor(BaseEstimator):
         picked: Picked | None,
         X: Any = None,
         n_periods: int | None = None,
+        is_brief: bool = False,
     ) -> Assessment:
-        """As `check`, with the late labels of the first ``n_periods`` only, or by default all."""
+        """As `check`, with the late labels of the first ``n_periods`` only, or by default all.
+
+        A brief one is of a segment: it has the metrics, and seeks no new class or explanation.
+        """
         if picked is None and self.watched_ and 0 < np.mean(y == MISSING) < 1:
             batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
-        sample, rows = batch.sample()
+        sample, rows = _sample(batch)
         sample = self._with_features(sample, X, rows, len(batch))
         since_fit = latest = self._assess(self._reference, sample)
-        if isinstance(self._format, LogFormat):
+        if isinstance(self._format, LogFormat) and not is_brief:
             since_fit = latest = since_fit.screened()
-        if (taught := self.latest_reference(n_periods)) is not self._reference:
+        if (taught := self.latest_reference(0 if is_brief else n_periods)) is not self._reference:
             latest = replace(self._assess(taught, sample), novelty=since_fit.novelty)
         warn_of_the_feed(since_fit.evidence)
         if isinstance(self._format, Amounts):
@@ -514,14 +521,14 @@ class Monitor(BaseEstimator):
             return assess_errors(first, last, batch, picked, rules, reference)
         measured = measure(latest, self._reference, batch, y, picked)
 
-        shift, watched = since_fit.shift, self.watched_
+        shift, watched = since_fit.shift, None if is_brief else self.watched_
         context = self._reference.proportions, shift
         metrics, attribution = latest.metrics, {}
         mix = estimated_mix = Proportions.of(self.classes_, latest.proportions, "auto", *context)
         if measured:
             metrics, shares = measured.metrics, measured.proportions[: len(self.classes_)]
             mix = Proportions.of(self.classes_, shares, "labels", *context)
-            attribution = attribute(since_fit, self.metrics_, metrics, shares)
+            attribution = {} if is_brief else attribute(since_fit, self.metrics_, metrics, shares)
         rules = parse_rules(self.alerts)
         return Assessment(
             n_rows=len(batch),
@@ -544,14 +551,15 @@ class Monitor(BaseEstimator):
             outside=since_fit.evidence.outside,
             attribution=attribution,
             new_class_share=new_class_share(since_fit, measured),
-            triage=triage(sample, latest.guess),
+            triage=[] if is_brief else triage(sample, latest.guess),
             _measurement=measured,
             _rows=partial(self._doubts, latest, sample if len(rows) == len(batch) else batch, X),
         )
 
     def _doubts(self, estimation: Estimation, batch: Batch, X: Any) -> Any:
         batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
-        return doubts_of(estimation, batch, self.classes_)
+        parts = np.array_split(np.arange(len(batch)), max(len(batch) // _MANY_ROWS, 1))
+        return pl.concat(doubts_of(estimation, batch.take(own), self.classes_) for own in parts)
 
     def latest_reference(self, n_periods: int | None = None) -> Reference:
         """What the first ``n_periods`` of late labels, or by default all, make of the reference."""
@@ -688,3 +696,12 @@ class Monitor(BaseEstimator):
 
     def _assess(self, reference: Reference, sample: Batch) -> Estimation:
         return Estimation(Evidence(reference, sample, is_logged=True))
+
+
+def _sample(batch: Batch) -> tuple[Batch, Ints]:
+    """A very long batch is thinned first, since stratifying takes many bytes for each row."""
+    if len(batch) <= 4 * _MANY_ROWS:
+        return batch.sample()
+    drawn = sample_rows(len(batch), 4 * _MANY_ROWS, seed=0).rows
+    sample, rows = batch.take(drawn).sample()
+    return sample, drawn[rows]

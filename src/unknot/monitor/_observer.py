@@ -27,6 +27,7 @@ _CHANGES = {
     "class_mix": "The class mix has changed",
     "population": "Other kinds of rows arrive",
     "measurement": "The same kinds of rows read differently",
+    "new_class": "A class that the reference lacks has appeared",
     "unclear": "The rows have changed",
 }
 
@@ -55,7 +56,7 @@ class Rows(NamedTuple):
 
 class Checker(Protocol):
     def check_batch(
-        self, batch: Batch, y: Ints, picked: Picked | None, *, n_periods: int
+        self, batch: Batch, y: Ints, picked: Picked | None, *, is_brief: bool
     ) -> Assessment: ...
 
 
@@ -127,8 +128,8 @@ class Observer:
                     if at not in self._checks:
                         self._checks[at] = self._within(self._members[at])
                     part = rows.take(members)
-                    keep(at + 1, part, self._checks[at].check_batch(*part[:3], n_periods=0))
-        signs = np.array(self._breaks.signs(rows.batch))
+                    keep(at + 1, part, self._checks[at].check_batch(*part[:3], is_brief=True))
+        signs = np.array([*self._breaks.signs(rows.batch), self._breaks.new_class(found, rows.y)])
         return Record(rows.digest, _cause(found), counts, figures, signs)
 
 

@@ -10,7 +10,6 @@ from unknot._labels import MISSING
 from unknot._typing import Ints
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate._estimation import Estimation
-from unknot.estimate._ranges import measured_metrics
 from unknot.estimate.few_labels._entanglement import entanglement_from_labels
 from unknot.estimate.few_labels._label_coverage import is_a_part_apart, part_by_part
 from unknot.estimate.few_labels._label_weights import is_chosen_by_class
@@ -18,7 +17,7 @@ from unknot.estimate.few_labels._labelled import Labelled
 from unknot.estimate.few_labels._picking import Picked
 from unknot.learners._reference import Reference
 from unknot.outcomes._batch import Batch
-from unknot.outcomes._metrics import Metrics
+from unknot.outcomes._metrics import METRICS, Metrics
 
 
 class Measurement(NamedTuple):
@@ -48,7 +47,8 @@ def measure(
     if (has_label := y != MISSING).all():
         mass = batch.mass(y)
         labelled = Labelled.fully(mass, y)
-        metrics = measured_metrics(batch.predictions, mass)
+        values = batch.predictions.values_by_labels(labelled.y, mass.shape[1])
+        metrics = dict.fromkeys(METRICS) | {name: fraction(x) for name, x in values.items()}
         mix = [fraction(share, 0, 0) for share in mass.mean(axis=0)]
     elif has_label.sum() < FEWEST_ROWS:
         if has_label.any():

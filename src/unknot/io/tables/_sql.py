@@ -49,7 +49,7 @@ class SqlTable(Table):
         cells = (sql.cast(c, sql.Text).label(f"c{j}") for j, c in enumerate(source.columns))
         query = sql.select(*cells).order_by(*(columns[own] for own in key))
         types, count = {str(j): pl.String for j in range(len(names))}, 0
-        result = connection.execute(query.execution_options(yield_per=self.chunk_rows))
+        result = connection.execute(query.execution_options(yield_per=self.chunk_rows // 4 + 1))
         for rows in result.partitions():
             _limits.ROWS.check(count := count + len(rows), name)
             frame = pl.DataFrame(list(zip(*rows, strict=True)), types, orient="col")
@@ -62,7 +62,7 @@ class SqlTable(Table):
             self._copy.seek(start)
             frame = pl.read_parquet(self._copy.read(end - start), columns=positions)
             cells = {name: frame[at] for name, at in zip(columns, positions, strict=True)}
-            yield TableRows(self, cells, np.arange(len(frame)) + count + 1)
+            yield TableRows(self, cells, np.arange(len(frame), dtype=np.int32) + count + 1)
             count += len(frame)
 
 

@@ -22,6 +22,7 @@ from unknot.jobs.monitoring._inputs import Inputs, read_inputs
 from unknot.jobs.monitoring._log_bound import diagnose_logs
 from unknot.jobs.monitoring._logs import Log, Logging, read_log
 from unknot.jobs.monitoring._periods import Periods, check_groups, check_unseen
+from unknot.jobs.monitoring._rows import RowDoubts
 from unknot.jobs.monitoring._service import (
     Service,
     carry_on,
@@ -33,7 +34,7 @@ from unknot.jobs.monitoring._target import narrowed, read_rows
 from unknot.monitor import Rows
 from unknot.results import Commands
 
-MONITOR = "monitor.unknot"
+MONITOR, ROWS = "monitor.unknot", "rows.csv"
 _NO_PERIODS = "Name the column of dates with --by, or put each file's date in its name."
 
 
@@ -49,11 +50,16 @@ def diagnose(
     loss: str | None = None,
     typed: Sequence[str] = (),
 ) -> Summary:
-    """Write the report, the summary and the monitor into ``out``, or none of them.
+    """Write the report, the summary, the rows and the monitor into ``out``, or none of them.
 
     The monitor is written last, so whatever a run that was killed had not done, the next does.
     """
-    results = [out / "report.html", out / "summary.json", *filter(None, [service.prometheus])]
+    results = [
+        out / "report.html",
+        out / "summary.json",
+        out / ROWS,
+        *filter(None, [service.prometheus]),
+    ]
     given = [source_path, *target_paths, *labels, *filter(None, [options.outcomes])]
     io.refuse_overwriting(given, results)
     with io.staged(out, MONITOR) as folder, _record.collecting_warnings() as cautions:
@@ -70,7 +76,7 @@ def diagnose(
         if service.false_alarms is not None:
             monitor.false_alarms = service.false_alarms
         run = _Run(inputs, source_path, target_paths, out / MONITOR, periods, service)
-        summary = run.summary(labels, loss, typed)
+        summary = run.summary(folder, labels, loss, typed)
         monitor.alerts, monitor.false_alarms = saved_alerts, saved_rate
         persist.save(monitor, folder / MONITOR)
         read = [inputs.source.table, *inputs.tables] if inputs.source else inputs.tables
@@ -104,7 +110,9 @@ class _Run:
         )
         """Such a run passes over the periods that have not changed."""
 
-    def summary(self, labels: Sequence[str], loss: str | None, typed: Sequence[str]) -> Summary:
+    def summary(
+        self, folder: Path, labels: Sequence[str], loss: str | None, typed: Sequence[str]
+    ) -> Summary:
         inputs, monitor, periods = self.inputs, self.monitor, self.periods
         with stage("Reading the rows"):
             logs = [read_log(monitor, table, inputs.hidden) for table in inputs.tables]
@@ -131,14 +139,20 @@ class _Run:
 
         with stage("Diagnosing"):
             summary = self._of_all_rows(logs, target, unknown, groups, fresh is None, loss)
+        assert summary.assessment is not None
+        doubts = RowDoubts(len(target.y))
+        if not groups:
+            doubts.add(slice(None), summary.assessment)
+        summary = replace(summary, assessment=summary.assessment.without_rows())
         before = monitor.incidents()
         if groups:
             is_of_sites = periods.by and not (times or periods.late_labels)
             sites = inputs.segments_of(groups.column) if is_of_sites else None
-            by = check_groups(monitor, target, groups, periods, fresh or {}, sites)
+            by = check_groups(monitor, target, groups, periods, fresh or {}, sites, doubts)
             summary = replace(summary, by=by)
         elif periods.late_labels:
             monitor.update_batch(target.batch, target.y, target.picked)
+        doubts.write(folder / ROWS, monitor, logs)
         if periods.late_labels and not summary.n_target_labelled:
             io.caution("--late-labels has nothing to learn from: the target has no labels.")
         summary = replace(summary, commands=self._commands(labels, typed))
@@ -180,8 +194,10 @@ class _Run:
         if is_alone and self.is_nightly:
             timeline = Timeline.of(monitor.alone(target._replace(y=y), check))
             check = monitor.recalled(check, None, timeline.incidents)
+        if check.n_labelled == check.n_rows:  # The bound needs this only to extend a few labels.
+            check = replace(check, _measurement=None)
         diagnosis, places = diagnose_logs(monitor, inputs.source, logs, y, unknown, check, loss)
-        check, mix = check.without_rows(), check.proportions
+        mix = check.proportions
         classes = [str(label) for label in mix.classes.tolist()] if mix else []
         seen = shares(classes, target.y) if check.n_labelled and mix else None
         name = inputs.source.table.name if inputs.source else self.source_path

@@ -60,7 +60,7 @@ class Groups:
         """Files, by the dates in their names."""
         own = [PERIODS[period or "day"](day) for day in days]
         starts = dict(sorted(set(own)))
-        codes = np.repeat(np.searchsorted([*starts], [name for name, _ in own]), sizes)
+        codes = np.searchsorted([*starts], [name for name, _ in own]).astype(np.int32).repeat(sizes)
         return cls("day", [*starts], codes, True, [*map(Time.of, starts.values())], 0, True)
 
     @property
@@ -96,7 +96,7 @@ class Groups:
 
     def members(self) -> list[Ints]:
         """Each group's rows, ascending."""
-        order = np.argsort(self.codes, kind="stable")
+        order = np.argsort(self.codes, kind="stable").astype(np.int32)
         return np.split(order, np.cumsum(np.bincount(self.codes))[:-1])
 
 

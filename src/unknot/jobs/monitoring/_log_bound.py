@@ -50,7 +50,7 @@ def diagnose_logs(
         outputs,
         codes,
         targets[0].batch.outputs[rows],
-        y[rows] if labelled and has_labels else None,
+        y[rows] if check.measured and has_labels else None,
         class_names(monitor) + unknown,
         (in_source, in_target),
         target_proportions=check.estimated_proportions.values,

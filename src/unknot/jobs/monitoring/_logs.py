@@ -137,6 +137,9 @@ def read_log(monitor: Monitor, table: io.Table, hidden: Sequence[str] = ()) -> L
             raise InputError(f"{table.name}: name the decisions with --decision. {table.choices}")
         decision = table.require(wanted, "--decision")
     batch, lines = read_batch(table, log, classes, outputs, decision)
+    # A log may have tens of millions of rows, and each byte of a row counts.
+    ones, outputs = np.broadcast_to(1.0, len(batch)), None
+    batch = replace(batch, weights=ones, decisions=batch.decisions.astype(np.int32))
     labels = io.read_target_labels(table, names.label and table.find(names.label), classes)
     return Log(table, replace(batch, **_binned(monitor, table, len(batch), hidden)), lines, labels)
 

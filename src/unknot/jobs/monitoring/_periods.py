@@ -10,6 +10,7 @@ from unknot._progress import track
 from unknot._typing import Ints
 from unknot.jobs import _record
 from unknot.jobs.monitoring._groups import BLANK, Groups
+from unknot.jobs.monitoring._rows import RowDoubts
 from unknot.monitor import Monitor, Period, Rows, Segments, Time
 from unknot.results import Assessment, Grouping
 
@@ -43,6 +44,7 @@ def check_groups(
     periods: Periods,
     fresh: dict[str, Period],
     sites: Segments | None,
+    doubts: RowDoubts,
 ) -> Grouping:
     """The monitor remembers the ``fresh`` groups. ``sites`` has the reference's own groups."""
     results, affected = {}, dict[str, list[str]]()
@@ -54,7 +56,8 @@ def check_groups(
                 own = monitor.within(sites.codes == sites.code("" if name == BLANK else name))
                 if own is monitor:
                     io.caution("the reference has too few such rows, so all of it is compared.")
-            results[name] = check_unseen(own, part, part.y, time).without_rows()
+            doubts.add(rows, found := check_unseen(own, part, part.y, time))
+            results[name] = found.without_rows()
             if name in fresh:
                 monitor.remember(fresh[name], part, results[name])
             if periods.late_labels and name != BLANK:
