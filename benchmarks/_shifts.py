@@ -277,9 +277,45 @@ def _with_new_classes():
             yield from (_hiding(task, f"hides {k}") for k in range(2 + 2 * _is_drift(task)))
         for half in _halves(max(tasks, key=lambda task: len(task.y))) if tasks else ():
             yield from (half, _hiding(half, "hides 0"), _hiding(half, "hides 1"))
+    for seed in range(240):
+        yield from _look_alikes(seed)
     for task in map(_simulated, range(303, 1_500, 6)):
         if len(set(task.y)) > 2:
             yield from (task, replace(_hiding(task, "hides"), kind="simulated"))
+
+
+def _look_alikes(seed):
+    """Plain clusters, in which noise, wild rows or an outbreak could pass for a new class."""
+    rng = np.random.default_rng([seed, 1])
+    n_classes, n = int(rng.choice([2, 3, 3, 5])), int(rng.choice([300, 600, 1200]))
+    width = n_classes + int(rng.choice([0, 1, 5, 15]))
+    centres = rng.uniform(2, 4.5) * np.eye(n_classes + 1, width + 1)[:, : width + seed % 2]
+    mix = later = rng.dirichlet(np.full(n_classes, 10))
+    if (story := ("noise", "wild rows", "outbreak", "a part drifts")[seed // 2 % 4]) == "outbreak":
+        rare, common = rng.uniform(0.02, 0.15), rng.uniform(0.3, 0.85)
+        mix, later = (
+            np.r_[np.full(n_classes - 1, (1 - s) / (n_classes - 1)), s] for s in (rare, common)
+        )
+    y = np.r_[rng.choice(n_classes, n, p=mix), rng.choice(n_classes, n, p=later)]
+    noise = rng.normal(size=(2 * n, centres.shape[1]))
+    noise[n:] *= {
+        "noise": rng.uniform(1.15, 2),
+        "wild rows": np.where(rng.random((n, 1)) < rng.uniform(0.02, 0.15), rng.uniform(2, 5), 1),
+    }.get(story, 1)
+    if story in ("outbreak", "a part drifts"):
+        part = 1 if story == "outbreak" else rng.random((n, 1)) < rng.uniform(0.2, 0.6)
+        noise[n:] += (
+            part * rng.uniform(0, 0.7) * rng.normal(rng.choice([0, 1]), 0.5, noise.shape[1])
+        )
+    with_new = np.where(
+        (np.arange(2 * n) >= n) & (rng.random(2 * n) < rng.uniform(0.08, 0.4)), -1, y
+    )
+    for name, labels in [("", y), (" and a new class", with_new)][: 1 + (seed % 6 == 1)]:
+        source, target = (
+            pd.DataFrame(x).add_prefix("x") for x in np.split(centres[labels] + noise, 2)
+        )
+        sides = source, labels[:n], target, labels[n:]
+        yield Shifted("simulated", f"simulated {seed // 8 % 10}", f"{story}{name} {seed}", *sides)
 
 
 def _is_drift(task):
@@ -310,14 +346,6 @@ def _by_a_column(task, count=5):
             return
 
 
-def _gas():
-    batches = {task.name.split("-")[0]: task for task in research() if task.family == "gas"}
-    parts = {name: task for name, task in batches.items() if name.isdigit()}
-    sites = np.repeat(range(len(parts)), [len(task.y) for task in parts.values()])
-    X, y = pd.concat([t.X for t in parts.values()]), np.concatenate([t.y for t in parts.values()])
-    return X, y, sites
-
-
 def _in_turn(family, name, X, y, sites, turns, is_amount):
     """Each of the last few sites as the target of all the others."""
     for site in np.unique(sites)[-turns:]:
@@ -335,7 +363,6 @@ def _several_sources(is_amount):
         tasks = [_shifted(name, task, "") for name in names for task in families.tasks(name)]
     else:
         tasks = [task for task in natural() if task.kind != "research"]
-        yield from _in_turn("gas", "batch", *_gas(), 3, is_amount)
     for family, found in groupby(tasks, lambda task: task.family):
         own = list(found)
         named = [task for task in own if task.sample_domain is not None]

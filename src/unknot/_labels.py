@@ -16,7 +16,7 @@ MISSING = -1
 LARGEST_EXACT = 2**53
 """Beyond this, neighbouring whole numbers are one float."""
 MOST_CODES = 100
-_STEADY_USE = 3
+_STEADY_USE, _THOROUGH = 3, 10
 
 
 def as_labels(labels: Any, name: str) -> Array:
@@ -138,8 +138,8 @@ def with_taught(classes: Array, labels: Array | None) -> Array:
     return as_labels(known + new, "y_target") if new else classes
 
 
-def doubt_of_new(label: Any, counts: Mapping[Any, int], classes: Sequence[Any]) -> str | None:
-    """Why a label that is none of the ``classes`` may be a slip. None if it is a new class."""
+def misspelling(label: Any, counts: Mapping[Any, int], classes: Sequence[Any]) -> str | None:
+    """The question to ask, if a label is nearly a class's name or a commoner label's."""
 
     def plain(name: Any) -> str:
         return "".join(str(name).casefold().split())
@@ -151,8 +151,19 @@ def doubt_of_new(label: Any, counts: Mapping[Any, int], classes: Sequence[Any]) 
         is_steady = min(counts[label], counts.get(names[close], 0)) >= _STEADY_USE
         if close == plain(label) or not is_steady:
             return f"Did you mean {names[close]!r}?"
+    return None
+
+
+def doubt_of_new(label: Any, counts: Mapping[Any, int], classes: Sequence[Any]) -> str | None:
+    """Why a label that is none of the ``classes`` may be a slip. None if it is a new class."""
+    if question := misspelling(label, counts, classes):
+        return question
     if not any(isinstance(label, str) == isinstance(name, str) for name in classes):
         return "Write it as the classes are written."
+    absent = [name for name in classes if name not in counts]
+    is_thorough = sum(counts.values()) >= _THOROUGH * len(classes)
+    if len(absent) == len(classes) or (is_thorough and len(counts) == len(classes)):
+        return f"No row has {describe(absent, 3)}, so it looks like another name for a class."
     if counts[label] < 2:
         return "One row cannot tell a new class from a slip: label another, or clear this one."
     return None

@@ -45,7 +45,7 @@ def adapt(unknot_cli, adapted, tmp_path):
 def test_the_results(adapted, target):
     assert set(contents(adapted / "out")) == RESULTS
     written = predictions(adapted / "out/predictions.csv")
-    assert written.columns == ["id", "prediction", *PROBA]
+    assert written.columns == ["id", "prediction", *PROBA, "error_chance", "novelty", "set"]
     assert written["id"].equals(target["id"])
     assert_allclose(written[PROBA].to_numpy().sum(axis=1), 1, atol=1e-6)
 

@@ -21,7 +21,8 @@ from unknot.data._problem import Problem
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._output_estimates import accuracy_from_outputs, proportions_from_outputs
 from unknot.estimate._proportions import Proportions
-from unknot.evidence._shift import ColumnShift, Shift
+from unknot.evidence._shift import ColumnShift, Shift, Trait
+from unknot.evidence._sources import Source, Sources
 from unknot.label_shift._hypothesis_class_bound import (
     HypothesisClassBound,
     hypothesis_class_bound,
@@ -49,9 +50,12 @@ __all__ = [
     "Proportions",
     "RegressionAdapter",
     "Shift",
+    "Source",
     "SourceKFold",
+    "Sources",
     "Target",
     "TargetShiftBound",
+    "Trait",
     "Words",
     "accuracy_from_outputs",
     "estimate_accuracy",

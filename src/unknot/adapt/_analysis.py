@@ -4,7 +4,7 @@
 """
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
@@ -15,6 +15,8 @@ from unknot._interval import Interval
 from unknot._labels import describe
 from unknot.adapt._choice import NO_GAIN, Choice, RemedyRow, choose, repair_rows
 from unknot.adapt._guessing import Guessing
+from unknot.adapt._rehearsal import Rehearsal
+from unknot.adapt._sources import Stage
 from unknot.data._copies import with_distinct_target
 from unknot.data._problem import Problem
 from unknot.estimate._estimation import Estimation
@@ -45,6 +47,7 @@ class Analysis:
     model : the adapted model, or the source's own if nothing was applied.
     rivals : the models that were proposed and not applied.
     before, after : what the two models say of the sample, and the guess that judges each.
+    evidence : of the rows as they were given.
     """
 
     sample: Problem
@@ -56,6 +59,7 @@ class Analysis:
     before: tuple[Batch, Guess]
     after: tuple[Batch, Guess]
     gain: Interval
+    evidence: Evidence
 
     @classmethod
     def of(
@@ -67,9 +71,11 @@ class Analysis:
         expect: Cause | None = None,
         repair: Collection[str] = (),
         searches: bool = True,
+        stages: Sequence[Stage] = (),
     ) -> Self:
         """``fit`` is of the problem's source, with ``estimator``. If it ``searches`` for a new
-        class and finds one, all else is found and done for the other rows."""
+        class and finds one, all else is found and done for the other rows. ``stages`` are for
+        rehearsing on sources that were left out."""
         sample = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
         first = _expecting(Case.of(fit, sample, seed, repair), expect)
         as_given = Estimation(first.evidence)
@@ -78,14 +84,15 @@ class Analysis:
         novelty, expect = as_given.novelty, None if expect == "new_class" else expect
         if novelty and novelty.is_announced:
             known = sample.with_target_rows(novelty.known_rows(first.evidence.batch))
-            found = cls.of(fit, known, estimator, seed, searches=False)
+            found = cls.of(fit, known, estimator, seed, searches=False, stages=stages)
             return found._with_new_class(first, novelty, sample)
         if not warn_if_too_few(first.evidence):
             _warn(first)
         mended = mend(first, faults_to_mend(as_given, expect, repair), problem, estimator)
         case = _expecting(mended.case, expect) if mended.remedies else first
         estimation = Estimation(case.evidence) if mended.remedies else as_given
-        choice = choose(case, estimation, expect)
+        rehearsal = Rehearsal([*stages], seed)
+        choice = choose(case, estimation, expect, rehearsal.numbers)
 
         base, remedied, judged = mended.around(case.fit.model), None, None
         if choice.applied:
@@ -94,6 +101,9 @@ class Analysis:
         guessing = Guessing.of(base, remedied, estimation, choice, judged)
         guessing = replace(guessing, novelty=novelty, binning=first.binning if novelty else None)
         evidence = case.evidence
+        if rehearsal:
+            misses = rehearsal.misses(choice.applied.remedy.name if choice.applied else None)
+            guessing = guessing.after_rehearsal(misses, evidence, judged)
         before = first.evidence.batch, guessing.before.guess(evidence.batch, each=evidence.guesses)
         after = (
             judged or evidence.batch,
@@ -115,6 +125,7 @@ class Analysis:
             before=before,
             after=after,
             gain=_sum(repaired, choice.gain),
+            evidence=first.evidence,
         )
 
     def _with_new_class(self, case: Case, novelty: Novelty, sample: Problem) -> Self:

@@ -20,9 +20,11 @@ from unknot.adapt._encoder import text_encoder
 from unknot.adapt._guessing import Guessing
 from unknot.adapt._judge import Judge
 from unknot.adapt._options import columns_to_repair, target_labels
+from unknot.adapt._sources import FittedSources
 from unknot.data._arguments import separate
 from unknot.data._problem import Problem, encode_problem
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
+from unknot.estimate._left_out import with_distances
 from unknot.estimate._novelty import UNTESTED
 from unknot.estimate._ranges import measured_metrics, wilson
 from unknot.estimate._sets import Sets
@@ -87,6 +89,9 @@ class AutoAdapter(Judge):
     remedies_ : list of dict
         A row for each remedy: its ``name``, its ``predicted_gain`` from ``low`` to ``high``,
         whether it was ``applied``, and the ``reason``.
+    sources_ : Sources
+        By name, each source's ``rows``, ``weight``, ``left_out_score``, ``distance``,
+        ``entanglement`` and ``note``. Print it for what a new source has cost the model.
     source_proba_ : ndarray
         The unadapted classifier's cross-validated outputs, for `diagnose`.
     source_metrics_, source_proportions_ : dict of str to Interval, ndarray
@@ -120,6 +125,8 @@ class AutoAdapter(Judge):
         sample_weight: ArrayLike | None = None,
         y_target: ArrayLike | None = None,
         picked: Picked | None = None,
+        sample_time: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn from the labelled rows, and adapt to the target.
 
@@ -133,9 +140,15 @@ class AutoAdapter(Judge):
             target label is ever read.
         picked : Picked, optional
             What `pick` returned, if it chose the rows that were labelled.
+        sample_time : array-like, optional
+            A number or a date for each row of ``X``. Rehearsals then go forward in time, and older
+            rows count for less if that serves the latest better.
+        groups : array-like, optional
+            The unit that each row of ``X`` repeats, such as a customer. A unit's rows share a
+            fold, and do not count as independent in any test or range.
         """
         self._check_params()
-        rows = separate(X, y, X_target, sample_domain, sample_weight)
+        rows = separate(X, y, X_target, sample_domain, sample_weight, sample_time, groups)
         problem = with_classes_of(self.estimator, encode_problem(rows, text_encoder(self.encoder)))
         given = target_labels(problem, y_target, picked, as_labels)
         classes = find_classes(with_taught(problem.classes, given), "y")
@@ -153,10 +166,18 @@ class AutoAdapter(Judge):
     def _adapt(self, problem: Problem, labels: Ints | None, picked: Picked | None) -> Any:
         seed, repair = self._seed(), columns_to_repair(self.repair, problem)
         with suited_to(problem.X.dense.size):
-            fit = self._fit_source(problem, seed)
+            fitted = self._fit_source(problem, seed)
+            fit, problem = fitted.fit, fitted.problem
             # Labels show whether there is a new class, so no guess at one is needed.
             found = Analysis.of(
-                fit, problem, self.estimator, seed, self.expect, repair, searches=labels is None
+                fit,
+                problem,
+                self.estimator,
+                seed,
+                self.expect,
+                repair,
+                labels is None,
+                fitted.stages,
             )
             self._keep(found, fit, problem.classes)
             if labels is None:
@@ -168,6 +189,7 @@ class AutoAdapter(Judge):
 
     def _keep(self, found: Analysis, fit: SourceFit, classes: Array) -> None:
         self.shift_, self.remedies_, self._guessing = found.shift, found.remedies, found.guessing
+        self.sources_ = with_distances(self.sources_, found.evidence)
         self.adapted_, self.estimated_gain_ = found.model is not self._unadapted, found.gain
         self.source_only_accuracy_ = AccuracyEstimate.guessed(*found.before, classes)
         self.estimated_accuracy_ = AccuracyEstimate.guessed(*found.after, classes)
@@ -233,16 +255,17 @@ class AutoAdapter(Judge):
         if isinstance(self.estimator, str):
             check_choice("estimator", self.estimator, ("linear", "trees"))
 
-    def _fit_source(self, problem: Problem, seed: int) -> SourceFit:
-        fit, self.source_proba_ = SourceFit.of(problem, self.estimator, seed)
-        self._unadapted, self.source_proportions_ = fit.model, problem.proportions
+    def _fit_source(self, problem: Problem, seed: int) -> FittedSources[SourceFit]:
+        fitted = FittedSources.of(SourceFit.of, problem, self.estimator, seed)
+        fit, self.source_proba_, self.sources_ = fitted.fit, fitted.held_out, fitted.sources
+        self._unadapted, self.source_proportions_ = fit.model, fitted.problem.proportions
         held_out = Batch.of(fit.outputs, fit.decisions)
         mass = label_mass(fit.source.y, problem.n_classes, fit.source.weights)
         self._sets = Sets.conformal("source", fit.outputs, fit.source.y, fit.source.weights)
         self.source_metrics_ = measured_metrics(held_out.predictions, mass)
-        return fit
+        return fitted
 
     def _fit_source_only(self, problem: Problem) -> Any:
         self.remedies_, self.adapted_ = [], False
         with suited_to(problem.X.dense.size):
-            return self._fit_source(problem, self._seed()).model
+            return self._fit_source(problem, self._seed()).fit.model

@@ -1,5 +1,6 @@
 """Put each remedy to the policy, and say why one was applied and the others were not."""
 
+from collections.abc import Callable
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -36,7 +37,12 @@ class Choice(NamedTuple):
     rivals: tuple[Predictor, ...] = ()
 
 
-def choose(case: Case, estimation: Estimation, expect: Cause | None) -> Choice:
+def choose(
+    case: Case,
+    estimation: Estimation,
+    expect: Cause | None,
+    rehearsed: Callable[[str], dict[str, float]],
+) -> Choice:
     evidence = case.evidence
     if evidence.unchecked:
         return _none("The labelled rows lack a class that the model finds.")
@@ -50,7 +56,7 @@ def choose(case: Case, estimation: Estimation, expect: Cause | None) -> Choice:
     rows = {r.name: row(r.name, declined.get(r.name, otherwise)) for r in REMEDIES}
     if not candidates:
         return Choice([*rows.values()])
-    each = [numbers_for(candidate, estimation) for candidate in candidates]
+    each = [numbers_for(c, estimation) | rehearsed(c.remedy.name) for c in candidates]
     found = _policy.Gains(*np.transpose([_policy.shipped().gains(own) for own in each]))
     gains = [Interval(*ends) for ends in np.transpose(found[:3]).tolist()]
     # A user who knows that the measurement changed has ruled out the risk that the policy fears.
@@ -60,6 +66,9 @@ def choose(case: Case, estimation: Estimation, expect: Cause | None) -> Choice:
     for candidate, own, gain, merit in zip(candidates, each, gains, found.merit, strict=True):
         name, is_applied = candidate.remedy.name, candidate is applied
         reason = candidate.remedy.description if is_applied else _why_not(own, gain, merit)
+        if abs(record := own.get("rehearsed gain", 0)) >= 0.005:
+            verb = "gained" if record > 0 else "lost"
+            reason += f" On sources that were left out, it {verb} {100 * abs(record):.1f} points."
         rows[name] = row(name, reason, gain, is_applied)
     rivals = tuple(c.proposal.model for c in candidates if c is not applied)
     return Choice([*rows.values()], applied, gains[best] if applied else NO_GAIN, rivals)

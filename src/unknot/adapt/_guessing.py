@@ -12,7 +12,9 @@ from unknot.data._matrix import Matrix
 from unknot.estimate import _policy
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._guess import Guess, Guesser
+from unknot.estimate._misses import Misses
 from unknot.estimate._novelty import Novelty
+from unknot.evidence._evidence import Evidence
 from unknot.learners._blend import Blend
 from unknot.learners._watched import Binning
 from unknot.outcomes._batch import Batch
@@ -87,6 +89,18 @@ class Guessing:
     ) -> Self:
         guesser = Guesser.at_face_value(n_classes, n_source, allowance)
         return cls(model, None, guesser, guesser)
+
+    def after_rehearsal(self, misses: Misses, evidence: Evidence, judged: Batch | None) -> Self:
+        """Both accuracies move alike, so the gain stays."""
+
+        def corrected(guesser: Guesser, remedied: Batch | None) -> Guesser:
+            guess = guesser.guess(evidence.batch, remedied, evidence.guesses)
+            is_shifted = evidence.kind == "feature"
+            return misses.applied(guesser, guess, remedied or evidence.batch, is_shifted)
+
+        return replace(
+            self, before=corrected(self.before, None), after=corrected(self.after, judged)
+        )
 
     def judge(self, X: Matrix, rows: Any, start: Blend, unadapted: bool = False) -> Judgement:
         batch = final = batch_of(self.model, X, rows, start)

@@ -29,6 +29,7 @@ from unknot.estimate._ranges import guessed_proportions
 from unknot.estimate._sets import Basis, Sets
 from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.evidence._shift import Shift
+from unknot.evidence._sources import Sources
 from unknot.learners._blend import Blend
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
@@ -51,6 +52,7 @@ class Judge(Adapter):
     source_proportions_: Floats
     n_target_labels_: int
     new_class_share_: Interval
+    sources_: Sources
     words_: Words
     _unadapted: Blend
     _guessing: Guessing
@@ -74,8 +76,7 @@ class Judge(Adapter):
         after : Picked, optional
             An earlier round, whose rows are not drawn again. Add the two to pass them to `fit`.
         """
-        (batch, guess, _), matrix = self._judgement(X), self._columns.encode(X)
-        points = self._unadapted.embedding.points(matrix)
+        (batch, guess, _), points = self._judgement(X), self._points(X)
         return pick_rows(guess.whole.posteriors, batch.decisions, n, random_state, points, after)
 
     def predict(self, X: ArrayLike) -> Array:
@@ -119,7 +120,7 @@ class Judge(Adapter):
 
         A row is judged new above a half, which it passes only where a new class is announced.
         """
-        self._require_target()
+        self._require_search()
 
         def ask(_: Any, matrix: Matrix, rows: Any) -> Floats:
             return self._guessing.novelty_of(self._judgement(rows, matrix), matrix)
@@ -133,19 +134,18 @@ class Judge(Adapter):
 
         ``decide`` is a rule of your own, from probabilities to positions in ``classes_``.
         """
-        self._require_target()
+        self._require_search()
         matrix = self._columns.encode(X, owner="AutoAdapter")
         judged = self._judgement(X, matrix)
         if decide is not None:
             decisions = decide(judged.batch.outputs)
             judged = judged._replace(batch=replace(judged.batch, decisions=decisions))
-        has_sets = hasattr(self, "_sets") and self._sets.supports(level)
         return Doubts(
             judged.batch.outputs,
             judged.batch.decisions,
             error_chances(judged.guess, judged.batch.decisions),
             self._guessing.novelty_of(judged, matrix),
-            self._sets_of(judged, matrix, X, level) if has_sets else None,
+            self._sets_of(judged, matrix, X, level) if self._sets.supports(level) else None,
         )
 
     @property
@@ -204,6 +204,7 @@ class Judge(Adapter):
             estimated_gain=self.estimated_gain_,
             remedies=self.remedies_,
             new_class_share=getattr(self, "new_class_share_", None),
+            sources=getattr(self, "sources_", None),
             triage=triage(batch, guess),
         )
 
@@ -276,6 +277,14 @@ class Judge(Adapter):
 
     def _decide(self, model: Any, matrix: Matrix, rows: Any) -> Ints:
         return decide(model, matrix, rows, self._unadapted)
+
+    def _points(self, X: ArrayLike) -> Floats | None:
+        return self._unadapted.embedding.points(self._columns.encode(X))
+
+    def _require_search(self) -> None:
+        self._require_target()
+        if not hasattr(self, "new_class_share_"):
+            raise NotFittedError("This model was saved before there was novelty. Fit it again.")
 
     def _require_target(self) -> None:
         check_is_fitted(self)

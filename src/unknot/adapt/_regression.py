@@ -21,16 +21,19 @@ from unknot.adapt._choice import row
 from unknot.adapt._encoder import text_encoder
 from unknot.adapt._options import columns_to_repair, target_labels
 from unknot.adapt._regression_analysis import RegressionAnalysis
+from unknot.adapt._sources import FittedSources
 from unknot.data._arguments import separate
 from unknot.data._columns import Columns
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem, encode_problem
 from unknot.estimate._errors import RowReach
+from unknot.estimate._left_out import with_distances
 from unknot.estimate.few_labels._even_picking import pick_evenly
 from unknot.estimate.few_labels._label_weights import weigh_labels
 from unknot.estimate.few_labels._measured_errors import measured_errors, measured_fall
 from unknot.estimate.few_labels._picking import Picked
 from unknot.evidence._shift import Shift
+from unknot.evidence._sources import Sources
 from unknot.learners._bins import Bins
 from unknot.learners._error_sizes import ErrorSizes
 from unknot.learners._regressor import RegressionFit, Regressor
@@ -78,6 +81,8 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         "mae", "rmse", "bias" and "r2": on the target, and on rows held out from the source.
     remedies_ : list of dict
         As in `AutoAdapter`, with gains in the outcome's unit.
+    sources_ : Sources
+        As in `AutoAdapter`, with mean absolute errors for scores.
     source_predictions_ : ndarray
         The unadapted model's cross-validated predictions, for `diagnose`.
     n_target_labels_ : int
@@ -94,6 +99,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
     remedies_: list[Any]
     source_predictions_: Floats
     n_target_labels_: int
+    sources_: Sources
     _unadapted: Regressor
     _reach: RowReach
     _watched: list[Bins]
@@ -122,12 +128,14 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         sample_weight: ArrayLike | None = None,
         y_target: ArrayLike | None = None,
         picked: Picked | None = None,
+        sample_time: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn from the labelled rows, and adapt to the target.
 
         Parameters
         ----------
-        X, y, X_target, sample_domain, sample_weight, picked
+        X, y, X_target, sample_domain, sample_weight, picked, sample_time, groups
             As in `AutoAdapter.fit`, with a number for each row in ``y``.
         y_target : array-like, optional
             A number, None or NaN for each target row. The model learns from these, and the
@@ -136,7 +144,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         check_choice("expect", self.expect, (None, "population", "measurement"))
         if isinstance(self.estimator, str):
             check_choice("estimator", self.estimator, ("linear", "trees"))
-        rows = separate(X, y, X_target, sample_domain, sample_weight)
+        rows = separate(X, y, X_target, sample_domain, sample_weight, sample_time, groups)
         if not len(outcomes := as_amounts(rows.y, "y")):
             raise InputError("X has no rows (0 samples), but some are needed to fit.")
         rows = rows._replace(y=Amounts.learn(outcomes).strata(outcomes))
@@ -147,9 +155,17 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         self._forget()
         self._columns = problem.columns
         with suited_to(problem.X.dense.size):
-            fit, self.source_predictions_ = RegressionFit.of(problem, self.estimator, seed)
+            fitted = FittedSources.of(RegressionFit.of, problem, self.estimator, seed)
+            fit, self.source_predictions_, self.sources_ = (
+                fitted.fit,
+                fitted.held_out,
+                fitted.sources,
+            )
+            is_kept = np.array([source.weight > 0 for source in fitted.sources.each])[
+                problem.domains
+            ]
             self.source_metrics_ = measured_errors(
-                self.source_predictions_, outcomes, problem.weights
+                fitted.held_out[is_kept], outcomes[is_kept], problem.weights[is_kept]
             )
             self._unadapted, self.n_target_labels_ = fit.model, 0
             if not len(problem.X_target):
@@ -157,7 +173,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
                 self._reach, self._watched = RowReach(ErrorSizes.learn(fit.reference.batch)), []
             else:
                 found = RegressionAnalysis.of(
-                    fit, problem, self.estimator, seed, self.expect, repair
+                    fit, fitted.problem, self.estimator, seed, self.expect, repair, fitted.stages
                 )
                 self._keep(found)
                 if labels is not None:
@@ -230,12 +246,14 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
             source_only_error=self.source_only_error_,
             estimated_gain=self.estimated_gain_,
             remedies=self.remedies_,
+            sources=getattr(self, "sources_", None),
             profile=Profile.of(self.source_predictions_, predicted, self._reach.sizes),
         )
 
     def _keep(self, found: RegressionAnalysis) -> None:
         self._model, self.shift_, self.remedies_ = found.model, found.shift, found.remedies
         self.adapted_, self.estimated_gain_ = found.model is not self._unadapted, found.gain
+        self.sources_ = with_distances(self.sources_, found.evidence)
         self._estimate(found.metrics, found.source_only_error)
         watched = found.after.evidence.reference.watched
         self._reach, self._watched = found.after.reach, watched.bins if watched else []

@@ -1,19 +1,24 @@
 """Take a fitted regressor and a target through the engine, and apply a remedy that is safe."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from unknot._interval import Interval
+from unknot._typing import Floats
 from unknot.adapt._analysis import JUDGED_ROWS, described, faults_to_mend, warn_if_too_few
 from unknot.adapt._choice import NO_GAIN, RemedyRow, repair_rows, row
+from unknot.adapt._sources import Stage
 from unknot.data._copies import with_distinct_target
 from unknot.data._problem import Problem
 from unknot.estimate import _regression_policy
 from unknot.estimate._errors import ErrorEstimation, for_numbers
 from unknot.estimate._estimation import Estimation
+from unknot.estimate._left_out import score_of
+from unknot.estimate._misses import Misses
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._shift import Cause, Shift
 from unknot.learners._regressor import RegressionFit
@@ -24,6 +29,8 @@ from unknot.remedies._case import Case
 from unknot.remedies._fault_signs import UnlikeSource
 from unknot.remedies._mending import mend
 from unknot.remedies._transfer import TRANSFERS, Transfer, disagreement, transfers
+
+_CLEAR_CHANGE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +52,7 @@ class RegressionAnalysis:
     metrics: Metrics
     source_only_error: Interval
     gain: Interval
+    evidence: Evidence
 
     @classmethod
     def of(
@@ -55,14 +63,17 @@ class RegressionAnalysis:
         seed: int,
         expect: Cause | None = None,
         repair: Collection[str] = (),
+        stages: Sequence[Stage] = (),
     ) -> Self:
         sample = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
         first = Case.of(fit, sample, seed, repair)
         warn_if_too_few(first.evidence)
-        as_given, before = Estimation(first.evidence), estimation_of(first)
+        rehearsed = [_Trial.of(stage, seed) for stage in stages]
+        misses = Misses.of([trial.unadapted for trial in rehearsed], as_ratios=True)
+        as_given, before = Estimation(first.evidence), replace(estimation_of(first), misses=misses)
         mended = mend(first, faults_to_mend(as_given, expect, repair), problem, estimator)
         case, error, repaired = mended.case, before.metrics["mae"], NO_GAIN
-        after = estimation_of(case) if mended.remedies else before
+        after = replace(estimation_of(case), misses=misses) if mended.remedies else before
         if mended.remedies:
             error, now = after.error_of(first.evidence.batch.amounts), after.metrics["mae"]
             assert now is not None
@@ -71,7 +82,8 @@ class RegressionAnalysis:
         assert error is not None
 
         candidates = candidates_of(case, after)
-        applied, gain, rows = _choose(candidates, after, expect)
+        records = {c.name: [trial.ratio(c.name) for trial in rehearsed] for c in candidates}
+        applied, gain, rows = _choose(candidates, after, expect, records)
         model: Any = case.fit.model
         metrics = after.metrics
         if applied:
@@ -95,7 +107,38 @@ class RegressionAnalysis:
             metrics=metrics,
             source_only_error=error,
             gain=Interval(*np.add(astuple(repaired), astuple(gain)).tolist()),
+            evidence=first.evidence,
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A rehearsal on a source that was left out."""
+
+    case: Case
+    estimation: ErrorEstimation
+    truth: Floats
+
+    @classmethod
+    def of(cls, stage: Stage, seed: int) -> Self:
+        case = Case.of(stage.fit, stage.problem, seed)
+        return cls(case, estimation_of(case), stage.truth)
+
+    @property
+    def unadapted(self) -> tuple[Interval, float]:
+        said = self.estimation.metrics["mae"]
+        assert said is not None
+        return said, score_of(self.case.batch, self.truth)
+
+    @cached_property
+    def _errors(self) -> dict[str, float]:
+        found = candidates_of(self.case, self.estimation)
+        return {transfer.name: score_of(transfer.batch, self.truth) for transfer in found}
+
+    def ratio(self, name: str) -> float:
+        """A remedy's true error over the unadapted model's."""
+        before = self.unadapted[1] + 1e-300
+        return self._errors.get(name, before) / before
 
 
 def estimation_of(case: Case) -> ErrorEstimation:
@@ -130,7 +173,10 @@ def _within(after: Metrics, before: Metrics, change: float) -> Metrics:
 
 
 def _choose(
-    candidates: list[Transfer], estimation: ErrorEstimation, expect: Cause | None
+    candidates: list[Transfer],
+    estimation: ErrorEstimation,
+    expect: Cause | None,
+    records: dict[str, list[float]],
 ) -> tuple[Transfer | None, Interval, list[RemedyRow]]:
     if not candidates or expect == "population":
         reason = "It is for continuous readings, and there are none."
@@ -146,8 +192,15 @@ def _choose(
         low, value, high = (float(error * end) for end in policy.gain(candidate.name, numbers))
         if expect == "measurement":  # The user has ruled out what the policy fears.
             value, high = max(value, 0.0), float(error * numbers["change"])
+        is_safe = value > 0 and policy.is_safe(candidate.name, numbers)
+        # A record decides only if every source that was left out agrees.
+        if len(record := records[candidate.name]) > 1 and max(record) < 1 - _CLEAR_CHANGE:
+            value = min(max(value, error * (1 - max(record))), error * numbers["change"])
+            high, is_safe = max(high, value), True
+        elif len(record) > 1 and min(record) > 1 + _CLEAR_CHANGE:
+            is_safe = False
         gains[candidate.name] = Interval(value, low, high)
-        if expect == "measurement" or (value > 0 and policy.is_safe(candidate.name, numbers)):
+        if expect == "measurement" or is_safe:
             applied = candidate
     otherwise = "The outcomes may really have changed, and it would then do harm."
     rows = [

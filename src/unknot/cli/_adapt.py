@@ -45,6 +45,13 @@ def adapt(
         bool, Option("--examples", help="Show some of your texts or images in the report.")
     ] = False,
     domain: options.Domain = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="When each source row is from: a date or number.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="The unit that rows repeat, such as a customer.")
+    ] = None,
+    date_order: options.DateOrder = None,
     ids: options.Ids = None,
     drop: options.Drop = None,
     features: options.Features = None,
@@ -85,6 +92,9 @@ def adapt(
         max_rows=max_rows,
         expects_classes=method != "auto",
         task=options.task(task),
+        time=time,
+        group=group,
+        date_order=date_order and date_order.value,
         dialect=options.dialect(separator, decimal, encoding, header),
     )
     fitting = jobs.Fitting(

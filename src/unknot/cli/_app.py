@@ -19,6 +19,7 @@ from unknot.cli._terminal import complain
 
 BAD_INPUT = 2
 _ONCE = ("by", "period", "target", "domain", "score", "decision", "outcomes", "history")
+_ONCE += ("time", "group")
 
 app = typer.Typer(
     name="unknot",

@@ -11,7 +11,6 @@ from unknot.cli._terminal import progress_bars, say
 
 ALERT_FIRED = 3
 Period = StrEnum("Period", ["day", "week", "month", "quarter", "year"])
-DateOrder = StrEnum("DateOrder", ["dmy", "mdy", "ymd", "ym"])
 
 
 def diagnose(
@@ -48,9 +47,7 @@ def diagnose(
         str | None, Option(metavar="COLUMN", help="Also give figures for each site or period.")
     ] = None,
     period: Annotated[Period | None, Option(help="Group the dates in the --by column.")] = None,
-    date_order: Annotated[
-        DateOrder | None, Option(help="Of day, month and year, where the dates do not show it.")
-    ] = None,
+    date_order: options.DateOrder = None,
     late_labels: Annotated[
         bool, Option("--late-labels", help="Let each period learn from earlier ones' labels.")
     ] = False,

@@ -63,6 +63,10 @@ Trust = Annotated[
 Domain = Annotated[
     str | None, Option(metavar="COLUMN", help="Split the rows into sources by this column.")
 ]
+Order = StrEnum("Order", ["dmy", "mdy", "ymd", "ym"])
+DateOrder = Annotated[
+    Order | None, Option(help="Of day, month and year, where the dates do not show it.")
+]
 Ids = Annotated[
     list[str] | None,
     Option("--id", metavar="COLUMNS", help="Copy to the predictions, and never learn from."),

@@ -8,7 +8,6 @@ import numpy as np
 from unknot._errors import InputError
 from unknot._labels import encode, find_classes, is_missing
 from unknot._typing import Array, Floats, Ints
-from unknot.data._arguments import Rows
 
 _PERIODS = 6
 
@@ -22,17 +21,17 @@ class Origins(NamedTuple):
     groups: Ints | None
 
     @classmethod
-    def of(cls, rows: Rows) -> Self:
-        domains, names, times = np.zeros(len(rows.y), int), None, None
-        if rows.times is not None:
-            stamps = _as_times(rows.times)
+    def of(cls, n_rows: int, named: Array | None, when: Array | None, units: Array | None) -> Self:
+        domains, names, times = np.zeros(n_rows, int), None, None
+        if when is not None:
+            stamps = _as_times(when)
             times = (stamps - stamps.min()).astype(float)
             domains, names = _periods(stamps)
-        if rows.domains is not None:
-            _require_all(rows.domains, "sample_domain", "Name a source for it, such as 'unknown'.")
-            names = find_classes(rows.domains, "sample_domain")
-            domains = encode(rows.domains, names, "sample_domain")
-        return cls(domains, names, times, None if rows.groups is None else _units(rows.groups))
+        if named is not None:
+            _require_all(named, "sample_domain", "Name a source for it, such as 'unknown'.")
+            names = find_classes(named, "sample_domain")
+            domains = encode(named, names, "sample_domain")
+        return cls(domains, names, times, None if units is None else _units(units))
 
 
 def _require_all(values: Array, name: str, remedy: str) -> None:

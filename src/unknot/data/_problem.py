@@ -142,7 +142,7 @@ class Problem(_Domains[Matrix]):
 
 
 def encode_problem(rows: Rows, encoder: Any = None, amounts: Floats | None = None) -> Problem:
-    domains, names, times, groups = Origins.of(rows)
+    domains, names, times, groups = Origins.of(len(rows.y), rows.domains, rows.times, rows.groups)
     kinds = rows.declared.kinds if rows.declared else None
     columns, X = Columns.learn_and_encode(rows.X, rows.X_target, domains, kinds, encoder)
     classes = find_classes(rows.y, "y")

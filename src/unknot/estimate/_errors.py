@@ -10,10 +10,12 @@ from scipy.special import ndtri
 from unknot._interval import Interval
 from unknot._storable import storable
 from unknot._typing import Floats, Ints, totals
+from unknot.data._folds import inflation
 from unknot.data._sampling import effective_rows
 from unknot.estimate import _regression_policy
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import Effect
+from unknot.estimate._misses import Misses
 from unknot.estimate._ranges import Z
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._shift import LEVEL, Shift
@@ -50,11 +52,13 @@ class ErrorEstimation:
     Attributes
     ----------
     known : what an adapter, which can rerun its model, adds to the `numbers`.
+    misses : of such estimates, on sources that were left out.
     """
 
     evidence: Evidence
     support: Support | None = None
     known: dict[str, float] = field(default_factory=dict)
+    misses: Misses = field(default_factory=Misses)
 
     def knowing(self, **numbers: float) -> Self:
         return replace(self, known=self.known | numbers)
@@ -163,7 +167,10 @@ class ErrorEstimation:
     def metrics(self) -> Metrics:
         own, batch, expected = self.evidence.reference.batch, self.evidence.batch, self.expected
         policy, errors = _regression_policy.shipped(), own.errors / expected["mae"]
-        luck = Z * np.sqrt(1 / effective_rows(own.weights) + 1 / effective_rows(batch.weights))
+        repeats = inflation(np.abs(errors)[:, None], self.evidence.reference.groups, own.weights)
+        luck = Z * np.sqrt(
+            repeats / effective_rows(own.weights) + repeats / effective_rows(batch.weights)
+        )
 
         def noise(values: Floats) -> float:
             return (
@@ -174,8 +181,11 @@ class ErrorEstimation:
 
         def grown(name: str, noise: float) -> Floats:
             ends = [0, 0, 0] if self.is_quiet else policy.ends(self.view, name, self.severity)
+            power = {"r2": 2, "bias": 0}.get(name, 1)  # How each grows with the absolute error.
+            noise = np.hypot(noise, power * self.misses.allowance)
             reach = np.hypot(np.subtract(ends, ends[1]), [noise, 0, noise])
-            return np.exp(ends[1] + reach * [-1, 0, 1])
+            centre = ends[1] + power * self.misses.correction(not self.is_quiet)
+            return np.exp(centre + reach * [-1, 0, 1])
 
         mae = expected["mae"] * grown("mae", noise(np.abs(errors)))
         rmse = np.maximum(expected["rmse"] * grown("rmse", noise(errors**2) / 2), mae)

@@ -11,6 +11,7 @@ from unknot._interval import Interval, fraction
 from unknot._typing import Floats, normalised
 from unknot.estimate import _policy
 from unknot.estimate._guess import Guess, Guesser
+from unknot.estimate._misses import Misses
 from unknot.estimate._novelty import FEWEST_ROWS, Novelty, with_new_class
 from unknot.estimate._ranges import SHARE, guessed_metrics, guessed_proportions
 from unknot.evidence._evidence import Evidence
@@ -29,6 +30,7 @@ _LISTED_COLUMNS, _NOTABLE = 16, 0.02
 class Estimation:
     evidence: Evidence
     novelty: Novelty | None = None
+    misses: Misses | None = None
 
     def screened(self, expects_new_class: bool = False) -> Self:
         """After a search for rows of a new class, if there are the features and rows for one."""
@@ -79,6 +81,14 @@ class Estimation:
 
     @cached_property
     def guesser(self) -> Guesser:
+        guesser, known = self._unrehearsed, self.known.meant
+        if self.misses is None:
+            return guesser
+        guess = guesser.guess(known.batch, each=known.guesses)
+        return self.misses.applied(guesser, guess, known.batch, known.kind == "feature")
+
+    @property
+    def _unrehearsed(self) -> Guesser:
         """Statistics suffice while each class looks as it did. Beyond that, the policy speaks."""
         if self.has_new_class:
             return self.known.guesser

@@ -106,8 +106,12 @@ class Policy:
 
     def gains(self, numbers: Numbers) -> Gains:
         changed, rate = np.asarray(numbers["changed"]), self.rate(numbers)
+        lines = self.fitted["gain"]
+        if "rehearsed" in numbers:  # With its record on the user's own sources, less is at risk.
+            lines = lines | self.fitted["rehearsal"]
+            rate = rate + lines["say"] * (numbers["rehearsed"] - rate)
         low, high, cautious = (
-            np.clip(np.tensordot(self.fitted["gain"][line], rate_terms(rate, numbers), 1), -1, 1)
+            np.clip(np.tensordot(lines[line], rate_terms(rate, numbers), 1), -1, 1)
             for line in ("low", "high", "cautious")
         )
         merit = np.where(np.any([*objections(numbers).values()], axis=0), -1, changed * cautious)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,9 @@ from unknot._errors import InputError
 from unknot._labels import MISSING
 from unknot._progress import track
 from unknot._typing import Array, Floats, Ints
-from unknot.data._arguments import Declared
+from unknot.data._arguments import Declared, is_target
 from unknot.data._cells import as_text
+from unknot.data._dates import are_dates, read_dates, without_time
 from unknot.data._feature import Feature
 from unknot.data._role_steps import ROW_ID, Role, explain
 from unknot.data._roles import is_id_name
@@ -48,6 +50,9 @@ class Reading:
     """None leaves it to the labels."""
     expects_classes: bool = False
     """Whether the command, or another option, settles labels that could be either."""
+    time: str | None = None
+    group: str | None = None
+    date_order: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,18 @@ class SourceTables:
     missing: dict[str, int]
     amounts: Floats | None = None
     """In regression, the sampled rows' outcomes. There are then no ``classes``, and one count."""
+    times: Array | None = None
+    groups: Array | None = None
+
+    @property
+    def origins(self) -> dict[str, Any]:
+        """For the default adapters' ``fit``. One source with times is cut into periods."""
+        names = np.array(self.domain_names, object)
+        if len(set(names)) < len(names) or is_target(names).any():
+            names = np.array([f"{n + 1}: {name}" for n, name in enumerate(names)], object)
+        is_cut = self.times is not None and len(names) == 1
+        domains = None if is_cut else names[self.domains]
+        return {"sample_domain": domains, "sample_time": self.times, "groups": self.groups}
 
     @property
     def y(self) -> Array:
@@ -173,6 +190,12 @@ def read_sources(
     share = len(chosen) / len(strata)
     schema, set_aside = _choose_features(outline, reading, domain, samples, names, share, target)
 
+    def cells(option: str, wanted: str) -> pl.Series:
+        columns = (own for _, own in each(first.require(wanted, option), option))
+        parts = [as_text(rows.cells[own]) for rows, own in zip(samples, columns, strict=True)]
+        return pl.concat(parts).str.strip_chars()
+
+    places = [rows.table.place(line) for rows in samples for line in rows.lines]
     blocks, missing = [], dict[str, int]()
     for rows in samples:
         encoder = TableEncoder(schema, rows.table)
@@ -189,11 +212,29 @@ def read_sources(
         codes=codes[chosen],
         domains=domains[chosen],
         weights=weights,
-        places=[rows.table.place(line) for rows in samples for line in rows.lines],
+        places=places,
         set_aside=set_aside,
         missing=missing,
         amounts=None if amounts is None else amounts[chosen],
+        times=_times(cells("--time", reading.time), reading, places) if reading.time else None,
+        groups=cells("--group", reading.group).replace("", None).to_numpy()
+        if reading.group
+        else None,
     )
+
+
+def _times(cells: pl.Series, reading: Reading, places: list[str]) -> Array:
+    """Numbers, such as years, or else days."""
+    if (is_empty := cells == "").any():
+        place = places[is_empty.arg_true()[0]]
+        raise InputError(f"{place}: {reading.time!r} is empty, but --time needs it in every row.")
+    numbers = cells.cast(pl.Int64, strict=False)
+    numbers = cells.cast(pl.Float64, strict=False) if numbers.has_nulls() else numbers
+    if not numbers.has_nulls() and not are_dates(cells).all():
+        return numbers.to_numpy()
+    days, firsts, codes = np.unique(without_time(cells), return_index=True, return_inverse=True)
+    dates = read_dates(days.tolist(), reading.date_order, lambda index: places[firsts[index]])
+    return np.array(dates, "datetime64[D]")[codes]
 
 
 def _read_classes(written: list[Spellings], reading: Reading) -> tuple[list[str], list[Ints]]:
@@ -263,6 +304,9 @@ def _choose_features(
     }
     if domain:
         told[domain] = "domain"
+    for role, name in (("time", reading.time), ("group", reading.group)):
+        if name:
+            told.setdefault(first.require(name, f"--{role}"), role)
     if outline.label in (*forced, *texts, *told):
         raise InputError(
             f"{first.name}: {outline.label!r} is the label, so it cannot be a feature, an id, the "

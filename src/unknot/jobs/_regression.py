@@ -80,7 +80,8 @@ def _fit(task: TableTask) -> Any:
     taught = task.given.amounts(task.target.positions) if task.given else (None, None)
     X: Any = sources.declared()
     with connect(fitting.scheduler), stage("Fitting"):
-        return model.fit(X, sources.y, task.target.X, sources.domains, sources.weights, *taught)
+        given = dict(zip(("y_target", "picked"), taught, strict=True)) | sources.origins
+        return model.fit(X, sources.y, task.target.X, sample_weight=sources.weights, **given)
 
 
 def write_amounts(

@@ -208,6 +208,7 @@ _OF_MODEL: dict[str, Callable[[Assessment], Any]] = {
     "source_metrics": lambda a: _values(a.reference),
     "target_metrics": lambda a: _values(a.measured),
     "adapted": lambda a: a.adapted,
+    "left_out": lambda a: a.sources and a.sources.to_dict(),
     "remedies": lambda a: a.remedies,
     "estimated_gain": lambda a: a.estimated_gain,
     "target_gain": lambda a: a.measured_gain,

@@ -19,7 +19,7 @@ from scipy.special import gammaln
 
 from unknot import io
 from unknot._errors import InputError
-from unknot._labels import MISSING, describe, doubt_of_new
+from unknot._labels import MISSING, describe, doubt_of_new, misspelling
 from unknot._typing import Floats, Ints
 from unknot.data import as_text
 from unknot.estimate import Picked
@@ -295,9 +295,11 @@ def _names(
     names = [*meanings.values(), *labels.unknown]
     counts = Counter(names[code] for code in labels.codes if code != MISSING)
     for code, name in enumerate(labels.unknown, len(meanings)):
-        # A monitor only counts a new label as an error, so one row of it does no harm.
-        enough = counts | Counter({name: 0 if trains else 2})
-        if doubt := doubt_of_new(name, enough, classes):
+        # Where a new label only counts as an error, nothing but a misspelling is refused.
+        doubt = (
+            doubt_of_new(name, counts, classes) if trains else misspelling(name, counts, classes)
+        )
+        if doubt:
             raise InputError(
                 f"{sheet.place(int(np.argmax(labels.codes == code)), column)}: {name!r} is not one "
                 f"of the classes {describe(classes)}. {doubt}"

@@ -21,6 +21,7 @@ from unknot._typing import Array, Floats, Ints
 from unknot.data._columns import Columns
 from unknot.data._containers import take_rows
 from unknot.data._feature import Kind
+from unknot.data._origins import Origins
 from unknot.data._sampling import sample_rows
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._alerts import Incident, Rule, fired, has_gone_silent, parse_rules
@@ -28,6 +29,7 @@ from unknot.estimate._doubts import doubts_of, triage
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import attribute, feature_effects, worst_segments
+from unknot.estimate._misses import Misses
 from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import measured_metrics
 from unknot.estimate.few_labels._even_picking import pick_evenly
@@ -35,6 +37,7 @@ from unknot.estimate.few_labels._measured_errors import measured_errors
 from unknot.estimate.few_labels._measurement import measure, new_class_share
 from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.evidence._evidence import Evidence
+from unknot.evidence._sources import Sources
 from unknot.learners._reference import Reference
 from unknot.learners._support import Support
 from unknot.learners._watched import Watched
@@ -60,6 +63,7 @@ from unknot.monitor._observer import Observer, Rows, counted_metrics
 from unknot.monitor._regression import assess_errors, read_predictions, with_outcomes
 from unknot.monitor._review import Review, with_figures
 from unknot.monitor._segments import FEWEST_IN_SEGMENT, Segments, cells_named
+from unknot.monitor._sources import Rehearsed, origins_of
 from unknot.outcomes._amounts import Amounts, as_amounts
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
@@ -121,6 +125,8 @@ class Monitor(BaseEstimator):
     metrics_: Metrics
     n_rows_: int
     file_columns_: Any
+    sources_: Sources
+    _misses: Misses
     _format: LogFormat | Amounts
     _support: Support | None
     _reference: Reference
@@ -147,7 +153,16 @@ class Monitor(BaseEstimator):
         self.false_alarms = false_alarms
         self.segments = segments
 
-    def fit(self, outputs: Any, y: ArrayLike, X: Any = None, decisions: Any = None) -> Self:
+    def fit(
+        self,
+        outputs: Any,
+        y: ArrayLike,
+        X: Any = None,
+        decisions: Any = None,
+        sample_domain: ArrayLike | None = None,
+        sample_time: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Learn the reference, from labelled rows that the model did not train on.
 
         Parameters
@@ -162,6 +177,9 @@ class Monitor(BaseEstimator):
             The features. They sharpen the estimates, and explain them.
         decisions : array, optional
             What the system really decided, where no threshold describes it.
+        sample_domain, sample_time, groups : array, optional
+            As in `AutoAdapter.fit`. The estimates are rehearsed on a few of the sources, and
+            ``sources_`` has each one's score.
 
         Returns
         -------
@@ -169,6 +187,8 @@ class Monitor(BaseEstimator):
             This monitor.
         """
         check_choice("task", self.task, ("classification", "regression"))
+        for name in vars(self).keys() & {"sources_", "_misses"}:
+            delattr(self, name)
         if self.task == "regression":
             predicted = read_predictions(outputs, decisions)
             rows = self.fit_amounts(predicted, as_amounts(one_per_row(y, len(predicted), "y"), "y"))
@@ -176,6 +196,9 @@ class Monitor(BaseEstimator):
             rows = self._fit_classes(outputs, as_labels(y, "y"), decisions)
         if X is not None:
             self.watch(take_rows(check_length(X, self.n_rows_), rows))
+        given = {"sample_domain": sample_domain, "sample_time": sample_time, "groups": groups}
+        if origins := origins_of(self.n_rows_, **given):
+            self.rehearse(origins, rows)
         for column in [self.segments] if isinstance(self.segments, str) else self.segments:
             if (cells := cells_named(X, column)) is None:
                 raise InputError(f"segments names {column!r}, so X must be a frame that has it.")
@@ -426,6 +449,10 @@ class Monitor(BaseEstimator):
         self._start_history()
         return rows
 
+    def rehearse(self, origins: Origins, rows: Ints) -> None:
+        """Take the origins of all the reference's rows, of which `fit_batch` kept these."""
+        self._reference, self.sources_, self._misses = Rehearsed.of(self._reference, origins, rows)
+
     def watch(self, X: Any, kinds: Mapping[str, Kind] | None = None) -> None:
         """Take the features of the rows that `fit_batch` kept."""
         own = self._reference.batch
@@ -513,7 +540,9 @@ class Monitor(BaseEstimator):
             latest = replace(self._assess(taught, sample), novelty=since_fit.novelty)
         warn_of_the_feed(since_fit.evidence)
         if isinstance(self._format, Amounts):
-            first = ErrorEstimation(since_fit.evidence, self._support)
+            first = ErrorEstimation(
+                since_fit.evidence, self._support, misses=since_fit.misses or Misses()
+            )
             last = first if latest is since_fit else ErrorEstimation(latest.evidence)
             rules, reference = parse_rules(self.alerts, "regression"), (self.metrics_, self.n_rows_)
             if not np.any(y != MISSING):  # The caller may hold the labels back.
@@ -695,7 +724,9 @@ class Monitor(BaseEstimator):
         return replace(sample, **self.watched_.read(X, len(rows))._asdict())
 
     def _assess(self, reference: Reference, sample: Batch) -> Estimation:
-        return Estimation(Evidence(reference, sample, is_logged=True))
+        # Late labels know more of today than a rehearsal on the reference does.
+        misses = getattr(self, "_misses", None) if reference is self._reference else None
+        return Estimation(Evidence(reference, sample, is_logged=True), misses=misses)
 
 
 def _sample(batch: Batch) -> tuple[Batch, Ints]:

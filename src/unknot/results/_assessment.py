@@ -54,6 +54,8 @@ class Assessment(Facts, Readable):
     new_class_share : Interval or None
         The share of the rows that are of no known class. A new class is announced where ``low``
         is above 0. None without features or labels.
+    sources : Sources or None
+        What each labelled source showed when it was left out.
     triage : list of Triage
         For a few shares of the rows ``checked`` by hand, the ``accuracy`` on the rest.
     estimated_accuracy : AccuracyEstimate

@@ -16,6 +16,7 @@ from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import Z
 from unknot.estimate.few_labels._labelled import labels_needed
 from unknot.evidence._shift import Shift
+from unknot.evidence._sources import Sources
 from unknot.outcomes._metrics import Metrics
 
 NOTABLE, TOO_WIDE = 0.01, 0.2
@@ -52,6 +53,7 @@ class Facts:
     outside: float | None = field(default=None, repr=False)
     attribution: dict[str, Attribution] = field(default_factory=dict, repr=False)
     new_class_share: Interval | None = field(default=None, repr=False)
+    sources: Sources | None = field(default=None, repr=False)
     triage: list[Triage] = field(default_factory=list, repr=False)
 
     n_trained: int = field(default=0, repr=False)

@@ -130,6 +130,7 @@ class Verdict:
         lines += [f"Cleared: {alert}" for alert in ended[-_MOST_NAMED:]]
         if self.now.is_refuted:
             lines.append(f"Your labels refute the estimates {self.where}, so those are left out.")
+        lines += self.whole.sources.remarks if self.whole.sources else []
         if self.trade:
             lines.append(self.trade)
         if count := self.now.n_trained:

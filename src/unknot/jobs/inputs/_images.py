@@ -29,7 +29,7 @@ class ImageTask:
     ) -> None:
         for_tables = {"domain": reading.domain, "id": reading.ids, "drop": reading.drop}
         for_tables |= {"features": reading.features, "scheduler": fitting.scheduler}
-        for_tables["repair"] = fitting.repair
+        for_tables |= {"repair": fitting.repair, "time": reading.time, "group": reading.group}
         for name in filter(for_tables.get, for_tables):
             raise InputError(f"--{name} is for tables, and these are images. Leave it out.")
 

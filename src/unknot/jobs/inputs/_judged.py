@@ -1,7 +1,7 @@
 """Adapting rows of features, whether they come from a table or from an encoder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -40,6 +40,8 @@ class FitInputs:
     given: SheetLabels | None
     encoder: Any = None
     repair: Sequence[str] = ()
+    origins: dict[str, Any] = field(default_factory=dict)
+    """The default's ``sample_domain`` by name, ``sample_time`` and ``groups``."""
 
 
 class Probabilities(NamedTuple):
@@ -76,7 +78,8 @@ class Judged:
                 "picked": picked,
             }
         with connect(fitting.scheduler), stage("Fitting"):
-            judge.fit(problem.X, *rest, **taught)
+            given = {"sample_domain": problem.domains} | problem.origins | taught
+            judge.fit(problem.X, *rest[:2], sample_weight=problem.weights, **given)
             if taught and judge.shift_.meaning_changed is None:
                 raise InputError(
                     f"The labels in {', '.join(fitting.labels)} cannot train: which rows have one "

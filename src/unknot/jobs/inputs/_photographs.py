@@ -60,10 +60,10 @@ class PhotographTask(ImageTask):
 
     def fit(self) -> "PhotographFit":
         rest = self.codes, self.domains, self.weights, self.X_target[self.fitted], self.fitted
-        judged = Judged.fit(
-            FitInputs(self.classes, self.X, self.X, *rest, self.given), self.fitting
-        )
-        return PhotographFit(self, judged)
+        names = np.array([source["name"] for source in self._inputs.sources], object)
+        origins = {"sample_domain": names[self.domains]}
+        inputs = FitInputs(self.classes, self.X, self.X, *rest, self.given, origins=origins)
+        return PhotographFit(self, Judged.fit(inputs, self.fitting))
 
     def describe(self) -> Summary:
         summary, encoder = super().describe(), self.encoder

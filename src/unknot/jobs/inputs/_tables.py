@@ -54,7 +54,9 @@ class TableTask:
         rest = sources.codes, sources.domains, sources.weights, self.target.X, self.target.positions
         table, encoder = sources.tables[0], text_encoder(self.fitting)
         repair = [table.require(name, "--repair") for name in table.listed(self.fitting.repair)]
-        problem = FitInputs(self.classes, X, scaled, *rest, self.given, encoder, repair)
+        problem = FitInputs(
+            self.classes, X, scaled, *rest, self.given, encoder, repair, sources.origins
+        )
         judged = Judged.fit(problem, self.fitting)
         return TableFit(self, judged, io.TableModel(sources.schema, judged.adapter))
 

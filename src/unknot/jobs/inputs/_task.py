@@ -54,9 +54,9 @@ class PredictedRows(NamedTuple):
 
 def doubts_of(model: Any, X: Any, decision: Decision, level: float | None = None) -> Doubts | None:
     """None unless the default method adapted the model to a target, and that model is wanted."""
-    if not (hasattr(model, "doubts") and hasattr(model, "shift_")) or "predict" in vars(model):
+    if not hasattr(model, "new_class_share_") or "predict" in vars(model):
         if level is not None:
-            raise InputError("--level needs a model that the default method adapted. Leave it out.")
+            raise InputError("--level needs a model that the default method adapted. Adapt again.")
         return None
     if level is not None:
         model.predict_set(X[:1], level)  # Says why, if the level is out of reach.

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from unknot import adapt
 from unknot._storable import storable
 from unknot._typing import Array, Floats
+from unknot.adapt._guessing import Judgement
 from unknot.estimate._guess import Guess, Guesser
 from unknot.outcomes._batch import Batch
 from unknot.persist import _schema
@@ -141,6 +142,10 @@ class StoredAutoAdapter(Stored, adapt.AutoAdapter):
 
     def predict_proba_source_only(self, X: ArrayLike) -> Floats:
         return self._chunked(self._unadapted, X)
+
+    def _judgement(self, X: ArrayLike, matrix: Any = None) -> Judgement:
+        batch = Batch.of(outputs := self.predict_proba(X), outputs.argmax(axis=1))
+        return Judgement(batch, self._guess(X) if "shift_" in vars(self) else Guess(outputs), batch)
 
     def _guess(self, X: ArrayLike, unadapted: bool = False) -> Guess:
         if "shift_" not in vars(self):

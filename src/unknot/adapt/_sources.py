@@ -1,0 +1,168 @@
+"""Fit on several sources: leave out any that dissent, weigh recent rows, and prepare rehearsals."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from unknot._errors import DataWarning
+from unknot._labels import describe
+from unknot._parallel import map_tasks
+from unknot._threads import threads_for
+from unknot._typing import Array, Floats, Ints
+from unknot.data._problem import Problem
+from unknot.estimate._left_out import FEWEST_ROWS, Fold, Plan, score_of, scored_sources
+from unknot.evidence._dissent import dissenters
+from unknot.evidence._sources import Source, Sources
+from unknot.learners._cross_fitting import brier
+from unknot.learners._linear import without_solver_warnings
+from unknot.learners._source_fit import SourceFit
+from unknot.outcomes._batch import Batch
+
+Fit = TypeVar("Fit", bound=SourceFit)
+_TRAINED_ROWS, _LATEST_SHARE, _HALF_LIVES, _SURE = 6_000, 0.2, 4, 2.0
+_DISSENTS = "Its labels do not go with the columns as the others' do, so it was left out."
+_FADED = "Older rows count for less, since that served the latest ones better."
+
+
+class Stage(NamedTuple):
+    """A fit without one source, and a problem whose target is some of that source's rows."""
+
+    fit: SourceFit
+    problem: Problem
+    truth: Array
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSources(Generic[Fit]):
+    """``problem`` is without any source that dissents, and ``held_out`` is for all the rows."""
+
+    fit: Fit
+    problem: Problem
+    held_out: Floats
+    sources: Sources
+    stages: list[Stage]
+
+    @classmethod
+    def of(
+        cls,
+        fit_on: Callable[[Problem, Any, int], tuple[Fit, Floats]],
+        whole: Problem,
+        estimator: Any,
+        seed: int,
+    ) -> Self:
+        is_left = np.isin(whole.domains, left := _dissenters(whole, seed))
+        problem = whole.with_source(np.flatnonzero(~is_left)) if left else whole
+        fit, held_out = fit_on(problem, estimator, seed)
+        if is_faded := _fading_helps(fit, estimator, seed):
+            problem = _faded(problem)
+            fit, held_out = fit_on(problem, estimator, seed)
+
+        sources, stages = _left_out(fit, problem, estimator, seed)
+        each = [replace(source, note=_FADED * is_faded) for source in sources.each]
+        outputs = np.empty((len(is_left), *held_out.shape[1:]))
+        outputs[~is_left] = held_out
+        for number in left:
+            own = whole.with_source(rows := np.flatnonzero(whole.domains == number))
+            batch = _said(fit, own)
+            outputs[rows] = batch.outputs if batch.predicted is None else batch.amounts
+            each.insert(
+                number, Source(len(rows), 0.0, score_of(batch, _truth(own)), note=_DISSENTS)
+            )
+        names = [0] if whole.domain_names is None else whole.domain_names.tolist()
+        return cls(fit, problem, outputs, replace(sources, names=names, each=each), stages)
+
+
+def _dissenters(problem: Problem, seed: int) -> list[int]:
+    """None goes that holds most of a class, which the model would then hardly know."""
+    left = sorted(dissenters(problem, seed))
+    counts = np.bincount(problem.y, ~np.isin(problem.domains, left))
+    if not left or (counts < np.minimum(np.bincount(problem.y) / 2, FEWEST_ROWS)).any():
+        return []
+    assert problem.domain_names is not None
+    warnings.warn(
+        f"The labels of {describe(problem.domain_names[left].tolist())} do not go with the columns "
+        "as the other sources' do, so those rows are left out. Check how they are coded. To keep "
+        "them, pool the sources.",
+        DataWarning,
+        stacklevel=6,
+    )
+    return left
+
+
+def _said(fit: SourceFit, rows: Problem) -> Batch:
+    return replace(fit.model.batch(rows.X, rows.rows), weights=rows.weights)
+
+
+def _truth(rows: Problem) -> Array:
+    return rows.y if rows.amounts is None else rows.amounts
+
+
+def _some(rows: Ints, seed: int) -> Ints:
+    return np.sort(np.random.default_rng(seed).permutation(rows)[:_TRAINED_ROWS])
+
+
+def _left_out(
+    fit: SourceFit, problem: Problem, estimator: Any, seed: int
+) -> tuple[Sources, list[Stage]]:
+    source = fit.source
+    plan = Plan.of(source.domains, source.y, source.times)
+
+    def without(fold: Fold) -> tuple[SourceFit, dict[int, Batch]]:
+        own = fit.refitted(_some(fold.rest, seed), estimator, seed)
+        scored = source.with_source(rows := np.flatnonzero(np.isin(source.domains, fold.sources)))
+        batch, domains = _said(own, scored), source.domains[rows]
+        return own, {s: batch.take(np.flatnonzero(domains == s)) for s in fold.sources}
+
+    in_threads = fit.blend.yours is None and threads_for(source.X.dense.size) == 1
+    with without_solver_warnings():
+        found = map_tasks(without, plan.folds, "Leaving sources out", in_threads=in_threads)
+    stages = []
+    for turn, rows in plan.rehearsals(seed).items():
+        own, target = found[turn][0], source.with_source(rows)
+        sides = {"X_target": target.X, "target_rows": target.rows, "target_weights": target.weights}
+        stages.append(Stage(own, replace(own.source, **sides), _truth(target)))
+    left_out = {number: batch for _, batches in found for number, batch in batches.items()}
+    # A source whose rows are all copies of another's has none of its own left in the fit.
+    names = source.domain_names.tolist() if source.domain_names is not None else [0]
+    given = problem.domain_names.tolist() if problem.domain_names is not None else [0]
+    sizes = dict(zip(given, np.bincount(problem.domains).tolist(), strict=True))
+    scored = scored_sources(
+        fit.reference, plan, left_out, names, np.array([*map(sizes.get, names)])
+    )
+    copied = "Its rows are all copies of other sources' rows."
+    each = [scored.get(name) or Source(sizes[name], 0.0, note=copied) for name in given]
+    return replace(scored, each=each), stages
+
+
+def _faded(problem: Problem) -> Problem:
+    assert problem.times is not None
+    ages = (problem.times.max() - problem.times) / (np.ptp(problem.times) or 1)
+    weights = problem.weights * 0.5 ** (_HALF_LIVES * ages)
+    return replace(problem, weights=weights / weights.mean())
+
+
+def _fading_helps(fit: SourceFit, estimator: Any, seed: int) -> bool:
+    """Whether the earlier rows surely predict the latest better, if the older count for less."""
+    source = fit.source
+    if source.times is None:
+        return False
+    is_early = source.times < np.quantile(source.times, 1 - _LATEST_SHARE)
+    if min(is_early.sum(), (~is_early).sum()) < FEWEST_ROWS or not np.ptp(source.y[is_early]):
+        return False
+    rows, latest = (
+        _some(np.flatnonzero(is_early), seed),
+        source.with_source(np.flatnonzero(~is_early)),
+    )
+    losses = []
+    for weighed in (source, _faded(source)):
+        weighed = replace(weighed, weights=weighed.weights / weighed.weights[rows].mean())
+        batch = _said(replace(fit, source=weighed).refitted(rows, estimator, seed), latest)
+        is_amount = batch.predicted is not None
+        losses.append(
+            np.abs(batch.amounts - latest.outcomes) if is_amount else brier(batch.outputs, latest.y)
+        )
+    saved = losses[0] - losses[1]
+    return bool(saved.mean() > _SURE * saved.std() / np.sqrt(len(saved)) + 1e-9)

@@ -1,0 +1,53 @@
+"""How far the estimates missed on sources that were left out, and what that does to the next."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from unknot._interval import Interval
+from unknot._storable import storable
+from unknot.estimate import _policy
+from unknot.estimate._guess import Guess, Guesser
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._tilting import agreement, log_odds_for_accuracy
+
+
+@storable("estimate.misses")
+@dataclass(frozen=True)
+class Misses:
+    """In accuracy, or in the logarithm of a regressor's absolute error.
+
+    Attributes
+    ----------
+    bias : the mean of the truth less the estimate.
+    allowance : what each range lacked to hold the truth, at the most, as an independent error.
+    """
+
+    bias: float = 0.0
+    allowance: float = 0.0
+
+    @classmethod
+    def of(cls, trials: list[tuple[Interval, float]], as_ratios: bool = False) -> Self:
+        """From each estimate and its truth."""
+        if not trials:
+            return cls()
+        figures = np.transpose([(x.low, x.value, x.high, truth) for x, truth in trials])
+        low, value, high, truth = np.log(figures + 1e-300) if as_ratios else figures
+        lacking = (truth - value) ** 2 - np.where(truth < value, value - low, high - value) ** 2
+        return cls(float(np.mean(truth - value)), float(np.sqrt(max(lacking.max(), 0))))
+
+    def correction(self, is_shifted: bool) -> float:
+        """Where nothing has shifted and every range held, the bias is only luck."""
+        share = _policy.shipped().fitted["rehearsal"]["bias"]
+        return share * self.bias if is_shifted or self.allowance else 0.0
+
+    def applied(self, guesser: Guesser, guess: Guess, judged: Batch, is_shifted: bool) -> Guesser:
+        """``guess`` is the guesser's, for the decisions that are ``judged``."""
+        favour, chances = guesser.favour, guess.posteriors
+        if change := self.correction(is_shifted):
+            accuracy = agreement(chances, judged.decisions, judged.weights)
+            wanted = float(np.clip(accuracy + change, accuracy / 2, (1 + accuracy) / 2))
+            favour += log_odds_for_accuracy(chances, judged.decisions, wanted, judged.weights)
+        allowance = float(np.hypot(guesser.allowance, self.allowance))
+        return replace(guesser, favour=favour, allowance=allowance)
