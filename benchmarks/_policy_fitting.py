@@ -5,7 +5,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 from sklearn.linear_model import QuantileRegressor
 
@@ -40,7 +40,7 @@ INNER_FOLDS = 4
 
 
 def load():
-    """The estimates, remedies, searches for a new class and rehearsals, with each row's weight."""
+    """The estimates, remedies and searches for a new class, with each row's weight."""
     files = [TABLE / f"{name}.csv.gz" for name in ("estimates", "streams")]
     estimates = pd.concat([pd.read_csv(f, low_memory=False) for f in files if f.exists()])
     estimates = estimates.reset_index(drop=True).copy()
@@ -59,10 +59,7 @@ def load():
     novelty = pd.read_csv(TABLE / "novelty.csv.gz")
     sizes = novelty.family.map(novelty.family.value_counts())
     novelty["weight"] = np.where(novelty.set == "simulated", 0.4, 1) / np.sqrt(sizes)
-    rehearsals = pd.read_csv(TABLE / "rehearsals.csv.gz")
-    tasks = rehearsals.groupby("family").task.nunique()
-    rehearsals["weight"] = 1 / np.sqrt(rehearsals.family.map(tasks))
-    return estimates[~is_adapted], adapted, novelty, rehearsals
+    return estimates[~is_adapted], adapted, novelty
 
 
 def numbers_in(rows):
@@ -305,6 +302,7 @@ def fit_gain(rows):
         "low": line(lambda excess: _pinball(excess, 1 - _GAIN_TAILS[0])),
         "high": line(lambda excess: _pinball(excess, _GAIN_TAILS[1])),
         "cautious": line(_lopsided),
+        "error": np.sqrt(np.average((truth - best.rate) ** 2, weights=best.weight * best.changed)),
     }
     # The lower end is then set so that claims of a gain lose as seldom as is promised.
     lows = terms @ lines["low"]
@@ -352,32 +350,14 @@ def fit_new_class(rows):
     return fitted(rows) | {"cut": cut, "reach": reach}
 
 
-def fit_rehearsal(rows):
-    """How much say a remedy's record has beside its predicted rate, how cautious to be of the two
-    together, and how much of the estimates' bias carries over to the target."""
-    tried = rows[(rows.changed > 0) & (rows.objected == 0)]
-    truth, say = (tried.gain / tried.changed).clip(-1, 1), tried.weight * tried.changed
-    lead = tried.rehearsed - tried.rate
-    share = float(np.clip(say @ (lead * (truth - tried.rate)) / (say @ lead**2), 0, 1))
-    tried = tried.assign(rate=tried.rate + share * lead, truth=truth)
-    tried["promise"] = (tried.rate - 0.1) * tried.changed
-    best = tried.loc[tried.groupby(["family", "task"]).promise.idxmax()].query("promise > 0")
-    # So few tasks can place the line, but not tilt it.
-    margin = minimize_scalar(lambda m: best.weight @ _lopsided(best.truth - best.rate - m)[0]).x
-    judged = pd.concat([rows[rows.remedy == "none"], best])
-    bias = minimize_scalar(lambda b: judged.weight @ np.hypot(judged.error - b * judged.bias, 0.01))
-    return {"say": share, "cautious": [min(margin, 0), 1, 0], "bias": np.clip(bias.x, 0, 1)}
-
-
 def _lopsided(excess):
     price = np.where(excess < 0, _PRICE_OF_LOSS, 1)
     return price * excess**2 / 2, price * excess
 
 
-def fit_policy(estimates, remedies, novelty, rehearsals):
+def fit_policy(estimates, remedies, novelty):
     gain, rates, is_best = fit_gain(remedies)
     fitted = {"gain": gain, "new class": fit_new_class(novelty)}
-    fitted["rehearsal"] = fit_rehearsal(rehearsals)
     # Only remedies that might be applied are ever judged.
     is_likely = (is_best | (rates > 0.3)) & remedies["accuracy:true"].notna()
     adapted = remedies.assign(gain=rates * remedies.changed)[is_likely]

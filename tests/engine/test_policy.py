@@ -19,7 +19,7 @@ def fitting():
 
 def test_a_refit_decides_as_the_shipped_numbers_do(fitting):
     """Up to the rounding of another processor, which the optimisers carry a little way."""
-    estimates, remedies, novelty, _ = tables = fitting.load()
+    estimates, remedies, novelty = tables = fitting.load()
     policies = shipped(), fitting.fit_policy(*tables)
 
     def gap(ask):
@@ -34,7 +34,6 @@ def test_a_refit_decides_as_the_shipped_numbers_do(fitting):
         assert gap(lambda p, v=view, n=numbers: sum(p.reaches(v, n)["accuracy"][0].values())) < 0.1
     numbers = fitting.columns(fitting.needs_policy(estimates, "features"))
     assert gap(lambda policy: policy.odds_of_measurement(numbers)) < 0.005
-    assert gap(lambda policy: [policy.fitted["rehearsal"][n] for n in ("say", "bias")]) < 0.005
     numbers = fitting.columns(novelty)
     assert gap(lambda policy: policy.odds_of_new_class(numbers)) < 0.005
     assert gap(lambda policy: policy.new_share(numbers)) < 0.01

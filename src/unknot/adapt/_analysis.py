@@ -92,7 +92,7 @@ class Analysis:
         case = _expecting(mended.case, expect) if mended.remedies else first
         estimation = Estimation(case.evidence) if mended.remedies else as_given
         rehearsal = Rehearsal([*stages], seed)
-        choice = choose(case, estimation, expect, rehearsal.numbers)
+        choice = choose(case, estimation, expect, rehearsal.record)
 
         base, remedied, judged = mended.around(case.fit.model), None, None
         if choice.applied:

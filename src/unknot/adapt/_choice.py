@@ -30,6 +30,13 @@ class RemedyRow(TypedDict):
     reason: str
 
 
+class Record(NamedTuple):
+    """What a remedy truly gained on each source that was left out: in all, and per changed row."""
+
+    gains: list[float]
+    rates: list[float]
+
+
 class Choice(NamedTuple):
     rows: list[RemedyRow]
     applied: Candidate | None = None
@@ -41,7 +48,7 @@ def choose(
     case: Case,
     estimation: Estimation,
     expect: Cause | None,
-    rehearsed: Callable[[str], dict[str, float]],
+    record_of: Callable[[str], Record],
 ) -> Choice:
     evidence = case.evidence
     if evidence.unchecked:
@@ -56,8 +63,15 @@ def choose(
     rows = {r.name: row(r.name, declined.get(r.name, otherwise)) for r in REMEDIES}
     if not candidates:
         return Choice([*rows.values()])
-    each = [numbers_for(c, estimation) | rehearsed(c.remedy.name) for c in candidates]
-    found = _policy.Gains(*np.transpose([_policy.shipped().gains(own) for own in each]))
+    each = [numbers_for(candidate, estimation) for candidate in candidates]
+    records, policy = (
+        {c.remedy.name: record_of(c.remedy.name) for c in candidates},
+        _policy.shipped(),
+    )
+    rated = (
+        policy.gains(own, record.rates) for own, record in zip(each, records.values(), strict=True)
+    )
+    found = _policy.Gains(*np.transpose([*rated]))
     gains = [Interval(*ends) for ends in np.transpose(found[:3]).tolist()]
     # A user who knows that the measurement changed has ruled out the risk that the policy fears.
     best = int(np.argmax(found.value if expect == "measurement" else found.merit))
@@ -66,7 +80,7 @@ def choose(
     for candidate, own, gain, merit in zip(candidates, each, gains, found.merit, strict=True):
         name, is_applied = candidate.remedy.name, candidate is applied
         reason = candidate.remedy.description if is_applied else _why_not(own, gain, merit)
-        if abs(record := own.get("rehearsed gain", 0)) >= 0.005:
+        if records[name].gains and abs(record := np.mean(records[name].gains)) >= 0.005:
             verb = "gained" if record > 0 else "lost"
             reason += f" On sources that were left out, it {verb} {100 * abs(record):.1f} points."
         rows[name] = row(name, reason, gain, is_applied)

@@ -7,7 +7,7 @@ import numpy as np
 
 from unknot._interval import Interval
 from unknot._typing import Ints
-from unknot.adapt._choice import Choice, numbers_for
+from unknot.adapt._choice import Choice, Record, numbers_for
 from unknot.adapt._guessing import Guessing
 from unknot.adapt._sources import Stage
 from unknot.estimate import _policy
@@ -72,12 +72,10 @@ class Rehearsal:
     def __bool__(self) -> bool:
         return bool(self._trials)
 
-    def numbers(self, name: str) -> dict[str, float]:
-        """What the policy reads of a remedy's record. Nothing, if it has none."""
-        if not self._trials:
-            return {}
-        gain, changed = np.mean([trial.outcome(name) for trial in self._trials], axis=0)
-        return {"rehearsed": float(gain / (changed + _FEW_CHANGES)), "rehearsed gain": float(gain)}
+    def record(self, name: str) -> Record:
+        outcomes = [trial.outcome(name) for trial in self._trials]
+        rates = [gain / (changed + _FEW_CHANGES) for gain, changed in outcomes]
+        return Record([gain for gain, _ in outcomes], rates)
 
     def misses(self, name: str | None) -> Misses:
         return Misses.of([trial.estimate(name) for trial in self._trials])

@@ -7,10 +7,12 @@ import numpy as np
 
 from unknot._interval import Interval
 from unknot._storable import storable
-from unknot.estimate import _policy
 from unknot.estimate._guess import Guess, Guesser
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._tilting import agreement, log_odds_for_accuracy
+
+_CARRIED = 0.5
+"""Of the bias on a few sources, the share that is taken to recur. The rest is their own."""
 
 
 @storable("estimate.misses")
@@ -39,8 +41,7 @@ class Misses:
 
     def correction(self, is_shifted: bool) -> float:
         """Where nothing has shifted and every range held, the bias is only luck."""
-        share = _policy.shipped().fitted["rehearsal"]["bias"]
-        return share * self.bias if is_shifted or self.allowance else 0.0
+        return _CARRIED * self.bias if is_shifted or self.allowance else 0.0
 
     def applied(self, guesser: Guesser, guess: Guess, judged: Batch, is_shifted: bool) -> Guesser:
         """``guess`` is the guesser's, for the decisions that are ``judged``."""

@@ -5,7 +5,7 @@ evidence, and checks them on families of data that it leaves out.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -104,18 +104,27 @@ class Policy:
         rate = np.where(numbers.get("is new words", 0), np.maximum(rate, floor), rate)
         return np.clip(rate, -1, 1)
 
-    def gains(self, numbers: Numbers) -> Gains:
-        changed, rate = np.asarray(numbers["changed"]), self.rate(numbers)
-        lines = self.fitted["gain"]
-        if "rehearsed" in numbers:  # With its record on the user's own sources, less is at risk.
-            lines = lines | self.fitted["rehearsal"]
-            rate = rate + lines["say"] * (numbers["rehearsed"] - rate)
+    def gains(self, numbers: Numbers, record: Sequence[float] = ()) -> Gains:
+        """``record`` has the remedy's true rates on some of the user's own sources."""
+        changed, rate, lines = (
+            np.asarray(numbers["changed"]),
+            self.rate(numbers),
+            self.fitted["gain"],
+        )
+        doubt = 1.0
+        if count := len(record):
+            # Each has a say by its precision. Before any record, sources may differ as much as
+            # the policy errs, and the target is one more source.
+            between = np.var(record) / lines["error"] ** 2 + 1 / count
+            say = 1 / (1 + between / count)
+            rate, doubt = rate + say * (np.mean(record) - rate), np.sqrt(1 - say + between)
         low, high, cautious = (
             np.clip(np.tensordot(lines[line], rate_terms(rate, numbers), 1), -1, 1)
             for line in ("low", "high", "cautious")
         )
+        low, high, cautious = (rate + doubt * (end - rate) for end in (low, high, cautious))
         merit = np.where(np.any([*objections(numbers).values()], axis=0), -1, changed * cautious)
-        ends = changed * np.minimum(low, rate), changed * np.maximum(high, rate)
+        ends = changed * np.clip(low, -1, rate), changed * np.clip(high, rate, 1)
         return Gains(changed * rate, *ends, merit - LEAST_GAIN)
 
 
