@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from unknot._interval import Interval
 from unknot._typing import Ints
 from unknot.adapt._choice import Choice, Record, numbers_for

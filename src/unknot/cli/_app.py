@@ -18,8 +18,18 @@ from unknot.cli import _adapt, _demo, _diagnose, _pick, _predict, _proportions, 
 from unknot.cli._terminal import complain
 
 BAD_INPUT = 2
-_ONCE = ("by", "period", "target", "domain", "score", "decision", "outcomes", "history")
-_ONCE += ("time", "group")
+_ONCE = (
+    "by",
+    "period",
+    "target",
+    "domain",
+    "score",
+    "decision",
+    "outcomes",
+    "history",
+    "time",
+    "group",
+)
 
 app = typer.Typer(
     name="unknot",

@@ -77,10 +77,10 @@ def _fit(task: TableTask) -> Any:
     model = unknot.RegressionAdapter(
         None, fitting.seed, fitting.expect, text_encoder(fitting), repair or None
     )
-    taught = task.given.amounts(task.target.positions) if task.given else (None, None)
+    labels, picked = task.given.amounts(task.target.positions) if task.given else (None, None)
+    given: dict[str, Any] = {"y_target": labels, "picked": picked, **sources.origins}
     X: Any = sources.declared()
     with connect(fitting.scheduler), stage("Fitting"):
-        given = dict(zip(("y_target", "picked"), taught, strict=True)) | sources.origins
         return model.fit(X, sources.y, task.target.X, sample_weight=sources.weights, **given)
 
 

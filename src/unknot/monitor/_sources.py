@@ -26,7 +26,8 @@ class Rehearsed(NamedTuple):
     def of(cls, reference: Reference, origins: Origins, kept: Ints) -> Self:
         """The reference has the ``kept`` rows. The model is as it is, so nothing is refitted."""
         present, domains = np.unique(origins.domains[kept], return_inverse=True)
-        times, groups = (None if x is None else x[kept] for x in (origins.times, origins.groups))
+        times = None if origins.times is None else origins.times[kept]
+        groups = None if origins.groups is None else origins.groups[kept]
         reference = replace(reference, domains=domains, times=times, groups=groups)
         own, truth = reference.batch, truth_of(reference)
         plan, trials = Plan.of(domains, reference.y, times), []

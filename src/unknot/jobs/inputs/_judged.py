@@ -78,7 +78,7 @@ class Judged:
                 "picked": picked,
             }
         with connect(fitting.scheduler), stage("Fitting"):
-            given = {"sample_domain": problem.domains} | problem.origins | taught
+            given: dict[str, Any] = {"sample_domain": problem.domains} | problem.origins | taught
             judge.fit(problem.X, *rest[:2], sample_weight=problem.weights, **given)
             if taught and judge.shift_.meaning_changed is None:
                 raise InputError(
