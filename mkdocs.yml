@@ -48,6 +48,8 @@ nav:
       - docs/methods.md
       - docs/report.md
       - docs/labels.md
+      - docs/doubts.md
+      - docs/sources.md
       - docs/api.md
       - docs/text.md
       - docs/photographs.md

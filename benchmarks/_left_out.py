@@ -26,8 +26,9 @@ def policies():
     """By family. An eighth of the families are left out together."""
     estimates, *_ = tables = fitting.load()
     recipe, found = Path(fitting.__file__).read_text(), {}
-    for _, rows in estimates.groupby(fitting.folds_of(estimates, FOLDS)):
-        families = sorted(set(rows.family))
+    others = set(tables[-1].family) - set(estimates.family)  # They have only a new class's tasks.
+    for fold, rows in estimates.groupby(fitting.folds_of(estimates, FOLDS)):
+        families = sorted(set(rows.family) | (others if fold == 0 else set()))
         found |= dict.fromkeys(families, _fitted_without(tables, families, recipe))
     return found
 

@@ -56,7 +56,7 @@ def read(target, tmp_path):
         for sheet, path in zip(sheets, paths, strict=True):
             sheet.write_csv(path, separator=separator)
         opened = target(table() if frame is None else frame)
-        return read_labelled(paths, opened, "size", CLASSES, **options)
+        return read_labelled(paths, opened, "size", CLASSES, trains=True, **options)
 
     return call
 
