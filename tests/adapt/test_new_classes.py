@@ -66,7 +66,9 @@ def test_checking_the_doubtful_rows_buys_what_is_said(model):
     assert len(triage) >= 3
     for checked, cutoff, rest in triage:
         assert np.mean(chances > cutoff) == pytest.approx(checked)
-        assert rest.low <= is_right[chances <= cutoff].mean() <= rest.high + 0.005  # As it is shown.
+        assert (
+            rest.low <= is_right[chances <= cutoff].mean() <= rest.high + 0.005
+        )  # As it is shown.
 
 
 @pytest.mark.parametrize("change", ["none", "class mix", "drift", "population"])
