@@ -57,7 +57,7 @@ def is_missing(labels: Array) -> Array:
     """True for None, NaN, NaT and pandas' NA."""
     if labels.dtype.kind in "fmM":
         return np.isnan(labels)
-    if labels.dtype.kind == "O":
+    if labels.dtype.kind == "O" and not set(map(type, labels)) <= {str, int, bool}:
         return np.fromiter((_is_missing(label) for label in labels), bool, len(labels))
     return np.zeros(len(labels), bool)
 

@@ -205,7 +205,7 @@ class Judge(Adapter):
             remedies=self.remedies_,
             new_class_share=getattr(self, "new_class_share_", None),
             sources=getattr(self, "sources_", None),
-            triage=triage(batch, guess),
+            _triage=triage(batch, guess).copy,
         )
 
     @property

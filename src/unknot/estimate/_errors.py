@@ -182,8 +182,8 @@ class ErrorEstimation:
         def grown(name: str, noise: float) -> Floats:
             ends = [0, 0, 0] if self.is_quiet else policy.ends(self.view, name, self.severity)
             power = {"r2": 2, "bias": 0}.get(name, 1)  # How each grows with the absolute error.
-            noise = np.hypot(noise, power * self.misses.allowance)
             reach = np.hypot(np.subtract(ends, ends[1]), [noise, 0, noise])
+            reach = np.maximum(reach, power * self.misses.worst)
             centre = ends[1] + power * self.misses.correction(not self.is_quiet)
             return np.exp(centre + reach * [-1, 0, 1])
 

@@ -37,8 +37,9 @@ class Estimation:
         evidence = self.evidence
         if not evidence.features or min(len(self.batch), len(evidence.reference.y)) < FEWEST_ROWS:
             return self
+        novelty = Novelty.fit(evidence, self.strangers, expects_new_class)
         screened = copy(self)  # It keeps what was computed.
-        vars(screened)["novelty"] = Novelty.fit(evidence, self.strangers, expects_new_class)
+        vars(screened)["novelty"] = novelty
         return screened
 
     @cached_property

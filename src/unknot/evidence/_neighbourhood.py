@@ -37,12 +37,14 @@ class Neighbourhood(NamedTuple):
         count = min(_NEIGHBOURS, 1 + min(len(old), len(new)) // 8)
 
         def nearest(points: Floats, others: Floats) -> tuple[Ints, Floats]:
-            gaps, skipped = points @ -others.T, int(points is others)
-            if skipped:
-                np.fill_diagonal(gaps, np.inf)
-            rows = np.argpartition(gaps, count, axis=1)[:, :count]
-            squares = np.maximum(2 + 2 * np.take_along_axis(gaps, rows, axis=1), 0)
-            return rows, np.log(np.sqrt(squares).mean(axis=1) + _NEAR)
+            cosines, each, rows, distances = points @ others.T, np.arange(len(points)), [], []
+            if points is others:
+                np.fill_diagonal(cosines, -np.inf)
+            for _ in range(count):  # Several times as fast as a partition, for so few.
+                rows.append(best := cosines.argmax(axis=1))
+                distances.append(np.sqrt(np.maximum(2 - 2 * cosines[each, best], 0)))
+                cosines[each, best] = -np.inf
+            return np.transpose(rows), np.log(np.mean(distances, axis=0) + _NEAR)
 
         def smoothed(values: Floats, among: Ints) -> Floats:
             for _ in range(2):

@@ -83,7 +83,7 @@ class SourceTables:
         if len(set(names)) < len(names) or is_target(names).any():
             names = np.array([f"{n + 1}: {name}" for n, name in enumerate(names)], object)
         is_cut = self.times is not None and len(names) == 1
-        domains = None if is_cut else names[self.domains]
+        domains = None if is_cut else names.astype(str)[self.domains]
         return {"sample_domain": domains, "sample_time": self.times, "groups": self.groups}
 
     @property

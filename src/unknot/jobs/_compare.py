@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-import unknot
 from unknot._typing import Floats, Ints
 from unknot.data import Feature, is_digest
 from unknot.jobs._summary import Distributions
@@ -75,8 +76,9 @@ def draw_map(X: Floats, y: Ints, X_target: Floats, predicted: Ints, seed: int) -
     points = points.clip(-4, 4)
     if not points.any():
         return None
-    plan = unknot.transport.solve(points[: len(rows)], points[len(rows) :]).plan.tocoo()
-    pairs = rng.choice(plan.nnz, min(_MAP_PAIRS, plan.nnz), p=plan.data / plan.data.sum())
+    # Between samples of one size, optimal transport is an assignment.
+    size = min(len(rows), len(target_rows))
+    old, new = linear_sum_assignment(cdist(points[:size], points[len(rows) :][:size]))
 
     axes = PCA(min(2, points.shape[1]), random_state=seed).fit(points)
     flat = np.pad(axes.transform(points), [(0, 0), (0, 2 - axes.n_components_)])
@@ -85,6 +87,6 @@ def draw_map(X: Floats, y: Ints, X_target: Floats, predicted: Ints, seed: int) -
         target=flat[len(rows) :],
         source_classes=y[rows],
         target_classes=predicted[target_rows],
-        pairs=(plan.row[pairs], plan.col[pairs]),
+        pairs=(old[:_MAP_PAIRS], new[:_MAP_PAIRS]),
         variance_shown=float(axes.explained_variance_ratio_.sum()),
     )

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 from scipy import ndimage
-from sklearn.datasets import load_digits
 
 from unknot import io, persist
 from unknot._errors import InputError
@@ -39,6 +38,8 @@ def demo(out: Path, seed: int = 0) -> Demo:
     source_path, target_path, sheet = paths = [str(out / name) for name in _STARTS]
     for path in paths:
         _refuse_replacing_other_data(Path(path))
+    from sklearn.datasets import load_digits  # No other command should wait for this.
+
     digits = load_digits()
     rng = np.random.default_rng(seed)
     source, target = np.array_split(rng.permutation(len(digits.target)), 2)

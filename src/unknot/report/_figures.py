@@ -70,28 +70,12 @@ class DomainMap:
     """Source rows, and the target rows that they are transported to."""
     variance_shown: float
 
-
-def domain_map(view: DomainMap) -> Markup:
-    source, target, (rows, columns) = view.source, view.target, view.pairs
-    with canvas("domains", (4.4, 3.6)) as axes:
-        axes.plot(*source.T, "o", color=SOURCE, ms=3.5, mew=0, alpha=0.6)
-        axes.plot(*target.T, "o", color=TARGET, ms=3.5, mew=0, alpha=0.6)
-        axes.plot(*np.stack([source[rows].T, target[columns].T], 1), color=INK, lw=0.5, alpha=0.45)
-        axes.set_axis_off()
-        return svg(axes, "Source and target rows, with lines between transported pairs")
-
-
-def class_map(view: DomainMap, colours: Sequence[str]) -> Markup:
-    with canvas("classes", (4.4, 3.6)) as axes:
-        for points, classes, look in (
-            (view.source, view.source_classes, {"mfc": "none", "mew": 0.7}),
-            (view.target, view.target_classes, {"mew": 0}),
-        ):
-            shades = np.array(colours)[classes]
-            for shade in dict.fromkeys(colours):
-                axes.plot(*points[shades == shade].T, "o", color=shade, ms=3.8, alpha=0.8, **look)
-        axes.set_axis_off()
-        return svg(axes, "The same rows, coloured by class")
+    @property
+    def placed(self) -> list[list[list[float]]]:
+        """Both sides' rows, in a box of 440 by 360."""
+        both = np.vstack([self.source, self.target])
+        box = (both - both.min(axis=0)) / (np.ptp(both, axis=0) + 1e-12) * [424, -344] + [8, 352]
+        return [side.round(1).tolist() for side in np.split(box, [len(self.source)])]
 
 
 def class_colours(shares: Sequence[float]) -> list[str]:

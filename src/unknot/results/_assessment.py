@@ -91,11 +91,11 @@ class Assessment(Facts, Readable):
 
     def without_rows(self) -> Self:
         """A copy that is small to keep, and has no `labelled`, `entanglement` or `rows`."""
-        return replace(self, _measurement=None, _rows=None)
+        return replace(self, _measurement=None, _rows=None, _triage=self.triage.copy)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as values that strict JSON can hold."""
-        names = [*(entry.name for entry in fields(Facts)), "features", "entanglement"]
+        names = [*(entry.name.lstrip("_") for entry in fields(Facts)), "features", "entanglement"]
         return plain({name: _named(getattr(self, name)) for name in names})
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:

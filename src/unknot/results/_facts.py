@@ -1,8 +1,9 @@
 """What an `Assessment` holds, and what follows from that before it is put into words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class Facts:
     attribution: dict[str, Attribution] = field(default_factory=dict, repr=False)
     new_class_share: Interval | None = field(default=None, repr=False)
     sources: Sources | None = field(default=None, repr=False)
-    triage: list[Triage] = field(default_factory=list, repr=False)
+    _triage: Callable[[], list[Triage]] = field(default=list, repr=False)
 
     n_trained: int = field(default=0, repr=False)
     adapted: bool | None = field(default=None, repr=False)
@@ -109,6 +110,10 @@ class Facts:
         if estimated is None or measured is None:
             return estimated or measured
         return measured if overrules(measured, estimated) or measured.high < 0 else estimated
+
+    @cached_property
+    def triage(self) -> list[Triage]:
+        return self._triage()
 
     @property
     def has_new_class(self) -> bool:
