@@ -1,4 +1,4 @@
-"""Whole commands, beside a script that reads the same files, fits plain trees and writes predictions.
+"""Whole commands, beside a script that reads the same files, fits plain trees and predicts.
 
 Run: python benchmarks/commands.py [repeats] [--keep FOLDER]. Leave the machine alone meanwhile.
 """

@@ -580,7 +580,7 @@ class Monitor(BaseEstimator):
             outside=since_fit.evidence.outside,
             attribution=attribution,
             new_class_share=new_class_share(since_fit, measured),
-            triage=[] if is_brief else triage(sample, latest.guess),
+            _triage=list if is_brief else partial(triage, sample, latest.guess),
             _measurement=measured,
             _rows=partial(self._doubts, latest, sample if len(rows) == len(batch) else batch, X),
         )
