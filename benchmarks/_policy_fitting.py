@@ -35,8 +35,8 @@ _TREES = {
     "verbosity": -1,
 }
 _PRIORS = dict(zip((*HYPOTHESES, "remedy"), (1.5, -1, 0, 0.3, -0.5, -1.5, 1.5), strict=True))
-_CAUSE_PRECISION, _FALSE_CLAIMS, _FALSE_ANNOUNCEMENTS = 0.9, 0.05, 0.02
-INNER_FOLDS = 4
+_CAUSE_PRECISION, _FALSE_CLAIMS = 0.9, 0.05
+_NEW_CLASS_RATE, INNER_FOLDS = 0.1, 4
 
 
 def load():
@@ -241,6 +241,12 @@ def needs_policy(rows, view):
     return rows[(rows.view == view) & (is_open | (rows["shift"] == "label") & (view == "outputs"))]
 
 
+def sure_from(sureness, is_right, say):
+    order = np.argsort(-sureness)
+    precision = np.cumsum((say * is_right)[order]) / np.cumsum(say[order])
+    return max(sureness[order][precision >= _CAUSE_PRECISION].min(initial=1), 0.6)
+
+
 def fit_cause(rows):
     """A cause is named only where it was right nine times in ten, on families left out."""
     rows = rows[rows.cause.isin(["population", "measurement"])]
@@ -253,14 +259,12 @@ def fit_cause(rows):
     for own in (folds == k for k in range(INNER_FOLDS)):
         chances[own] = expit(score(fitted(~own), columns(rows[own])))
 
-    def cut(sureness, is_right):
-        order = np.argsort(-sureness)
-        precision = np.cumsum((say * is_right)[order]) / np.cumsum(say[order])
-        return max(sureness[order][precision >= _CAUSE_PRECISION].min(initial=1), 0.6)
-
     return {
         "score": fitted(slice(None)),
-        "unclear": [1 - cut(1 - chances, ~is_measurement), cut(chances, is_measurement)],
+        "unclear": [
+            1 - sure_from(1 - chances, ~is_measurement, say),
+            sure_from(chances, is_measurement, say),
+        ],
     }
 
 
@@ -316,8 +320,8 @@ def fit_gain(rows):
 
 
 def fit_new_class(rows):
-    """A class is announced only as often as it was wrongly on `_FALSE_ANNOUNCEMENTS` of the tasks
-    that have none, on families left out. Its share's range is fitted to those announced."""
+    """As a cause is, a class is announced only where that was right nine times in ten, on families
+    left out. Its share's range is fitted to those that are at least suspected."""
 
     def fitted(rows):
         has_one = rows["new:share"] > 0
@@ -344,10 +348,15 @@ def fit_new_class(rows):
         chances[own] = policy.odds_of_new_class(numbers)
         _, shares[own], highs[own] = policy.new_share(numbers)
     truth = rows["new:share"].to_numpy()
-    cut = max(np.quantile(chances[truth == 0], 1 - _FALSE_ANNOUNCEMENTS), 0.5)
+    # The table has far more new classes than users meet.
+    say = rows.weight.to_numpy() * np.where(truth > 0, _NEW_CLASS_RATE, 1 - _NEW_CLASS_RATE)
+    say /= rows.weight.groupby(truth > 0).transform("sum").to_numpy()
     gaps = (logit(truth.clip(1e-3)) - logit(shares)) / (logit(highs) - logit(shares))
-    reach = np.quantile(gaps[(truth > 0) & (chances > cut)], [0.05, 0.95]) * [-1, 1]
-    return fitted(rows) | {"cut": cut, "reach": reach}
+    reach = np.quantile(gaps[(truth > 0) & (chances > 0.5)], [0.05, 0.95]) * [-1, 1]
+    return fitted(rows) | {
+        "cut": sure_from(chances, truth > 0, say),
+        "reach": reach,
+    }
 
 
 def _lopsided(excess):

@@ -124,6 +124,8 @@ def measured(task, policy, is_frozen):
         "before": np.mean(model.predict_source_only(T) == truth),
         "after": model.score(T, truth),
         "is_claimed": model.estimated_gain_.low > 0,
+        "cries_wolf": model.new_class_share_.low > 0 and np.isin(truth, model.classes_).all(),
+        "suspects": model.shift_.new_class_suspected,
         "confidence": model.predict_proba(T).max(axis=1).mean(),
         "on_source": model.source_metrics_["accuracy"].value,
         "mix": np.abs(model.proportions_ - mix).sum(),
@@ -175,6 +177,7 @@ def summary(t):
             f"{n}: shortfall": f"{100 * t[f'{n}:short'].mean():.1f} ({t[f'{n}:size'].mean():.2f})"
             for n in ("`predict_set`", "MAPIE")
         },
+        "A new class: announced, suspected": f"{t.cries_wolf.sum()}, {t.suspects.sum()}",
         "Class mix, L1": f"{t.mix.mean():.2f}",
         "Of assuming the source's": f"{t.unchanged_mix.mean():.2f}",
     }

@@ -1,16 +1,19 @@
-"""`AutoAdapter`'s time to fit and to predict, as a multiple of plain boosted trees'.
+"""The default adapters' time to fit and to predict, as a multiple of plain boosted trees'.
 
-Run: python benchmarks/default_speed.py [predict] [large] [everyday]
+Run: python benchmarks/default_speed.py [predict] [fit] [realign]
 Both use every core, and are timed by the clock, so leave the machine alone.
 """
 
 import sys
 import warnings
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
-from _tasks import field, plain
+from _tasks import families, field
 from _timing import best_of, header, row
+from sklearn.linear_model import LogisticRegression
 
 import unknot
 
@@ -34,51 +37,72 @@ def gaussians(n, change):
     return field.Task("Gaussians,", change, X, y, X_target, y_target)
 
 
-def fitted(task):
+def fitted(task, is_amount=False):
     """Both models, and the seconds that each took."""
-    theirs, trees = best_of(lambda: plain(task).fit(task.X, task.y), 1)
-    ours, adapter = best_of(lambda: unknot.AutoAdapter().fit(task.X, task.y, task.X_target), 1)
+    adapter = unknot.RegressionAdapter if is_amount else unknot.AutoAdapter
+    theirs, trees = best_of(lambda: field.plain(task.X, is_amount).fit(task.X, task.y), 1)
+    ours, adapter = best_of(lambda: adapter().fit(task.X, task.y, task.X_target), 1)
     return trees, adapter, theirs, ours
 
 
 def predict():
-    header("Task", "Cause", "200,000 rows: trees, s", "Ratio", "One row: trees, ms", "Ratio")
+    header("Task", "Cause", "200,000 rows: trees, s", "Ratio", "With sets or intervals", "One row")
     real = [task for task in field.tasks() if task.name in (*SINGLED_OUT, "dark-1")]
     changes = "a new class mix", "rescaled columns", "an empty column", "drift"
-    for task in real + [gaussians(5_000, change) for change in changes]:
-        trees, adapter, *_ = fitted(task)
-        cells = []
-        for n, repeats, unit in ((200_000, 1, 1), (1, 20, 1000)):
-            X = task.X_target.sample(n, replace=True, random_state=0)
-            theirs, ours = (
-                best_of(lambda model=model, X=X: model.predict_proba(X), repeats)[0]
-                for model in (trees, adapter)
-            )
-            cells += [f"{unit * theirs:.1f}", f"{ours / theirs:.2f}"]
-        row(f"{task.family} {task.name}", f"`{adapter.shift_.cause}`", *cells)
+    tasks = [(task, False) for task in real + [gaussians(5_000, change) for change in changes]]
+    for name in ("everyday_regression", "instrument_regression"):
+        tasks += [(task, True) for task in islice(families.tasks(name), 0, 9, 8)]
+    for task, is_amount in tasks:
+        trees, adapter, *_ = fitted(task, is_amount)
+        X = task.X_target.sample(200_000, replace=True, random_state=0)
+        sets = adapter.predict_interval if is_amount else adapter.predict_set
+        theirs, *ours = (
+            best_of(partial(f, X), 2)[0] for f in (trees.predict, adapter.predict, sets)
+        )
+        one = [best_of(partial(model.predict, X[:1]), 20)[0] for model in (trees, adapter)]
+        ratios = (f"{ratio:.2f}" for ratio in (*np.divide(ours, theirs), one[1] / one[0]))
+        row(f"{task.family} {task.name}", f"`{adapter.shift_.cause}`", f"{theirs:.1f}", *ratios)
 
 
-def large():
-    header("50,000 × 50", "Trees, s", "Ratio")
-    for change in ("a new class mix", "rescaled columns"):
-        *_, theirs, ours = fitted(gaussians(50_000, change))
-        row(change, f"{theirs:.1f}", f"{ours / theirs:.2f}")
+def fit():
+    header("Tasks", "Median", "Least", "Most")
+    for name in ("everyday", "instruments", "everyday_regression", "instrument_regression"):
+        times = [fitted(task, "regression" in name)[2:] for task in families.tasks(name)]
+        ratios = np.divide(*np.transpose(times)[::-1])
+        row(name, *(f"{each(ratios):.1f}" for each in (np.median, np.min, np.max)))
 
 
-def everyday():
-    header("Task", "Trees, s", "Ratio")
-    ratios = []
-    for task in field.tasks():
-        *_, theirs, ours = fitted(task)
-        ratios.append(ours / theirs)
-        row(f"{task.family} {task.name}", f"{theirs:.2f}", f"{ratios[-1]:.1f}")
-    print(f"\nMedian {np.median(ratios):.1f}, from {min(ratios):.1f} to {max(ratios):.1f}.")
+def realign():
+    """Each of five sources, and the target, has a gain and an offset of its own."""
+    import harmonypy
+
+    task, rng = gaussians(83_334, None), np.random.default_rng(1)
+    X, y = task.X.to_numpy(), task.y
+    sites = np.r_[np.arange(len(y)) % 5, np.full(100_000 - len(y), 5)]
+    rows = np.r_[X, task.X_target[: 100_000 - len(y)]] * rng.uniform(0.7, 1.4, (6, 50))[sites]
+    source, target = np.split(rows := rows + rng.normal(scale=0.8, size=(6, 50))[sites], [len(y)])
+
+    def ours():
+        return unknot.AutoAdapter().fit(source, y, target, sites[: len(y)]).predict(target)
+
+    def theirs():
+        batches = pd.DataFrame({"site": sites.astype(str)})
+        moved = harmonypy.run_harmony(rows, batches, ["site"], verbose=False).Z_corr
+        return LogisticRegression().fit(moved[: len(y)], y).predict(moved[len(y) :])
+
+    header("100,000 × 50", "Seconds", "Accuracy")
+    for name, work in {
+        "`AutoAdapter`": ours,
+        "harmonypy, then logistic regression": theirs,
+    }.items():
+        seconds, predicted = best_of(work, 1)
+        row(name, f"{seconds:.1f}", f"{np.mean(predicted == task.y_target[: len(target)]):.1%}")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     fitted(gaussians(200, "drift"))  # Neither pays for its imports.
-    parts = {"predict": predict, "large": large, "everyday": everyday}
+    parts = {"predict": predict, "fit": fit, "realign": realign}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print()

@@ -1,8 +1,9 @@
-"""How well `AutoAdapter` finds a class that the source lacks, and how often it cries wolf.
+"""How well `AutoAdapter` finds a class that the source lacks.
 
-    python benchmarks/new_classes.py [hidden] [natural] [none]
+    python benchmarks/new_classes.py [hidden] [natural]
 
 Each task is given a policy that was fitted without its family. Target labels only score.
+`accuracy.py` counts the announcements on tasks that have no new class.
 """
 
 import argparse
@@ -40,10 +41,6 @@ def natural_new():
         yield task
 
 
-def without():
-    return (task for task in natural() if np.isin(task.y_target, task.y).all())
-
-
 def measured(task, policy):
     warnings.simplefilter("ignore")
     with using(policy):
@@ -52,6 +49,7 @@ def measured(task, policy):
     truth, said = model.score(task.X_target, task.y_target), model.estimated_accuracy_
     found = {
         "Announced": share.low > 0,
+        "Suspected": model.shift_.new_class_suspected,
         "Share's error": abs(share.value - is_new.mean()),
         "Of assuming none": is_new.mean(),
         "Its range holds": share.low <= is_new.mean() <= share.high,
@@ -78,7 +76,7 @@ def summary(rows):
 
 
 if __name__ == "__main__":
-    sets = {"hidden": hidden, "natural": natural_new, "none": without}
+    sets = {"hidden": hidden, "natural": natural_new}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=[*sets])
     columns = {}

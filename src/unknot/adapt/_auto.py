@@ -197,7 +197,7 @@ class AutoAdapter(Judge):
         weights, novelty = guess.known(after.weights), found.guessing.novelty
         self.proportions_ = np.average(guess.posteriors, axis=0, weights=weights)
         self.new_class_share_ = novelty.share if novelty else UNTESTED
-        self._sets = Sets.under(found.shift.kind, fit.reference, guess, after.weights)
+        self._sets = Sets.under(found.shift.kind, fit.reference, guess, after)
         if found.sample.columns.texts:
             self.words_ = changed_words(
                 found.sample, self._unadapted, found.model, before.decisions, after.decisions
@@ -228,7 +228,7 @@ class AutoAdapter(Judge):
                 "labels", outputs[sample.rows], target.labelled.y, sample.weights
             )
         else:
-            self._sets = Sets.guessed(outputs, problem.target_weights)
+            self._sets = Sets.guessed(outputs, problem.target_weights[:, None] * outputs)
         self._from_labels = target.cross_fitted_metrics(outputs, after)
         self.n_target_labels_ = int(np.sum(labels != MISSING))
         self.new_class_share_ = fraction(0, above=wilson(0, 0, 1 / self.n_target_labels_)[1])

@@ -86,7 +86,7 @@ def doubts_of(estimation: Estimation, batch: Batch, classes: Array) -> "pl.DataF
     has_features = novelty and batch.bins.shape[1]
     chances = novelty.of(batch) if novelty and has_features else np.zeros(len(batch))
     guess = estimation.guess_of(batch)
-    sets = Sets.under(estimation.shift.kind, evidence.reference, guess, batch.weights)
+    sets = Sets.under(estimation.shift.kind, evidence.reference, estimation.guess, evidence.batch)
     scores = guess.posteriors if sets.basis == "estimate" else batch.outputs
     held = sets.of(scores, batch.decisions, LEVEL, guess.novelty) if sets.supports(LEVEL) else None
     errors = error_chances(guess, batch.decisions)

@@ -12,7 +12,7 @@ from unknot._typing import Floats, normalised
 from unknot.estimate import _policy
 from unknot.estimate._guess import Guess, Guesser
 from unknot.estimate._misses import Misses
-from unknot.estimate._novelty import FEWEST_ROWS, Novelty, with_new_class
+from unknot.estimate._novelty import FEWEST_ROWS, Novelty, is_testable, with_new_class
 from unknot.estimate._ranges import SHARE, guessed_metrics, guessed_proportions
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._feed import as_meant
@@ -83,6 +83,8 @@ class Estimation:
     @cached_property
     def guesser(self) -> Guesser:
         guesser, known = self._unrehearsed, self.known.meant
+        if self.novelty and self.novelty.is_suspected:
+            guesser = replace(guesser, suspected=self.novelty.share.value)
         if self.misses is None:
             return guesser
         guess = guesser.guess(known.batch, each=known.guesses)
@@ -182,6 +184,11 @@ class Estimation:
     def shift(self) -> Shift:
         if self.novelty and self.has_new_class:
             return with_new_class(self.known.shift, self.evidence, self.novelty)
+        is_suspected = self.novelty and self.novelty.is_suspected and is_testable(self.evidence)
+        return replace(self._shift, new_class_suspected=bool(is_suspected))
+
+    @property
+    def _shift(self) -> Shift:
         evidence, faults = self.evidence, {fault.name: fault for fault in self.faults}
         if evidence.kind != "feature":
             return Shift(evidence.kind, evidence.p_value, evidence.mix_change.p_value, self.cause)

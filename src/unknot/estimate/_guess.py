@@ -87,6 +87,7 @@ class Guesser:
     n_source : the labelled rows behind the guess, in effect.
     favour : log-odds added to the remedy's decisions, for a gain that no hypothesis foresees.
     allowance : points of accuracy, each way, that the ranges allow for besides.
+    suspected : the share of the rows that may be of a new class, which the ranges reach down to.
     """
 
     hypotheses: Hypotheses
@@ -96,6 +97,7 @@ class Guesser:
     mix_covariance: Floats | None = None
     favour: float = 0.0
     allowance: float = 0.0
+    suspected: float = 0.0
 
     @classmethod
     def at_face_value(cls, n_classes: int, n_source: float, allowance: float) -> Self:
@@ -117,7 +119,8 @@ class Guesser:
             posteriors = favouring(posteriors, decisions, self.favour)
             each = {name: favouring(p, decisions, self.favour) for name, p in each.items()}
         accuracy = agreement(posteriors, decisions, batch.weights)
-        ends = (accuracy - self.allowance, accuracy + self.allowance) if self.allowance else ()
+        ends = [accuracy - self.allowance, accuracy + self.allowance] if self.allowance else []
+        ends += [accuracy * (1 - self.suspected)] if self.suspected else []
         reached = {name for sides in self.reaches.values() for side in sides for name in side}
         return Guess(
             posteriors,

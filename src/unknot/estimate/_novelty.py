@@ -42,14 +42,14 @@ class Novelty:
         if is_expected or (chance > policy.fitted["new class"]["cut"] and is_testable(evidence)):
             found, scale = Interval(float(share), float(low), float(high)), 1.0
         else:
-            reach = max(float(high * min(chance / _policy.POSSIBLE, 1)), float(chance * share))
-            found, scale = Interval(float(chance * share), 0.0, reach), min(float(chance), 0.5)
+            value = float(share if chance > 0.5 else chance * share)
+            reach = max(float(high * min(chance / _policy.POSSIBLE, 1)), value)
+            found, scale = Interval(value, 0.0, reach), min(float(chance), 0.5)
         scores, slope = strangeness.of(batch), float(policy.novelty_slope(numbers))
-        wanted = min(found.value / scale, 0.99)
 
         def excess(middle: float) -> float:
             return (
-                float(np.average(expit(slope * (scores - middle)), weights=batch.weights)) - wanted
+                float(np.average(expit(slope * (scores - middle)), weights=batch.weights)) - share
             )
 
         middle = brentq(excess, scores.min() - 20 / slope, scores.max() + 20 / slope)
@@ -58,6 +58,11 @@ class Novelty:
     @property
     def is_announced(self) -> bool:
         return self.share.low > 0
+
+    @property
+    def is_suspected(self) -> bool:
+        """There are signs of one, which are too often wrong to act on."""
+        return self.scale == 0.5
 
     def of(self, batch: Batch) -> Floats:
         return self.scale * expit(self.slope * (self.strangeness.of(batch) - self.middle))

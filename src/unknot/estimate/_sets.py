@@ -1,6 +1,6 @@
 """Sets of classes that hold each row's label at a chosen level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -11,10 +11,15 @@ from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.estimate._guess import Guess
 from unknot.estimate._novelty import judged_new
+from unknot.estimate._ranges import guessed_accuracy
 from unknot.learners._reference import Reference
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._tilting import with_accuracy
 
 Basis = Literal["source", "each class", "labels", "estimate"]
-_KEPT = 1_000
+_KEPT, _CAUTION = 1_000, 1 / 8
+"""Sets miss more where the guess is too sure than they gain where it is not. So they take an
+accuracy that lies this far towards the low end of its range."""
 
 
 @storable("estimate.cutoffs", shapes={"scores": "n", "missed": "n"})
@@ -61,19 +66,22 @@ class Sets:
         )
 
     @classmethod
-    def under(cls, kind: str, reference: Reference, guess: Guess, weights: Floats) -> Self:
-        """For a shift of this ``kind``, in rows with these weights."""
+    def under(cls, kind: str, reference: Reference, guess: Guess, batch: Batch) -> Self:
+        """For a shift of this ``kind``, and the guess for this batch."""
         if kind == "feature":
-            return cls.guessed(guess.posteriors, guess.known(weights))
+            decisions, weights = batch.decisions, guess.known(batch.weights)
+            said = guessed_accuracy(decisions, weights, replace(guess, novelty=None))
+            cautious = said.value - _CAUTION * (said.value - said.low)
+            chances = with_accuracy(guess.posteriors, decisions, cautious, weights)
+            return cls.guessed(guess.posteriors, weights[:, None] * chances)
         own = reference.batch
         basis: Basis = "each class" if kind == "label" else "source"
         return cls.conformal(basis, own.outputs, reference.y, own.weights)
 
     @classmethod
-    def guessed(cls, posteriors: Floats, weights: Floats) -> Self:
-        """Every class of every row counts as the true one, as far as it is likely."""
-        mass = (weights[:, None] * posteriors).ravel()
-        return cls("estimate", [Cutoffs.of(posteriors.ravel(), mass, 0.0)])
+    def guessed(cls, scores: Floats, mass: Floats) -> Self:
+        """Every class of every row counts as the true one, as far as it has ``mass``."""
+        return cls("estimate", [Cutoffs.of(scores.ravel(), mass.ravel(), 0.0)])
 
     def supports(self, level: float) -> bool:
         check_level(level)

@@ -126,6 +126,8 @@ class Shift(Readable):
         a row no longer means what it meant. None without such labels.
     traits : tuple of Trait
         What sets the rows of a new class apart. ``columns`` is then for the other rows.
+    new_class_suspected : bool
+        Whether there are signs of a new class, too unsure to make it the ``cause``.
     """
 
     kind: Literal["none", "label", "feature"]
@@ -135,6 +137,7 @@ class Shift(Readable):
     columns: tuple[ColumnShift, ...] = ()
     meaning_changed: bool | None = None
     traits: tuple[Trait, ...] = ()
+    new_class_suspected: bool = False
     _plotted = ("distance", "effect")
 
     @property
@@ -153,11 +156,12 @@ class Shift(Readable):
             if (names := [column.name for column in self.columns if column.suspected == fault])
         )
         meaning = _MEANING * bool(self.meaning_changed)
+        new = " Some rows may be of a class that the source lacks." * self.new_class_suspected
         traits = (
             f" Of those, {trait.new:.0%} have {trait.name}, against {trait.other:.0%} of the rest."
             for trait in self.traits[:1]
         )
-        return "".join([_EXPLANATIONS[self.cause], *traits, *broken, *suspected, meaning])
+        return "".join([_EXPLANATIONS[self.cause], *traits, *broken, *suspected, new, meaning])
 
     def __str__(self) -> str:
         return self.explanation

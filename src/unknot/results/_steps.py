@@ -78,6 +78,10 @@ def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator
             "Look at the rows with the highest novelty. If they are a class, give it a name when "
             "you label rows: an adapter then learns it."
         )
+    if found.shift.new_class_suspected and not found.n_labelled:
+        told = "--expect new_class" if run else 'expect="new_class"'
+        remedy = "" if found.adapted is None else f" If they are a class, say so with {told}."
+        yield NextStep(f"Look at the rows with the highest novelty.{remedy}")
     parts = found.attribution.get(found.leading)
     if parts and parts.entanglement < -max(0.03, found.figure.width):
         remedy = "Retrain on recent rows."

@@ -131,7 +131,7 @@ class Verdict:
         if self.now.is_refuted:
             lines.append(f"Your labels refute the estimates {self.where}, so those are left out.")
         lines += self.whole.sources.remarks if self.whole.sources else []
-        if self.trade:
+        if self.trade and self.now.trade and self.now.trade.accuracy.width <= TOO_WIDE:
             lines.append(self.trade)
         if count := self.now.n_trained:
             lines.append(f"The model learnt from {count:,} target label{'s' * (count != 1)}.")
