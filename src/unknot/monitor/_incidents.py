@@ -218,7 +218,7 @@ class Incidents:
             cause = "The rows look as they did, so like rows now have other outcomes."
             advice = "Check how the outcomes are recorded. If they are right, retrain."
         if not is_sure:
-            advice = "Confirm it with a hundred labels, on rows that pick chooses."
+            advice = "Confirm it with labels, on rows that pick chooses."
         if not segment and review.segments:
             parts, weights = review.shares(periods)[:, metric], review.usual.weight[:, metric]
             parts, weights = np.nan_to_num(parts / parts[0]), np.nan_to_num(weights / weights[0])

@@ -61,6 +61,11 @@ def by_group(table: Comparison, is_ordered: bool, limits: Sequence[float] = ()) 
             axes.set_ylim(max(bottom - spare, -1), min(top + spare, 101))
             axes.yaxis.set_major_formatter("{x:g}%")
         else:
+            # The range of a period with a row or two must not flatten all the others.
+            usual = np.nanmedian(np.r_[0, high - low, measured[2] - measured[1]])
+            shown = np.r_[0, best, limits, lines[0].source or 0]
+            reach = np.nanmax(shown) - np.nanmin(shown) + usual
+            bottom, top = max(bottom, np.nanmin(shown) - reach), min(top, np.nanmax(shown) + reach)
             axes.set_ylim(min(bottom, 0), max(top, 0))
         return svg(axes, table.title)
 

@@ -119,7 +119,9 @@ class Verdict:
     def remarks(self) -> list[str]:
         """What a reader of the headline alone should also hear. The latest alerts come first."""
         lines = [
-            f"Alert{f' {self._in(group)}' if self.by else ''}: {alert}"
+            f"{'Cleared' if alert.cleared else 'Alert'}: {alert}"
+            if isinstance(alert, Incident)
+            else f"Alert{f' {self._in(group)}' if self.by else ''}: {alert}"
             for group, alert in reversed(self.alerts[-2 * _MOST_NAMED :])
         ]
         if more := len(self.alerts) - len(lines):
@@ -157,7 +159,8 @@ class Verdict:
         is_part = run and latest and latest != run.target and self.now.n_rows < self.whole.n_rows
         steps = self._steps(self.where if is_part else None)
         told = {column.name for column in self.now.shift.columns if column.fault}
-        first = {one.advice: one for one in reversed(self._firing) if one.column not in told}
+        sure = [one for one in self._firing if one.whole_range and one.column not in told]
+        first = {one.advice: one for one in reversed(sure)}
         steps[:0] = [NextStep(f"For {one.title!r}: {text}") for text, one in first.items()]
         is_unused = self.whole.n_labelled and not self.now.is_measured
         if run and self.now is not self.whole and is_unused and not run.has_late_labels:
