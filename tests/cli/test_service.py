@@ -145,6 +145,15 @@ def test_tables_views_and_outcomes_give_what_one_file_gives(run, database, monke
     assert not any(PASSWORD.encode() in content for content in contents().values())
 
 
+def test_other_commands_read_a_database_too(run, unknot_cli):
+    database = Database("sqlite:///logs.db")
+    source, target = (database.put(f"t{day}", night(day).drop("p", "day")) for day in (1, 2))
+    database.engine.dispose()
+    assert unknot_cli("adapt", source, "--target", target, "--label", "y", "--out", "m").code == 0
+    assert unknot_cli("predict", "m/model.unknot", target, "--out", "p.csv").code == 0
+    assert pl.read_csv("p.csv")["id"].to_list() == night(2)["id"].to_list()
+
+
 def test_names_and_values_stay_text(run, database):
     def odd(rows):
         return rows.with_columns(pl.col("site").replace("north", ODD)).rename({"site": ODD})
@@ -298,6 +307,8 @@ def test_a_history_is_carried_on_or_defended(run):
     assert history()["period"].n_unique() == 2
     assert "Group them alike" in run("log.csv", *NIGHTLY, "--period", "month", code=2)
     assert "another --out" in run("log.csv", *NIGHTLY, source=[*table[:-1], "0.5"], code=2)
+    message = run("log.csv", *NIGHTLY, "--history", f"dbname=a password={PASSWORD}", code=2)
+    assert ("takes a path" in message, PASSWORD in message) == (True, False)
     assert "need" in run("log.csv", "--history", "h.db", code=2)
 
 

@@ -108,8 +108,9 @@ def test_a_period_that_shrinks_or_is_of_another_kind_is_spoken_of():
     monitor.observe(period=day(0), **night(1))
     with pytest.warns(unknot.DataWarning, match="more rows or labels"):
         monitor.observe(period=day(0), **unlabelled(night(1)))
-    with pytest.raises(InputError, match="Name every period alike"):
-        monitor.observe(period=7, **night(2))
+    for other in (7, "2026-03"):
+        with pytest.raises(InputError, match="Name every period alike"):
+            monitor.observe(period=other, **night(2))
     assert monitor.history().select("period", "basis").unique().rows() == [
         (str(day(0)), "estimate")
     ]
@@ -351,3 +352,33 @@ def test_a_new_class_is_found_in_the_rows_or_in_the_labels():
         alerts = monitor.observe(period=period, **rows).alerts
         assert len(alerts) == n_alerts
     assert (alerts[0].basis, alerts[0].value) == ("labels", pytest.approx(0.05))
+
+
+@pytest.mark.filterwarnings("ignore::unknot.UnknotWarning")
+@pytest.mark.parametrize("kind", ["scores", "decisions", "three classes", "amounts"])
+def test_thin_and_odd_periods_give_ordered_figures_and_no_alert(kind):
+    def rows(seed, n, is_labelled=1.0):
+        rng = np.random.default_rng(seed)
+        X = pl.DataFrame(
+            {"x": rng.normal(size=n), "site": rng.choice([*"aaabbc", None], n).tolist()}
+        )
+        x, noisy = X["x"].to_numpy(), X["x"].to_numpy() + rng.normal(size=n) / 2
+        outputs, y = {
+            "scores": (expit(3 * x - 4), noisy > 1.3),
+            "decisions": (x > 1.3, noisy > 1.3),
+            "three classes": (
+                softmax(np.c_[0 * x, 3 * x, 6 * x - 5], 1),
+                np.digitize(noisy, [0, 1.7]),
+            ),
+            "amounts": (x, noisy),
+        }[kind]
+        return {"outputs": outputs, "X": X, "y": np.where(rng.random(n) < is_labelled, y, None)}
+
+    rules = ["mae rises 50%", "r2 drops 0.2"] if kind == "amounts" else [DROP, "new_class"]
+    task = "regression" if kind == "amounts" else "classification"
+    monitor = Monitor(alerts=[*rules, "broken"], task=task, segments="site").fit(**rows(0, 600))
+    for k, (n, share) in enumerate([(1, 1), (2, 0), (3, 1), (12, 0.2), (60, 0.5), (1, 0), (20, 1)]):
+        assert not monitor.observe(period=k, **rows(k + 1, n, share)).alerts
+    history = monitor.history()
+    assert history["period"].n_unique() == 7
+    assert ((history["low"] <= history["value"]) & (history["value"] <= history["high"])).all()

@@ -1,12 +1,13 @@
 """Connections to SQLite and PostgreSQL, and their failures as plain errors."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from unknot._addresses import with_password
+from unknot._addresses import is_url, with_password
 from unknot._errors import InputError
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ def require_extra(purpose: str, *modules: str) -> None:
 
 @contextmanager
 def transaction(name: str, *, has_table: bool) -> Iterator["Connection"]:
-    """All of the block's changes, or none. ``name`` is a URL from `without_password`."""
-    require_extra(name, "sqlalchemy", *["psycopg"] * name.startswith("postgres"))
+    """All of the block's changes, or none. ``name`` is a path, or from `without_password`."""
+    require_extra(name, "sqlalchemy", *["psycopg"] * bool(re.match(r"postgres\S*://", name)))
     import sqlalchemy
 
     address = with_password(name).rpartition("#")[0] if has_table else with_password(name)
@@ -48,6 +49,8 @@ def transaction(name: str, *, has_table: bool) -> Iterator["Connection"]:
 def _parsed(name: str, address: str) -> "URL":
     import sqlalchemy
 
+    if not is_url(address) and not address.startswith("sqlite:"):
+        return sqlalchemy.URL.create("sqlite", database=address)
     try:
         url = sqlalchemy.make_url(address)
     except (ValueError, sqlalchemy.exc.ArgumentError):

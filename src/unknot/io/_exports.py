@@ -1,5 +1,6 @@
 """A monitor's history, for dashboards: a table in a database, and Prometheus's text format."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,11 @@ Sample = tuple[Mapping[str, str], float]
 
 def write_history(database: str, history: pl.DataFrame) -> None:
     """Replace the periods that differ, in one transaction. Any that ``history`` lacks stay."""
-    name = without_password(database if is_url(database) else f"sqlite:///{database}")
+    name = without_password(database)
+    if not is_url(name) and re.search(r"\b(password|dbname|host)=|^postgres(ql)?:", name):
+        raise InputError(
+            "--history takes a path, or a URL such as postgresql://user@host/database."
+        )
     if is_url(database) and "#" in name:
         raise InputError(f"--history takes a database, and writes {TABLE}. Remove the # in {name}.")
     with transaction(name, has_table=False) as connection:

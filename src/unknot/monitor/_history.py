@@ -1,6 +1,7 @@
 """A few numbers for each period. They depend on its rows and the reference alone, so the order in
 which periods arrive changes nothing."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -73,13 +74,16 @@ class History:
         is_there = at < len(self) and (self.clock, self.times[at]) == period.time
         return at if is_there else None
 
+    def clash(self, period: Period) -> str | None:
+        """Why it cannot join. Days, weeks and months overlap, so a history has one of them."""
+        if not len(self) or _kind(self.names[-1], self.clock) == _kind(period.name, period.time[0]):
+            return None
+        return f"The history has periods such as {self.names[-1]!r}, unlike {period.name!r}."
+
     def with_period(self, period: Period, record: Record) -> Self:
         """In place of any at that time."""
-        if self.clock not in (None, period.time.clock):
-            raise InputError(
-                f"The history has periods such as {self.names[-1]!r}, which cannot be put in order "
-                f"with {period.name!r}. Name every period alike."
-            )
+        if clash := self.clash(period):
+            raise InputError(f"{clash} Name every period alike.")
         start, end = (np.searchsorted(self.times, period.time.value, s) for s in ("left", "right"))
         old = self.with_segments(len(record.rows))
 
@@ -105,3 +109,8 @@ class History:
         pad = [(0, 0), (0, more), (0, 0)]
         figures = np.pad(self.figures, [*pad, (0, 0)], constant_values=np.nan)
         return replace(self, rows=np.pad(self.rows, pad), figures=figures)
+
+
+def _kind(name: str, clock: str | None) -> tuple[str | None, str]:
+    is_longer = clock == "date" and len(name) < len("2026-03-01")
+    return clock, re.sub(r"\d+", "0", name) if is_longer else ""

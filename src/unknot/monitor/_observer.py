@@ -2,18 +2,17 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from unknot._errors import UnknotWarning
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
-from unknot.estimate._ranges import measured_metrics
-from unknot.estimate.few_labels._measured_errors import measured_errors
 from unknot.estimate.few_labels._picking import Picked
 from unknot.learners._reference import Reference
 from unknot.monitor._breaks import Breaks
+from unknot.monitor._checker import Checker, counted_metrics
 from unknot.monitor._figures import Figures, metrics_of, period_figures, reference_figures
 from unknot.monitor._history import History, Record
 from unknot.monitor._learnt import row_keys
@@ -52,18 +51,6 @@ class Rows(NamedTuple):
         for column in (labels, *self.segments):
             keys = (keys ^ (keys >> 29) ^ column.astype(np.uint64)) * 0x9E3779B97F4A7C15
         return int((keys ^ (keys >> 32)).sum() >> 1)
-
-
-class Checker(Protocol):
-    def check_batch(
-        self, batch: Batch, y: Ints, picked: Picked | None, *, is_brief: bool
-    ) -> Assessment: ...
-
-
-def counted_metrics(batch: Batch, y: Ints) -> Metrics:
-    if batch.predicted is None:
-        return measured_metrics(batch.predictions, batch.mass(y))
-    return measured_errors(batch.amounts, batch.outcomes, batch.weights)
 
 
 class Observer:

@@ -1,6 +1,5 @@
 """A run's place in a monitor's history: which periods are news, and which alerts they bring."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -53,8 +52,7 @@ def fresh_periods(
     if not periods:
         return None
     first = next(iter(periods.values()))
-    if len(history) and _kind(history.names[-1], history.clock) != _kind(first.name, first.time[0]):
-        problem = f"The history has periods such as {history.names[-1]!r}, unlike {first.name!r}."
+    if problem := history.clash(first):
         if is_nightly:
             raise InputError(f"{problem} Group them alike, or start again in another --out.")
         io.caution(f"{problem} So these are not remembered.")
@@ -72,11 +70,6 @@ def fresh_periods(
                 continue
         fresh[name] = period
     return fresh
-
-
-def _kind(name: str, clock: str | None) -> tuple[str | None, str]:
-    """Days, weeks and months overlap, so a history has only one of them."""
-    return clock, re.sub(r"\d+", "0", name) if clock == "date" else ""
 
 
 def with_incidents(
