@@ -343,7 +343,10 @@ def animals(counts, seed):
 def test_a_new_class_is_found_in_the_rows_or_in_the_labels():
     monitor = Monitor(alerts="new_class").fit(**animals([700, 700, 700, 0], 0))
     assert not monitor.observe(period=1, **unlabelled(animals([130, 130, 130, 0], 1))).alerts
-    [alert] = monitor.observe(period=2, **unlabelled(animals([100] * 4, 2))).alerts
+    for k in (2, 3, 4):
+        found = monitor.observe(period=k, **unlabelled(animals([100] * 4, k)))
+    [alert] = found.alerts
+    assert alert.since == "2"
     assert (alert.basis, alert.value) == ("estimate", pytest.approx(0.25, abs=0.08))
 
     monitor = Monitor(alerts="new_class").fit(**animals([700, 700, 700, 0], 0) | {"X": None})

@@ -22,6 +22,8 @@ from unknot.outcomes._batch import Batch
 from unknot.results import Assessment
 
 MOST_EVIDENCE = 1e3
+_MOST_OF_A_SUSPICION = 3.5
+"""So that one must last about three periods."""
 _LEAST_IMPORTANCE, _RANKED_CLASSES, _UNMET_ROWS = 0.01, 10, 7
 # What drift may add to a share of the rows.
 _MORE_MISSING, _MORE_UNSEEN, _MORE_MOVED = 0.1, 0.3, 0.1
@@ -98,9 +100,10 @@ class Breaks:
             evidence = count_evidence(count, len(known), _UNMET_ROWS / len(self.reference.y))
             size = share.value if share and found.measured else count / len(y)
             return Sign(round(float(evidence), 2), Break.NEW_LABEL, size)
-        if share is None or not share.low:
+        if share is None or not (share.low or found.shift.new_class_suspected):
             return _SOUND if share and share.high < 1 else Sign()
         evidence = -np.log(4 * max(found.shift.feature_p_value or 0, 1e-300)) / 2
+        evidence = evidence if share.low else min(evidence, _MOST_OF_A_SUSPICION)
         return Sign(round(evidence, 2), Break.NEW_ROWS, share.value)
 
     def _at_most(self, share: Floats | float) -> Floats:
