@@ -69,7 +69,7 @@ def of_numbers(task):
             "seconds": seconds,
             "left": any(not source.weight for source in model.sources_.values()),
         }
-    print(task.family, task.name, [round(x["score"], 3) for x in found.values()], file=sys.stderr)
+    print(task.family, task.name, *(f"{x['score']:.3f}" for x in found.values()), file=sys.stderr)
     return pd.DataFrame(found).unstack()
 
 

@@ -14,7 +14,7 @@ from unknot._threads import threads_for
 from unknot._typing import Array, Floats, Ints
 from unknot.data._problem import Problem
 from unknot.estimate._left_out import FEWEST_ROWS, Fold, Plan, score_of, scored_sources
-from unknot.evidence._dissent import dissenters
+from unknot.evidence._dissent import dissenters, is_unforeseen
 from unknot.evidence._sources import Source, Sources
 from unknot.learners._cross_fitting import brier
 from unknot.learners._linear import without_solver_warnings
@@ -22,6 +22,7 @@ from unknot.learners._source_fit import SourceFit
 from unknot.outcomes._batch import Batch
 
 Fit = TypeVar("Fit", bound=SourceFit)
+FitOn = Callable[[Problem, Any, int], tuple[Fit, Floats]]
 _TRAINED_ROWS, _LATEST_SHARE, _HALF_LIVES, _SURE = 6_000, 0.2, 4, 2.0
 _DISSENTS = "Its labels do not go with the columns as the others' do, so it was left out."
 _FADED = "Older rows count for less, since that served the latest ones better."
@@ -48,14 +49,14 @@ class FittedSources(Generic[Fit]):
     @classmethod
     def of(
         cls,
-        fit_on: Callable[[Problem, Any, int], tuple[Fit, Floats]],
+        fit_on: FitOn[Fit],
         whole: Problem,
         estimator: Any,
         seed: int,
     ) -> Self:
-        is_left = np.isin(whole.domains, left := _dissenters(whole, seed))
+        left, (fit, held_out) = _without_dissent(fit_on, whole, estimator, seed)
+        is_left = np.isin(whole.domains, left)
         problem = whole.with_source(np.flatnonzero(~is_left)) if left else whole
-        fit, held_out = fit_on(problem, estimator, seed)
         if is_faded := _fading_helps(fit, estimator, seed):
             problem = _faded(problem)
             fit, held_out = fit_on(problem, estimator, seed)
@@ -75,21 +76,35 @@ class FittedSources(Generic[Fit]):
         return cls(fit, problem, outputs, replace(sources, names=names, each=each), stages)
 
 
-def _dissenters(problem: Problem, seed: int) -> list[int]:
-    """None goes that holds most of a class, which the model would then hardly know."""
-    left = sorted(dissenters(problem, seed))
-    counts = np.bincount(problem.y, ~np.isin(problem.domains, left))
-    if not left or (counts < np.minimum(np.bincount(problem.y) / 2, FEWEST_ROWS)).any():
-        return []
-    assert problem.domain_names is not None
-    warnings.warn(
-        f"The labels of {describe(problem.domain_names[left].tolist())} do not go with the columns "
-        "as the other sources' do, so those rows are left out. Check how they are coded. To keep "
-        "them, pool the sources.",
-        DataWarning,
-        stacklevel=6,
-    )
-    return left
+def _without_dissent(
+    fit_on: FitOn[Fit], whole: Problem, estimator: Any, seed: int
+) -> tuple[list[int], tuple[Fit, Floats]]:
+    """A source goes if the model of the others confirms the linear test, and it does not hold
+    most of a class, which the model would then hardly know."""
+    left = sorted(dissenters(whole, seed))
+    is_kept, counts = ~np.isin(whole.domains, left), np.bincount(whole.y)
+    if not left or (np.bincount(whole.y, is_kept) < np.minimum(counts / 2, FEWEST_ROWS)).any():
+        return [], fit_on(whole, estimator, seed)
+    fit, _ = found = fit_on(whole.with_source(np.flatnonzero(is_kept)), estimator, seed)
+    reference, confirmed = fit.reference, []
+    for number in left:
+        own = whole.with_source(np.flatnonzero(whole.domains == number)).sample(
+            _TRAINED_ROWS, seed
+        )[0]
+        if is_unforeseen(_said(fit, own), _truth(own), reference):
+            confirmed.append(number)
+    if confirmed != left:
+        rest = np.flatnonzero(~np.isin(whole.domains, confirmed))
+        found = fit_on(whole.with_source(rest), estimator, seed)
+    if confirmed and whole.domain_names is not None:
+        warnings.warn(
+            f"The labels of {describe(whole.domain_names[confirmed].tolist())} do not go with the "
+            "columns as the other sources' do, so those rows are left out. Check how they are "
+            "coded. To keep them, pool the sources.",
+            DataWarning,
+            stacklevel=6,
+        )
+    return confirmed, found
 
 
 def _said(fit: SourceFit, rows: Problem) -> Batch:

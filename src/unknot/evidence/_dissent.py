@@ -9,9 +9,12 @@ from scipy import sparse
 from scipy.special import ndtri
 from sklearn.covariance import shrunk_covariance
 
-from unknot._typing import Floats, Ints
+from unknot._typing import Array, Floats, Ints
 from unknot.data._problem import Problem
 from unknot.learners._embedding import Embedding, Topics
+from unknot.learners._reference import Reference
+from unknot.outcomes._batch import Batch
+from unknot.outcomes._metrics import label_mass
 
 _ROWS, _FEWEST_ROWS, _SHRINKAGE = 20_000, 30, 0.3
 _LEAST_SHARE, _LEVEL = 0.25, 0.005
@@ -23,15 +26,13 @@ def dissenters(problem: Problem, seed: int) -> list[int]:
     if problem.n_sources < 3:
         return []
     sample = problem.sample(_ROWS, seed)[0]
-    points, labels = _points(sample, seed), np.eye(problem.n_classes)[sample.y]
-    members = sparse.csr_array((np.ones(len(labels)), (sample.domains, np.arange(len(labels)))))
-    sizes = members.sum(axis=1)
-    for each in (points, labels):
-        each -= (members @ each / sizes[:, None])[sample.domains]
+    sizes = np.bincount(sample.domains)
+    points = _centred(_points(sample, seed), sample.domains)
+    labels = _centred(label_mass(sample.y, problem.n_classes), sample.domains)
     spread = shrunk_covariance(points.T @ points / len(points), _SHRINKAGE)
     points = np.linalg.solve(np.linalg.cholesky(spread + 1e-9 * np.eye(len(spread))), points.T).T
 
-    rows = np.split(np.argsort(sample.domains, kind="stable"), np.cumsum(sizes[:-1]).astype(int))
+    rows = np.split(np.argsort(sample.domains, kind="stable"), np.cumsum(sizes[:-1]))
     # A source of a few rows, or of nearly one class, has no say and is not judged.
     voters = [s for s, own in enumerate(rows) if np.sum(labels[own] ** 2) > _FEWEST_ROWS / 4]
     ties = {s: points[rows[s]].T @ labels[rows[s]] / sizes[s] for s in voters}
@@ -62,6 +63,30 @@ def dissenters(problem: Problem, seed: int) -> list[int]:
             break
         left.append(worst)
     return left
+
+
+def is_unforeseen(batch: Batch, truth: Array, reference: Reference) -> bool:
+    """Whether a model's outputs follow one source's labels far less than the others'."""
+    own, domains = reference.batch, reference.domains
+    assert domains is not None
+    y = reference.y if own.predicted is None else own.outcomes
+    usual = _correlation(own, y, domains)
+    return _correlation(batch, truth, np.zeros(len(truth), int)) < _LEAST_SHARE * usual
+
+
+def _correlation(batch: Batch, truth: Array, domains: Ints) -> float:
+    """Between outputs and labels, within the sources."""
+    if batch.predicted is None:
+        said, seen = batch.outputs, label_mass(truth, batch.n_classes)
+    else:
+        said, seen = batch.amounts[:, None], truth[:, None]
+    said, seen = _centred(said, domains), _centred(seen, domains)
+    return float(np.sum(said * seen) / (np.linalg.norm(said) * np.linalg.norm(seen) + 1e-300))
+
+
+def _centred(values: Floats, domains: Ints) -> Floats:
+    members = sparse.csr_array((np.ones(len(domains)), (domains, np.arange(len(domains)))))
+    return values - (members @ values / members.sum(axis=1)[:, None])[domains]
 
 
 def _points(problem: Problem, seed: int) -> Floats:
