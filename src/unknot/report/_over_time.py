@@ -66,7 +66,9 @@ def by_group(table: Comparison, is_ordered: bool, limits: Sequence[float] = ()) 
             shown = np.r_[0, best, limits, lines[0].source or 0]
             reach = np.nanmax(shown) - np.nanmin(shown) + usual
             bottom, top = max(bottom, np.nanmin(shown) - reach), min(top, np.nanmax(shown) + reach)
-            axes.set_ylim(min(bottom, 0), max(top, 0))
+            spare = (top - bottom) / 20  # The automatic margins were for the widest range.
+            bottom, top = max(bottom, axes.dataLim.y0 - spare), min(top, axes.dataLim.y1 + spare)
+            axes.set_ylim(0 if axes.dataLim.y0 >= 0 else bottom, max(top, 0))
         return svg(axes, table.title)
 
 

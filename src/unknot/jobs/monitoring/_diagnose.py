@@ -129,6 +129,7 @@ class _Run:
             raise InputError(f"--history needs periods. {_NO_PERIODS}")
         if fresh is None and self.gathers:
             io.caution(f"These rows are judged alone, and are not remembered. {_NO_PERIODS}")
+        commands = self._commands(labels, typed)
         if groups and fresh is not None and self.is_nightly:
             if len(times) < len(groups.names):
                 io.caution(f"Rows with no {groups.column} are in no period, so no alert sees them.")
@@ -136,6 +137,8 @@ class _Run:
             if len(wanted := {*fresh, *unlearnt, [*times][-1]}) < len(groups.names):
                 groups, is_kept = groups.among(wanted)
                 logs, target = narrowed(logs, target, is_kept)
+                if commands and len(logs) == 1:  # pick would spread its rows over every period.
+                    commands = commands._replace(model=None)
 
         with stage("Diagnosing"):
             summary = self._of_all_rows(logs, target, unknown, groups, fresh is None, loss)
@@ -155,7 +158,7 @@ class _Run:
         doubts.write(folder / ROWS, monitor, logs)
         if periods.late_labels and not summary.n_target_labelled:
             io.caution("--late-labels has nothing to learn from: the target has no labels.")
-        summary = replace(summary, commands=self._commands(labels, typed))
+        summary = replace(summary, commands=commands)
         if fresh is None:
             return replace(summary, is_alarming=bool(summary.verdict.alerts))
 
