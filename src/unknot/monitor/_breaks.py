@@ -102,9 +102,9 @@ class Breaks:
             return Sign(round(float(evidence), 2), Break.NEW_LABEL, size)
         if share is None or not (share.low or found.shift.new_class_suspected):
             return _SOUND if share and share.high < 1 else Sign()
-        evidence = -np.log(4 * max(found.shift.feature_p_value or 0, 1e-300)) / 2
-        evidence = evidence if share.low else min(evidence, _MOST_OF_A_SUSPICION)
-        return Sign(round(evidence, 2), Break.NEW_ROWS, share.value)
+        shown = float(-np.log(4 * max(found.shift.feature_p_value or 0, 1e-300)) / 2)
+        shown = shown if share.low else min(shown, _MOST_OF_A_SUSPICION)
+        return Sign(round(shown, 2), Break.NEW_ROWS, share.value)
 
     def _at_most(self, share: Floats | float) -> Floats:
         """What a share of the reference's rows could be in its population."""
