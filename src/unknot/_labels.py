@@ -16,6 +16,7 @@ MISSING = -1
 LARGEST_EXACT = 2**53
 """Beyond this, neighbouring whole numbers are one float."""
 MOST_CODES = 100
+_NO_LABEL = ("", "?", "-", "na", "n/a", "nan", "none", "null")
 _STEADY_USE, _THOROUGH = 3, 10
 
 
@@ -146,10 +147,11 @@ def misspelling(label: Any, counts: Mapping[Any, int], classes: Sequence[Any]) -
 
     commoner = [name for name in counts if counts[name] > counts[label]]
     names = {plain(name): name for name in (*commoner, *classes)}
-    for close in get_close_matches(plain(label), names, n=1, cutoff=0.75):
+    jumbled = [name for name in names if sorted(name) == sorted(plain(label)) and name.isalpha()]
+    for close in get_close_matches(plain(label), names, n=1, cutoff=0.75) or jumbled[:1]:
         # Names as near as "B cell" and "T cell" are two classes, if both are in steady use.
         is_steady = min(counts[label], counts.get(names[close], 0)) >= _STEADY_USE
-        if close == plain(label) or not is_steady:
+        if close in (plain(label), *jumbled) or not is_steady:
             return f"Did you mean {names[close]!r}?"
     return None
 
@@ -158,6 +160,8 @@ def doubt_of_new(label: Any, counts: Mapping[Any, int], classes: Sequence[Any]) 
     """Why a label that is none of the ``classes`` may be a slip. None if it is a new class."""
     if question := misspelling(label, counts, classes):
         return question
+    if str(label).strip().casefold() in _NO_LABEL:
+        return "Write None for a row that has no label."
     if not any(isinstance(label, str) == isinstance(name, str) for name in classes):
         return "Write it as the classes are written."
     absent = [name for name in classes if name not in counts]

@@ -92,6 +92,23 @@ def test_a_user_who_expects_one_gets_it_under_drift_too():
     assert roc_auc_score(truth == "lynx", model.novelty(T * 1.2 + 0.7)) > 0.95
 
 
+def test_one_that_is_expected_in_vain_leaves_the_truth_in_range():
+    rows, labels = animals([300, 300, 300, 0], 3)
+    model = AutoAdapter(expect="new_class").fit(X, y, rows)
+    said = model.assess(rows).metrics["balanced_accuracy"]
+    assert said.low <= balanced_accuracy_score(labels, model.predict(rows)) <= said.high + 0.005
+
+
+def test_units_that_are_not_alike_hide_nothing():
+    assert AutoAdapter().fit(X, y, T, groups=np.arange(len(y)) // 3).new_class_share_.low > 0
+
+
+def test_other_rows_are_not_given_the_targets_verdict(model):
+    assert model.assess(T.reverse()).new_class_share == model.new_class_share_
+    with pytest.raises(InputError, match="not the target rows"):
+        model.assess(animals([250, 250, 250, 250], 9)[0])
+
+
 def test_texts_of_a_new_topic_are_found():
     rng = np.random.default_rng(0)
 
@@ -122,6 +139,8 @@ def test_picked_labels_teach_the_class(model):
         (["lynx"], "One row"),
         (["hares", "hares"], "Did you mean 'hare'"),
         (["lynx"] * 5 + ["lynxx"], "Did you mean 'lynx'"),
+        (["dgo", "dgo"], "Did you mean 'dog'"),
+        (["n/a"] * 3, "Write None"),
         ([7, 7, 7], "as the classes are written"),
     ],
 )

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
 import unknot
 from unknot import AutoAdapter, DataWarning, InputError, RegressionAdapter
@@ -32,19 +33,56 @@ def test_like_sources_have_like_scores_and_no_entanglement(tmp_path):
     assert unknot.load(tmp_path / "model.unknot").sources_ == sources
 
 
-@pytest.mark.parametrize("fault", ["inverted", "scrambled"])
+@pytest.mark.parametrize("fault", ["inverted", "scrambled", "constant or rescaled"])
 @pytest.mark.parametrize("adapter", [AutoAdapter, RegressionAdapter])
 def test_a_source_with_bad_labels_is_named_and_left_out(adapter, fault):
     X, classes, amounts = rows(1600, 1)
     y = classes if adapter is AutoAdapter else amounts
     is_bad, T = SITES == "north", rows(300, 2)[0]
-    y[is_bad] = 1 - y[is_bad] if fault == "inverted" else np.roll(y[is_bad], 1)
+    y[is_bad] = {"inverted": 1 - y[is_bad], "scrambled": np.roll(y[is_bad], 1)}.get(
+        fault, 0 if adapter is AutoAdapter else 1000 * y[is_bad]
+    )
     with pytest.warns(DataWarning, match="'north'"):
         model = adapter("linear").fit(X, y, T, SITES)
     assert [s.weight for s in model.sources_.values()] == pytest.approx([1 / 3, 0, 1 / 3, 1 / 3])
     assert "'north'" in str(model.assess(T))
     without = adapter("linear").fit(X[~is_bad], y[~is_bad], T, SITES[~is_bad])
     assert np.mean(np.isclose(model.predict(T), without.predict(T), atol=0.05)) > 0.97
+
+
+def test_a_source_that_was_chosen_by_its_class_stays():
+    X, y, _ = rows(1600, 11)
+    sites = np.where((y == 1) & (SITES == "north"), "cases", np.roll(SITES, 1)[::-1])
+    sites[(SITES == "north") & (y == 0)] = "east"
+    assert all(s.weight for s in AutoAdapter("linear").fit(X, y, None, sites).sources_.values())
+
+
+@pytest.mark.parametrize("count", [4, 10, 100])
+def test_luck_among_like_sources_is_no_loss(count):
+    model = AutoAdapter("linear").fit(*rows(1600, count)[:2], None, np.arange(1600) % count)
+    assert "about as well" in str(model.sources_)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda days: days,
+        lambda days: days.tz_localize("Asia/Tokyo"),
+        lambda days: days.strftime("%Y%m%d"),
+        lambda days: days.strftime("%Y-%m-%dT09:00+02:00"),
+        lambda days: days.date,
+    ],
+)
+def test_a_day_is_that_day_however_it_is_held(written):
+    days = written(pd.to_datetime(["2020-01-01", "2020-03-05"]).repeat(100))
+    model = AutoAdapter("linear").fit(*rows(200, 0)[:2], sample_time=days)
+    assert list(model.sources_) == ["2020-01-01", "2020-03-05"]
+
+
+def test_a_pipeline_hands_on_times_and_units():
+    pipeline = unknot.make_pipeline(StandardScaler(), AutoAdapter("linear"))
+    pipeline.fit(*rows(200, 0)[:2], sample_time=np.repeat([1, 2], 100), groups=np.arange(200) // 2)
+    assert pipeline[-1].sources_.in_time
 
 
 def test_sites_whose_labels_differ_widen_a_range_that_no_shift_would():

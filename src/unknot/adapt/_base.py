@@ -25,7 +25,14 @@ from unknot.data._sampling import sample_rows
 from unknot.learners._classifiers import Calibrated, Wrapped, fit_classifier
 
 _CHUNK_ROWS, _CHUNK_CELLS = 20_000, 2**26
-_REMEMBERED_ROWS = 2_000
+_REMEMBERED_ROWS, _MARKED_CELLS = 2_000, 2_000_000
+
+
+def _mark(X: Matrix) -> float:
+    """One number that other rows would hardly give, whatever their order."""
+    words = 0 if X.sparse is None else abs(X.sparse).sum()
+    cells = X.dense[:, :: 1 + X.dense.size // _MARKED_CELLS]
+    return float(len(X) + words + np.nansum(np.abs(np.arcsinh(cells)), dtype=float))
 
 
 class TargetEstimator(BaseEstimator):
@@ -41,6 +48,7 @@ class TargetEstimator(BaseEstimator):
     _columns: Columns
     _model: Any
     _n_rows: tuple[int, int]
+    _target_mark: float
 
     @property
     def set_aside_(self) -> dict[str, str]:
@@ -48,9 +56,22 @@ class TargetEstimator(BaseEstimator):
 
     def _remember(self, problem: Problem) -> None:
         self._n_rows = len(problem.X), len(problem.X_target)
+        self._target_mark = _mark(problem.X_target)
         self.n_features_in_, names = self._columns.n_inputs, self._columns.input_names
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _require_own_target(self, X: ArrayLike) -> None:
+        """What was found of one target says nothing of other rows."""
+        if hasattr(self, "_target_mark"):
+            mark = _mark(
+                self._columns.encode(without_mask(from_tensor(X)), owner=type(self).__name__)
+            )
+            if not np.isclose(mark, self._target_mark, rtol=1e-5):
+                raise InputError(
+                    "These are not the target rows that fit was given, and its findings hold only "
+                    "for those. Fit again with these as X_target, or check them with a Monitor."
+                )
 
     def _forget(self) -> None:
         """Drop what an earlier fit left: public results, and the declared private state."""

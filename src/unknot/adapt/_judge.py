@@ -84,9 +84,11 @@ class Judge(Adapter):
         predicted = super().predict(X)
         if self.unknown is None or not getattr(self, "new_class_share_", UNTESTED).low:
             return predicted
-        labels = as_labels([*self.classes_.tolist(), self.unknown], "unknown")
+        labels = [*self.classes_.tolist(), self.unknown]
+        is_alike = len({*map(type, labels)}) == 1 and not isinstance(self.unknown, tuple)
+        table = np.array(labels) if is_alike else np.fromiter(labels, object, len(labels))
         codes = encode(predicted, self.classes_, "predict")
-        return labels[np.where(judged_new(self.novelty(X)), -1, codes)]
+        return table[np.where(judged_new(self.novelty(X)), -1, codes)]
 
     def predict_set(self, X: ArrayLike, level: float = 0.9) -> Array:
         """For each target row, which classes it may be. `set_basis_` says what that rests on.
@@ -173,6 +175,7 @@ class Judge(Adapter):
         ``X`` is the target that `fit` was given, since the model keeps none of its rows.
         """
         self._require_target()
+        self._require_own_target(X)
         (batch, guess, _), accuracy = self._judgement(X), self.estimated_accuracy_
         metrics = dict(getattr(self, "_from_labels", None) or metrics_of(batch, guess))
         metrics["accuracy"] = Interval(accuracy.value, accuracy.low, accuracy.high)

@@ -11,6 +11,8 @@ from unknot._errors import InputError
 from unknot._storable import storable
 from unknot.data._arguments import separate
 
+_OF_ADAPTER = ("sample_time", "groups", "y_target", "picked")
+
 
 @storable("adapt.pipeline")
 class AdaptationPipeline(Pipeline):
@@ -32,11 +34,11 @@ class AdaptationPipeline(Pipeline):
         if not has_fit_parameter(adapter, "X_target"):
             raise InputError(f"The last step, {name!r}, must be an adapter: it takes no X_target.")
         own = {"X_target": X_target, "sample_domain": sample_domain, "sample_weight": sample_weight}
+        own |= {key: params.pop(key) for key in _OF_ADAPTER if key in params}
         for key in [key for key in params if key.startswith(f"{name}__")]:
             own[key.removeprefix(f"{name}__")] = params.pop(key)
-        rows = separate(
-            X, y, own.pop("X_target"), own.pop("sample_domain"), own.pop("sample_weight")
-        )
+        names = "X_target", "sample_domain", "sample_weight", "sample_time", "groups"
+        rows = separate(X, y, *(own.pop(key, None) for key in names))
         if (
             rows.target_weights is not None
             and rows.target_weights.min() < rows.target_weights.max()
@@ -52,6 +54,7 @@ class AdaptationPipeline(Pipeline):
         elif params:
             raise InputError(f"No step takes the fit argument {next(iter(params))!r}.")
         given = {"sample_domain": rows.domains, "sample_weight": rows.weights}
+        given |= {"sample_time": rows.times, "groups": rows.groups}
         own |= {key: value for key, value in given.items() if value is not None}
         adapter.fit(source, rows.y, X_target=target, **own)
         return self

@@ -233,6 +233,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         predicted = self.predict(X)
         if not hasattr(self, "shift_"):
             raise InputError("This model was fitted without a target, so it cannot judge one.")
+        self._require_own_target(X)
         return RegressionAssessment(
             n_rows=len(predicted),
             n_labelled=self.n_target_labels_,

@@ -81,7 +81,7 @@ def _without_dissent(
 ) -> tuple[list[int], tuple[Fit, Floats]]:
     """A source goes if the model of the others confirms the linear test, and it does not hold
     most of a class, which the model would then hardly know."""
-    left = sorted(dissenters(whole, seed))
+    left = dissenters(whole, seed)
     is_kept, counts = ~np.isin(whole.domains, left), np.bincount(whole.y)
     if not left or (np.bincount(whole.y, is_kept) < np.minimum(counts / 2, FEWEST_ROWS)).any():
         return [], fit_on(whole, estimator, seed)

@@ -52,6 +52,10 @@ def pick(
     kept = summary.n_target - n
     earlier = f", after {kept:,} earlier ones and their labels" if kept > 0 else ""
     say(f"Wrote {n:,} rows to {out}{earlier}.")
-    answers = f": {describe(summary.classes)}" if summary.classes else " each row's true number"
+    answers = (
+        f": {describe(summary.classes)}, or a name for a new class"
+        if summary.classes
+        else " each row's true number"
+    )
     say(f"Fill in the column {summary.label!r}, from the top, with{answers}.")
     say(f"Then run adapt or diagnose again, with --labels {shlex.quote(str(out))}")

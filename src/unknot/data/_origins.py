@@ -1,13 +1,17 @@
 """Where the source's rows come from: their sources, their times, and the units that they repeat."""
 
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from numbers import Real
 from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from unknot._errors import InputError
 from unknot._labels import encode, find_classes, is_missing
 from unknot._typing import Array, Floats, Ints
+from unknot.data._dates import are_dates, read_dates, without_time
 
 _PERIODS = 6
 
@@ -47,11 +51,30 @@ def _as_times(values: Array) -> Array:
         if not np.isfinite(values).all():
             raise InputError("sample_time must be finite.")
         return values
+    if values.dtype.kind == "m" or isinstance(values[0], timedelta):
+        return values.astype("timedelta64[s]") / np.timedelta64(1, "D")
     try:
-        return np.array([getattr(v, "asm8", v) for v in values], "datetime64[s]")
+        if all(isinstance(value, str) for value in values):
+            return read_times(pl.Series(values.tolist()), None, "row {}".format)
+        # A time in a zone is taken as its clock reads.
+        local = [v.replace(tzinfo=None) if isinstance(v, datetime) else v for v in values]
+        return np.array(local, "datetime64[s]")
     except (TypeError, ValueError) as error:
-        message = f"sample_time must hold numbers, or dates such as '2026-03-01'. {error}"
-        raise InputError(message) from None
+        cause = str(error).partition(" Pass --")[0]
+        raise InputError(
+            f"sample_time must hold numbers, or dates such as '2026-03-01'. {cause}"
+        ) from None
+
+
+def read_times(cells: pl.Series, order: str | None, place: Callable[[int], str]) -> Array:
+    """Numbers, such as years, or else days. ``place`` says where a cell is."""
+    numbers = cells.cast(pl.Int64, strict=False)
+    numbers = cells.cast(pl.Float64, strict=False) if numbers.has_nulls() else numbers
+    if not numbers.has_nulls() and not are_dates(cells).all():
+        return numbers.to_numpy()
+    days, firsts, codes = np.unique(without_time(cells), return_index=True, return_inverse=True)
+    dates = read_dates(days.tolist(), order, lambda index: place(firsts[index]))
+    return np.array(dates, "datetime64[D]")[codes]
 
 
 def _periods(stamps: Array) -> tuple[Ints, Array]:

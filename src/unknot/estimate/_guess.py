@@ -15,7 +15,8 @@ from unknot.outcomes._batch import Batch
 from unknot.outcomes._classes import Classes
 from unknot.outcomes._tilting import agreement, favouring, with_accuracy
 
-_MOST_NEW = 10
+_MOST_NEW, ONLY_TOLD = 10, 1e-4
+"""The low end of a new class's share, where only the user's word announces it."""
 Reach = dict[str, float]
 """How far a range goes to one side: a multiple of each of the terms that `reach_terms` names."""
 
@@ -60,7 +61,10 @@ class Guess:
             return np.c_[chances * (1 - new)[:, None], np.outer(new, spread)]
 
         most = 1 - (1 - novelty) * (1 - share.high) / (1 - share.value)
-        ends = (novelty * share.low / share.value, 1), (most, count(share.high))
+        ends = (
+            (novelty * share.low / share.value * (share.low > ONLY_TOLD), 1),
+            (most, count(share.high)),
+        )
         covariance = self.mix_covariance
         return Guess(
             widened(self.posteriors),

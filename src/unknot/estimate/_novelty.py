@@ -11,6 +11,7 @@ from unknot._interval import Interval
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints, totals
 from unknot.estimate import _policy
+from unknot.estimate._guess import ONLY_TOLD
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._shift import Shift, Trait
 from unknot.evidence._strangeness import Strangeness, Strangers
@@ -39,7 +40,9 @@ class Novelty:
         batch, (strangeness, numbers) = evidence.batch, strangers
         policy = _policy.shipped()
         chance, (low, share, high) = policy.odds_of_new_class(numbers), policy.new_share(numbers)
-        if is_expected or (chance > policy.fitted["new class"]["cut"] and is_testable(evidence)):
+        is_found = chance > policy.fitted["new class"]["cut"] and is_testable(evidence)
+        if is_found or is_expected:
+            low = low if is_found else min(low, ONLY_TOLD)
             found, scale = Interval(float(share), float(low), float(high)), 1.0
         else:
             value = float(share if chance > 0.5 else chance * share)

@@ -17,6 +17,7 @@ from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import label_mass
 
 _ROWS, _FEWEST_ROWS, _SHRINKAGE = 20_000, 30, 0.3
+_OTHER_SCALE = 10.0
 _LEAST_SHARE, _LEVEL = 0.25, 0.005
 """A source dissents if it has under this share of the usual agreement, and surely less than all."""
 
@@ -26,9 +27,27 @@ def dissenters(problem: Problem, seed: int) -> list[int]:
     if problem.n_sources < 3:
         return []
     sample = problem.sample(_ROWS, seed)[0]
+    found = {*_odd_labels(sample), *_other_pattern(sample, seed)}
+    return sorted(found) if 2 * len(found) < problem.n_sources else []
+
+
+def _odd_labels(sample: Problem) -> list[int]:
+    """The sources that have only one label, or numbers on quite another scale."""
+    y = sample.y if sample.amounts is None else sample.amounts
+    ends = np.cumsum(np.bincount(sample.domains))[:-1]
+    parts = np.split(y[np.argsort(sample.domains, kind="stable")], ends)
+    spreads = np.array([part.std() for part in parts])
+    usual, is_judged = np.median(spreads), np.array([len(part) >= _FEWEST_ROWS for part in parts])
+    is_odd = spreads == 0
+    if sample.amounts is not None:
+        is_odd = (spreads * _OTHER_SCALE < usual) | (spreads > _OTHER_SCALE * usual)
+    return np.flatnonzero(is_odd & is_judged & (usual > 0)).tolist()
+
+
+def _other_pattern(sample: Problem, seed: int) -> list[int]:
     sizes = np.bincount(sample.domains)
     points = _centred(_points(sample, seed), sample.domains)
-    labels = _centred(label_mass(sample.y, problem.n_classes), sample.domains)
+    labels = _centred(label_mass(sample.y, sample.n_classes), sample.domains)
     spread = shrunk_covariance(points.T @ points / len(points), _SHRINKAGE)
     points = np.linalg.solve(np.linalg.cholesky(spread + 1e-9 * np.eye(len(spread))), points.T).T
 
@@ -70,6 +89,22 @@ def is_unforeseen(batch: Batch, truth: Array, reference: Reference) -> bool:
     own, domains = reference.batch, reference.domains
     assert domains is not None
     y = reference.y if own.predicted is None else own.outcomes
+    if own.predicted is not None:
+        # The model expects such rows to vary as much as any, and their outcomes do not.
+        ratios = (
+            truth.std() / (y.std() + 1e-300),
+            batch.amounts.std() / (own.amounts.std() + 1e-300),
+        )
+        if not 1 / _OTHER_SCALE < ratios[0] < _OTHER_SCALE:
+            return bool(1 / 3 < ratios[1] < 3)
+    elif not np.ptp(truth):
+        # Rows that were chosen by their class would score as that class does.
+        now, scores = batch.outputs[:, truth[0]], own.outputs[:, truth[0]]
+        if (y == truth[0]).all() or not (y == truth[0]).any():
+            return False
+        chosen = scores[y == truth[0]].mean()
+        lacking = chosen - now.mean()
+        return bool(lacking > max((chosen - scores.mean()) * 0.75, 4 * now.std() / len(now) ** 0.5))
     usual = _correlation(own, y, domains)
     return _correlation(batch, truth, np.zeros(len(truth), int)) < _LEAST_SHARE * usual
 

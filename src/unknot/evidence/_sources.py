@@ -5,12 +5,13 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from unknot._plain import plain
 from unknot._storable import storable
 from unknot.report import Readable
 
-_NOTABLE = 0.02
+_LEVEL, _NOTABLE = 0.025, 0.02
 """A loss worth a mention: in accuracy, or as a share of the absolute error."""
 
 
@@ -93,12 +94,20 @@ class Sources(Mapping[Any, Source], Readable):
         is_accuracy = self.metric == "accuracy"
         lost, foreseen = (self.usual - scores if is_accuracy else scores / self.usual - 1).T
         where = "In a later period" if self.in_time else "At a new source"
-        if lost.max() < _NOTABLE:
+        variances = self.usual * (1 - self.usual) + 1e-6 if is_accuracy else 1.0
+        errors = np.sqrt(variances / np.array([s.rows for s in scored]))
+        is_sure = lost > -ndtri(_LEVEL / len(lost)) * errors
+        if not is_sure.any():  # Then only their mean can be told from luck.
+            lost, foreseen = (
+                np.average(x, weights=errors**-2, keepdims=True) for x in (lost, foreseen)
+            )
+            is_sure = lost > -ndtri(_LEVEL) / np.linalg.norm(1 / errors)
+        if lost.max(where=is_sure, initial=0) < _NOTABLE:
             return f"{where} this model has done about as well as cross-validation says."
-        least, most = (round(100 * end) for end in (lost.min(), lost.max()))
+        least, most = (round(100 * end) for end in (lost.min(), lost[is_sure].max()))
         size = f"{least} to {most}" if 0 < least < most else f"{'up to ' * (least < most)}{most}"
         loss = f"has lost {size} points" if is_accuracy else f"has had {size}% more error"
-        is_unseen = foreseen[lost > 0].sum() < lost[lost > 0].sum() / 2
+        is_unseen = foreseen[is_sure].sum() < lost[is_sure].sum() / 2
         reason = (
             "the labels differ where its outputs do not" if is_unseen else "the rows are harder"
         )

@@ -93,8 +93,8 @@ class Strangers(NamedTuple):
 
 def find_strangers(reference: Reference, batch: Batch) -> Strangers:
     """``batch`` has outputs that were made as the reference's were."""
-    # The rows of one unit would pass for a class, so only about one of each is drawn.
-    repeats = 1 if reference.groups is None else len(reference.y) / len(np.unique(reference.groups))
+    # The rows of one unit would pass for a class, so fewer are drawn, as far as they are alike.
+    repeats = float(np.median([reference.inflation(column) for column in reference.batch.bins.T]))
     own, other = _drawn(reference.batch, repeats), _drawn(batch, repeats)
     coordinates = Coordinates.learn(reference, own, other)
     old, new = coordinates.points(own), coordinates.points(other)

@@ -14,8 +14,8 @@ from unknot._progress import track
 from unknot._typing import Array, Floats, Ints
 from unknot.data._arguments import Declared, is_target
 from unknot.data._cells import as_text
-from unknot.data._dates import are_dates, read_dates, without_time
 from unknot.data._feature import Feature
+from unknot.data._origins import read_times
 from unknot.data._role_steps import ROW_ID, Role, explain
 from unknot.data._roles import is_id_name
 from unknot.data._sampling import sample_rows
@@ -80,7 +80,8 @@ class SourceTables:
     def origins(self) -> dict[str, Any]:
         """For the default adapters' ``fit``. One source with times is cut into periods."""
         names = np.array(self.domain_names, object)
-        if len(set(names)) < len(names) or is_target(names).any():
+        names = np.where(is_target(names), [f"({name})" for name in names], names)
+        if len(set(names)) < len(names):
             names = np.array([f"{n + 1}: {name}" for n, name in enumerate(names)], object)
         is_cut = self.times is not None and len(names) == 1
         domains = None if is_cut else names.astype(str)[self.domains]
@@ -224,17 +225,10 @@ def read_sources(
 
 
 def _times(cells: pl.Series, reading: Reading, places: list[str]) -> Array:
-    """Numbers, such as years, or else days."""
     if (is_empty := cells == "").any():
         place = places[is_empty.arg_true()[0]]
         raise InputError(f"{place}: {reading.time!r} is empty, but --time needs it in every row.")
-    numbers = cells.cast(pl.Int64, strict=False)
-    numbers = cells.cast(pl.Float64, strict=False) if numbers.has_nulls() else numbers
-    if not numbers.has_nulls() and not are_dates(cells).all():
-        return numbers.to_numpy()
-    days, firsts, codes = np.unique(without_time(cells), return_index=True, return_inverse=True)
-    dates = read_dates(days.tolist(), reading.date_order, lambda index: places[firsts[index]])
-    return np.array(dates, "datetime64[D]")[codes]
+    return read_times(cells, reading.date_order, places.__getitem__)
 
 
 def _read_classes(written: list[Spellings], reading: Reading) -> tuple[list[str], list[Ints]]:

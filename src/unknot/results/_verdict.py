@@ -361,7 +361,15 @@ def _line(title: str, found: Facts, metric: str) -> Line:
 
 def _mix(found: Facts, most: int | None = None) -> Comparison:
     measured = found.proportions.intervals if found.measured else []
-    return found.estimated_proportions.compared(measured, most)
+    mix = found.estimated_proportions
+    if measured and (share := found.new_class_share) and share.low > 0:  # Labels count every row.
+        ends = (
+            mix.values * (1 - share.value),
+            mix.low * (1 - share.high),
+            mix.high * (1 - share.low),
+        )
+        mix = replace(mix, values=ends[0], low=ends[1], high=ends[2])
+    return mix.compared(measured, most)
 
 
 def _headed(table: Comparison, found: Facts) -> Comparison:
