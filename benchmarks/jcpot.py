@@ -1,8 +1,6 @@
 """JCPOT beside POT's, and on the paper's protocol.
 
-Run: python benchmarks/jcpot.py speed|streamed COLUMNS|agreement [ROWS]|reference|protocol
-
-``streamed`` and ``agreement`` need a checkout of the release in UNKNOT_RELEASE.
+Run: python benchmarks/jcpot.py speed|streamed COLUMNS|reference|protocol
 """
 
 import sys
@@ -11,7 +9,6 @@ from functools import partial
 
 import numpy as np
 import ot
-from _release import on_release
 from _timing import best_of, header, peak_gigabytes, row
 
 from unknot import JCPOT
@@ -58,40 +55,12 @@ def wide(n_columns, n, m):
     return task._replace(X=X, X_target=X_target)
 
 
-def streamed_fit(n_columns, n):
-    model = fit(wide(n_columns, n, n), reg=REG, memory=0)
-    return model.n_iter_, model.proportions_.tolist()
-
-
-def seconds_a_pair(n_columns):
-    """From two more passes over all the source rows and a few of the target's."""
-    task = wide(n_columns, LARGE, 2_000)
-    with warnings.catch_warnings(action="ignore"):
-        one, three = (
-            best_of(partial(fit, task, reg=REG, memory=0, max_iter=k), 1)[0] for k in (1, 3)
-        )
-    return (three - one) / 2 / len(task.X) / len(task.X_target)
-
-
 def streamed(n_columns):
-    """The release takes the same steps, so its time is estimated from a few of its passes."""
-    pair = on_release(seconds_a_pair, int(n_columns))
     ours, model = best_of(partial(fit, wide(int(n_columns), LARGE, LARGE), reg=REG), 1)
-    theirs = pair * LARGE**2 * model.n_iter_
     print(
         f"{model.n_iter_} steps in {ours:.0f} s and {peak_gigabytes():.2f} GB, converged: "
-        f"{model.converged_}, proportions {model.proportions_.round(7)}; the release would take "
-        f"{theirs:.0f} s; ratio {theirs / ours:.1f}"
+        f"{model.converged_}, proportions {model.proportions_.round(7)}"
     )
-
-
-def agreement(n=10_000):
-    """Whole streamed fits beside the release's, at a size that it can do."""
-    for n_columns in (2, 50):
-        steps, ours = streamed_fit(n_columns, int(n))
-        their_steps, theirs = on_release(streamed_fit, n_columns, int(n))
-        apart = np.abs(np.subtract(ours, theirs)).sum()
-        print(f"{n_columns} columns: {steps} steps and {their_steps}, {apart:.0e} apart (L1)")
 
 
 class Quadrature:
@@ -141,5 +110,5 @@ def protocol(runs=30):
 
 
 if __name__ == "__main__":
-    parts = speed, streamed, agreement, reference, protocol
+    parts = speed, streamed, reference, protocol
     {part.__name__: part for part in parts}[sys.argv[1]](*sys.argv[2:])

@@ -1,10 +1,12 @@
 """Time and peak memory of ``unknot adapt`` and ``unknot predict`` as the tables grow.
 
     python benchmarks/scale.py [--rows 100000 1000000] [--format parquet|csv] [--against SRC]
+        [--text]
 
 SRC is the ``src`` folder of another checkout, such as an earlier release, to run on the same files.
 Source and target each have that many rows of 50 columns. There are five classes, one of which is
-0.05% of the source. The target has another class mix, and rescaled and offset features.
+0.05% of the source. The target has another class mix, and rescaled and offset features. With
+`--text`, each row is instead one text of 100 words, and 150,000 rows a side are 200 MB.
 """
 
 import argparse
@@ -42,6 +44,22 @@ def write_tables(folder, rows, suffix):
         getattr(pl.concat(parts, rechunk=False), f"write_{suffix}")(folder / f"{side}.{suffix}")
 
 
+def write_texts(folder, rows, suffix):
+    import numpy as np
+    import polars as pl
+
+    rng = np.random.default_rng(0)
+    letters = rng.choice(list("abcdefghijklmnopqrstuvwxyz"), (60_000, 8))
+    words = pl.Series(["".join(own[: 4 + k % 5]) for k, own in enumerate(letters)])
+    for side, mix in MIXES.items():
+        y = rng.choice(5, rows, p=mix)
+        drawn = rng.zipf(1.2, (rows, 100)) % 50_000
+        drawn[:, :5] += 2_000 * y[:, None]
+        texts = words.gather(drawn.ravel()).reshape((rows, 100)).arr.join(" ")
+        table = pl.DataFrame({"text": texts, "label": y})
+        getattr(table, f"write_{suffix}")(folder / f"{side}.{suffix}")
+
+
 def measure(code, *arguments):
     """Seconds and peak gigabytes of one command, in a process of its own."""
     start = time.perf_counter()
@@ -60,7 +78,9 @@ def run(rows, options):
         folder = Path(name)
         # A child inherits its parent's peak memory, so the tables are made elsewhere.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            pool.submit(write_tables, folder, rows, options.format).result()
+            pool.submit(
+                write_texts if options.text else write_tables, folder, rows, options.format
+            ).result()
         source, target = (folder / f"{side}.{options.format}" for side in MIXES)
         for number, code in enumerate([None, *options.against]):
             out = folder / str(number)
@@ -87,6 +107,7 @@ def main():
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
     parser.add_argument("--against", metavar="SRC", nargs="*", default=[])
     parser.add_argument("--predict", action="store_true", help="Time `unknot predict` too.")
+    parser.add_argument("--text", action="store_true")
     options = parser.parse_args()
     header("Rows a side", "Code", "`adapt`", "`predict`", "Report", "Accuracy, adapting")
     for rows in options.rows:

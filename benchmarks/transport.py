@@ -1,8 +1,8 @@
 """Transport beside POT, at equal accuracy.
 
-Run: python benchmarks/transport.py exact|unequal|softmax|sinkhorn|memory|diagnose|diagnose-large
+Run: python benchmarks/transport.py exact|unequal|softmax|sinkhorn|memory|diagnose
 
-The first two read digits from UNKNOT_SHARED, and ``diagnose`` needs a checkout in UNKNOT_RELEASE.
+The first two read digits from UNKNOT_SHARED.
 """
 
 import sys
@@ -11,7 +11,6 @@ from functools import partial
 
 import numpy as np
 import ot
-from _release import on_release
 from _timing import best_of, header, peak_gigabytes, row
 from scipy.special import softmax
 from scipy.stats import gmean
@@ -132,22 +131,13 @@ def time_diagnose(n_classes, n):
     unknot.diagnose(x[:3000], labels[0, :3000], y[:3000])
     work = partial(unknot.diagnose, x, labels[0], y, labels[1])
     seconds, result = best_of(work, 2 if n <= 10_000 else 1)
-    return seconds, result.estimator, result.oracle_bound, result.label_shift_bound
+    return seconds, result.estimator
 
 
 def diagnose():
-    (ours, _, *bounds), (theirs, _, *expected) = (
-        time_diagnose(10, 10_000),
-        on_release(time_diagnose, 10, 10_000),
-    )
-    apart = np.abs(np.subtract(bounds, expected)).max()
-    print(f"{ours:.1f} s; release {theirs:.1f} s; ratio {theirs / ours:.1f}; {apart:.0e} apart")
-
-
-def diagnose_large():
-    for n_classes in (2, 10):
-        seconds, estimator, *_ = time_diagnose(n_classes, 1_000_000)
-        print(f"{n_classes} classes, a million rows a side: {seconds:.1f} s, {estimator}")
+    for n_classes, rows in ((10, 10_000), (2, 1_000_000), (10, 1_000_000)):
+        seconds, estimator = time_diagnose(n_classes, rows)
+        print(f"{n_classes} classes, {rows:,} rows a side: {seconds:.1f} s, {estimator}")
 
 
 if __name__ == "__main__":
@@ -159,7 +149,6 @@ if __name__ == "__main__":
         "sinkhorn": sinkhorn,
         "memory": memory,
         "diagnose": diagnose,
-        "diagnose-large": diagnose_large,
     }
     for part in sys.argv[1:]:
         parts[part]()
