@@ -70,6 +70,7 @@ nav:
       - unknot.bounds: reference/unknot.bounds.md
       - unknot.transport: reference/unknot.transport.md
       - unknot.deep: reference/unknot.deep.md
+      - tests/persist/schema.md
   - Measurements:
       - docs/accuracy.md
       - docs/performance.md
@@ -78,4 +79,3 @@ nav:
       - CHANGELOG.md
       - CONTRIBUTING.md
       - docs/architecture.md
-      - docs/model-schema.md

@@ -1,4 +1,4 @@
-"""Rewrite docs/model-schema.md from the declarations: python tools/model_schema.py"""
+"""Rewrite tests/persist/schema.md from the declarations: python tools/model_schema.py"""
 
 from pathlib import Path
 
@@ -6,10 +6,10 @@ from unknot._storable import DECLARATIONS
 from unknot.persist import _schema
 from unknot.persist._types import spell
 
-PAGE = Path(__file__).parents[1] / "docs/model-schema.md"
+PAGE = Path(__file__).parents[1] / "tests/persist/schema.md"
 HEAD = """# The model file's schema
 
-Every class that a [model file](formats.md#model-files) of format 3 may hold, with its fields.
+Every class that a [model file](../../docs/formats.md#model-files) of format 3 may hold, with its fields.
 `python tools/model_schema.py` writes this page, and a test compares it with the code.
 
 `[n × k]` is an array's shape, where a name means one size throughout the object. `< n` bounds an
