@@ -40,29 +40,27 @@ plugins:
 
 nav:
   - Home: README.md
-  - Guide:
+  - Begin:
       - docs/getting-started.md
-      - docs/monitoring.md
-      - docs/nightly.md
-      - docs/regression.md
-      - docs/methods.md
       - docs/report.md
-      - docs/labels.md
-      - docs/doubts.md
-      - docs/sources.md
-      - docs/api.md
+  - Adapt a model:
+      - docs/methods.md
+      - docs/regression.md
       - docs/text.md
       - docs/photographs.md
       - docs/deep.md
-      - docs/experiments.md
-      - docs/cluster.md
-      - docs/migrating.md
-  - Reference:
+  - Find out how far to trust it:
+      - docs/labels.md
+      - docs/doubts.md
+      - docs/sources.md
+  - Watch a model in service:
+      - docs/monitoring.md
+      - docs/nightly.md
+  - Look something up:
       - docs/cli.md
+      - docs/api.md
       - docs/formats.md
-      - docs/glossary.md
       - docs/mathematics.md
-      - docs/papers.md
   - API reference:
       - unknot: reference/unknot.md
       - unknot.adapt: reference/unknot.adapt.md
@@ -71,11 +69,12 @@ nav:
       - unknot.transport: reference/unknot.transport.md
       - unknot.deep: reference/unknot.deep.md
       - tests/persist/schema.md
-  - Measurements:
+  - Check the claims:
       - docs/accuracy.md
       - docs/performance.md
+      - docs/papers.md
       - docs/reproduction.md
-  - Project:
-      - CHANGELOG.md
-      - CONTRIBUTING.md
+  - Change unknot:
       - docs/architecture.md
+      - CONTRIBUTING.md
+      - CHANGELOG.md
