@@ -9,7 +9,7 @@ from unknot.persist._types import spell
 PAGE = Path(__file__).parents[1] / "tests/persist/schema.md"
 HEAD = """# The model file's schema
 
-Every class that a [model file](../../docs/formats.md#model-files) of format 3 may hold, with its fields.
+Every class that a [model file](../../docs/formats.md#model-files) of format 3 may hold.
 `python tools/model_schema.py` writes this page, and a test compares it with the code.
 
 `[n × k]` is an array's shape, where a name means one size throughout the object. `< n` bounds an

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 LEVEL = 0.9
+"""The share of rows that a prediction set aims to hold, by default."""
 _CHECKED = (0.05, 0.1, 0.2, 0.35, 0.5)
 
 
