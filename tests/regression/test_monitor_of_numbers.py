@@ -161,3 +161,11 @@ def test_the_shipped_policy_is_the_one_that_its_table_gives(monkeypatch):
 
     refitted = regression_policy.fit_policy(regression_policy.load())
     np.testing.assert_allclose(numbers(refitted.fitted), numbers(shipped().fitted), atol=0.02)
+
+
+def test_one_label_does_not_replace_the_estimate():
+    rng = np.random.default_rng(0)
+    predicted = rng.normal(size=2000)
+    monitor = unknot.Monitor(task="regression").fit(predicted, predicted + rng.normal(size=2000))
+    mae = monitor.check(predicted[:500], y=[9.0] + [None] * 499).metrics["mae"]
+    assert 0.6 < mae.low < np.sqrt(2 / np.pi) < mae.high < 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from unknot._errors import InputError
 from unknot._typing import Floats
+from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate._alerts import Rule, fired
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate.few_labels._label_weights import weigh_labels
@@ -51,7 +52,8 @@ def assess_errors(
         if covered.all():
             measured = measured_errors(*labelled, float(known.mean()))
         profile = profile.measuring(*labelled)
-    metrics = measured or latest.metrics
+    is_enough = known.all() or known.sum() >= FEWEST_ROWS
+    metrics = measured if measured and is_enough else latest.metrics
     effects = since_fit.effects(metrics["mae"].value) if metrics["mae"] else []
     return RegressionAssessment(
         n_rows=len(batch),

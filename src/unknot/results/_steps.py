@@ -136,7 +136,7 @@ def column_steps(found: Facts, run: Commands | None, is_harmless: bool) -> Itera
 
 
 def labelling_step(found: Facts, count: int, run: Commands | None, part: str | None) -> NextStep:
-    rows = f"{count:,}{' more' * bool(found.n_labelled)} rows"
+    rows = f"{count:,}{' more' * bool(found.n_labelled)} row{'s' * (count != 1)}"
     if run is None:
         call = "check(outputs, y=" if found.adapted is None else "fit(..., y_target="
         return NextStep(

@@ -87,7 +87,8 @@ class Verdict:
 
     def _say_what_settles(self, lines: list[str], count: int) -> None:
         """Right after the line that holds the doubt."""
-        settle = f"About {count:,}{' more' * bool(self.now.n_labelled)} labels would settle it."
+        labels = f"{' more' * bool(self.now.n_labelled)} label{'s' * (count != 1)}"
+        settle = f"About {count:,}{labels} would settle it."
         lines.insert(len(lines) if self.now.is_gain_open else 1, settle)
 
     @property
