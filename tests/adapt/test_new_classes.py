@@ -170,3 +170,10 @@ def test_jcpot_makes_no_room_for_it():
         model = unknot.JCPOT().fit(X, y, T.with_columns(pl.col("a") + 2.0 * pl.Series(~known)))
     assert_allclose(model.proportions_, 1 / 3, atol=0.03)
     assert model.score(T.filter(known), truth[known]) > 0.98
+
+
+def test_jcpot_takes_no_class_that_has_grown_for_a_new_one(blobs, recwarn):
+    for seed in range(30):
+        X, y, X_target, _ = blobs([0.2, 0.8], [0.93, 0.07], gap=3 + seed % 4, m=200, seed=seed)
+        unknot.JCPOT(0.1).fit(X, y, X_target)
+    assert not [each for each in recwarn if "lies apart" in str(each.message)]

@@ -14,7 +14,7 @@ from unknot._typing import Array, Floats
 from unknot.adapt._transport_adapter import SAMPLE_ROWS, TransportAdapter
 from unknot.data._arguments import Rows
 from unknot.data._problem import FiniteProblem, Problem
-from unknot.data._sampling import sample_rows
+from unknot.data._sampling import FEWEST_ROWS, sample_rows
 from unknot.evidence._neighbourhood import stand_apart
 from unknot.label_shift._decoding import LabelPropagation
 from unknot.label_shift._identifiability import warn_if_unidentifiable
@@ -127,7 +127,9 @@ class JCPOT(TransportAdapter):
 
     def adapt(self, problem: Problem) -> Model:
         finite = problem.finite()
-        if not hasattr(self, "_remote") and (apart := stand_apart(finite.X, finite.X_target)).any():
+        # A class of a few rows cannot show how far it reaches.
+        is_testable = np.bincount(finite.y).min() >= FEWEST_ROWS and not hasattr(self, "_remote")
+        if is_testable and (apart := stand_apart(finite.X, finite.X_target)).any():
             warnings.warn(
                 f"{apart.mean():.0%} of the target lies apart from every source class, as a new "
                 "class would. Those rows are left out of the transport and of proportions_, and "

@@ -117,7 +117,9 @@ class Policy:
             # the policy errs, and the target is one more source.
             between = np.var(record) / lines["error"] ** 2 + 1 / count
             say = 1 / (1 + between / count)
-            rate, doubt = rate + say * (np.mean(record) - rate), np.sqrt(1 - say + between)
+            lead, doubt = np.mean(record) - rate, np.sqrt(1 - say + between)
+            # A target may differ from every source, so a record cannot overrule its own signs.
+            rate = rate + say * (lead if rate > 0 else min(lead, 0))
         low, high, cautious = (
             np.clip(np.tensordot(lines[line], rate_terms(rate, numbers), 1), -1, 1)
             for line in ("low", "high", "cautious")

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import pairwise_distances_argmin, pairwise_distances_argmin_min
 
 from unknot._typing import Array, Floats, Ints
 from unknot.learners._embedding import on_sphere
@@ -11,7 +11,8 @@ from unknot.learners._embedding import on_sphere
 LIFT = 3.0
 """Points of about unit length keep their distances on a sphere that is lifted this far."""
 _NEIGHBOURS, _NEAR = 8, 0.01
-_SCREENED_ROWS, _FEWEST_ROWS, _LEAST_SHARE = 600, 50, 0.05
+_WELL_WITHIN = 0.5
+_SCREENED_ROWS, _FEWEST_ROWS, _LEAST_SHARE = 600, 50, 0.1
 
 
 class Neighbourhood(NamedTuple):
@@ -65,13 +66,22 @@ def stand_apart(source: Floats, target: Floats) -> Array:
         return nobody
     old, new = (rng.choice(x, min(len(x), _SCREENED_ROWS), replace=False) for x in (source, target))
     centre, size = old.mean(axis=0), np.sqrt(old.var(axis=0).sum()) + 1e-300
-    near = Neighbourhood.of(*(on_sphere((x - centre) / size, LIFT) for x in (old, new)))
+
+    def on_unit(rows: Floats) -> Floats:
+        return on_sphere((rows - centre) / size, LIFT)
+
+    near = Neighbourhood.of(on_unit(old), on_unit(new))
     typical, farthest = np.quantile(near.usual, [0.9, 0.99])
     is_far = near.far > farthest
     if not _LEAST_SHARE < is_far.mean() < 1 - _LEAST_SHARE:
         return nobody
     is_a_cluster = is_far[near.neighbours[is_far]].mean() > 0.9
-    is_unclaimed = np.median(near.claims[is_far]) < 0.25
-    if not (is_a_cluster and is_unclaimed and np.median(near.far[~is_far]) <= typical):
+    # The thin edge of a class that has grown lies only just beyond the source's farthest rows.
+    is_remote = np.median(near.far[is_far]) > near.usual.max()
+    if not (is_remote and is_a_cluster and np.median(near.far[~is_far]) <= typical):
+        return nobody
+    # A rare class that has grown is far from most of the source too, but has its rows within it.
+    nearest, gaps = pairwise_distances_argmin_min(on_unit(source), on_unit(new[is_far]))
+    if np.any(np.log(gaps + _NEAR) < near.close[is_far][nearest] - _WELL_WITHIN):
         return nobody
     return is_far[pairwise_distances_argmin(target, new)]
