@@ -188,3 +188,17 @@ def test_stacked_target_rows_take_their_times_and_units_along():
         X[:400], y[:400], X[400:], domains[:400], sample_time=times[:400], groups=units[:400]
     )
     assert_array_equal(stacked.predict_proba(X), apart.predict_proba(X))
+
+
+def test_a_sources_entanglement_is_that_of_diagnose():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 3))
+    y = np.argmax(
+        2 * X + rng.gumbel(size=(2000, 3)) + [1.5, 0, 0] * (np.arange(2000) >= 1500)[:, None], 1
+    )
+    own, sites = LogisticRegression().fit(X[:1000], y[:1000]), np.arange(2000) // 500
+    outputs = own.predict_proba(X)
+    found = unknot.Monitor().fit(outputs, y, sample_domain=sites).sources_[3].entanglement
+    whole = unknot.diagnose(outputs[:1500], y[:1500], outputs[1500:], y[1500:])
+    assert found == pytest.approx(whole.label_entanglement, abs=0.05)
+    assert found > 0.15

@@ -1,6 +1,7 @@
 """The application object, and how failures become exit codes."""
 
 import errno
+import gc
 import io
 import os
 import signal
@@ -114,4 +115,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Unwind on termination as on Ctrl-C, so that scratch files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.exit(run())
+    # Importing makes millions of objects that stay, which the collector would keep sweeping.
+    gc.set_threshold(50_000)
+    code = run()
+    gc.freeze()
+    sys.exit(code)

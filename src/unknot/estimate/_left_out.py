@@ -6,11 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from unknot._errors import InputError
 from unknot._typing import Array, Floats, Ints, totals
+from unknot.bounds._coupling import Coupling
 from unknot.bounds._diagnose import diagnose
 from unknot.bounds._gradual import gradual_shift
+from unknot.bounds._losses import geometry_of
+from unknot.bounds._pooling import pooled_entanglement
+from unknot.bounds._sample import merge_rows
 from unknot.data._sampling import sample_rows
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._sources import Source, Sources
@@ -120,11 +126,22 @@ def scored_sources(
 
 
 def _entanglement(rest: Batch, y: Array, batch: Batch, truth: Array) -> float | None:
-    old, new = (sample_rows(len(side), _COUPLED_ROWS, seed=0).rows for side in (rest, batch))
     if batch.predicted is not None:
         return diagnose(rest.amounts, y, batch.amounts, truth, loss="absolute").label_entanglement
-    sides = rest.outputs[old], y[old], batch.outputs[new], truth[new]
-    return diagnose(*sides, classes=np.arange(batch.n_classes)).label_entanglement
+    if batch.n_classes == 2:
+        return diagnose(rest.outputs, y, batch.outputs, truth, np.arange(2)).label_entanglement
+    # An assignment between two draws of one size saves importing POT, which takes seconds.
+    new = sample_rows(len(batch), min(_COUPLED_ROWS, len(rest)), seed=0).rows
+    copies = min(_COUPLED_ROWS, len(rest)) // len(new)
+    old = sample_rows(len(rest), copies * len(new), seed=0).rows
+    source, members = merge_rows(rest.outputs[old], y[old])
+    target, atoms = merge_rows(batch.outputs[new], truth[new])
+    atoms = np.repeat(atoms, copies)
+    costs = cdist(source.points[members], target.points[atoms])
+    rows, columns = linear_sum_assignment(costs)
+    mass, cost = np.full(len(rows), 1 / len(rows)), float(costs[rows, columns].mean())
+    plan = Coupling(source, target, members[rows], atoms[columns], mass, cost)
+    return pooled_entanglement(plan, geometry_of("euclidean", batch.n_classes)).value
 
 
 def _gradual_bound(reference: Reference, plan: Plan) -> float | None:
