@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import unknot
 from unknot import AutoAdapter, DataWarning, InputError, RegressionAdapter
+from unknot.data._folds import inflation
 
 SITES = np.repeat(["east", "north", "south", "west"], 400)
 
@@ -202,3 +203,9 @@ def test_a_sources_entanglement_is_that_of_diagnose():
     whole = unknot.diagnose(outputs[:1500], y[:1500], outputs[1500:], y[1500:])
     assert found == pytest.approx(whole.label_entanglement, abs=0.05)
     assert found > 0.15
+
+
+def test_copies_of_a_row_inflate_a_variance_by_their_number():
+    values, weights = np.random.default_rng(0).normal(size=(300, 2)), np.ones(1500)
+    assert inflation(values.repeat(5, 0), np.arange(1500) // 5, weights) == pytest.approx(5)
+    assert inflation(np.ones((1500, 1)), np.arange(1500) // 5, weights) == 1

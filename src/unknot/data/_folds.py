@@ -1,5 +1,7 @@
 """Folds for cross-validation, in which copies of a row stay together."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -50,10 +52,19 @@ def kept_together(copies: Ints, units: Ints | None) -> Ints:
     return joined if np.bincount(joined).max() <= 2 * np.bincount(units).max() else units
 
 
-def inflation(values: Floats, units: Ints | None, weights: Floats) -> float:
-    """How many times the variance of the columns' means is that of independent rows."""
+def inflation(values: Any, units: Ints | None, weights: Floats) -> float:
+    """How many times the variance of the columns' means is that of independent rows.
+
+    ``values`` may be sparse, so they are never centred.
+    """
     if units is None:
         return 1.0
-    terms = weights[:, None] * (values - np.average(values, axis=0, weights=weights))
-    sums = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units))))) @ terms
-    return max(float(np.sum(sums**2) / (np.sum(terms**2) + 1e-300)), 1.0)
+    rows, mean = np.arange(len(units)), weights @ values / weights.sum()
+
+    def spread(owners: Ints) -> float:
+        members = sparse.csr_array((weights, (owners, rows)))
+        sums, sizes = members @ values, members.sum(axis=1)
+        return float((sums**2).sum() - 2 * sizes @ (sums @ mean) + sizes @ sizes * (mean @ mean))
+
+    alone = spread(rows)
+    return max(spread(units) / alone, 1.0) if alone > 1e-9 * weights @ weights else 1.0

@@ -94,7 +94,11 @@ class Strangers(NamedTuple):
 def find_strangers(reference: Reference, batch: Batch) -> Strangers:
     """``batch`` has outputs that were made as the reference's were."""
     # The rows of one unit would pass for a class, so fewer are drawn, as far as they are alike.
-    repeats = float(np.median([reference.inflation(column) for column in reference.batch.bins.T]))
+    repeats = float(
+        np.median(
+            [reference.inflation(column) for column in reference.batch.bins.T if column.min() >= 0]
+        )
+    )
     own, other = _drawn(reference.batch, repeats), _drawn(batch, repeats)
     coordinates = Coordinates.learn(reference, own, other)
     old, new = coordinates.points(own), coordinates.points(other)

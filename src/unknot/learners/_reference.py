@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints, totals
@@ -65,8 +66,8 @@ class Reference:
         taken to repeat its own units as much."""
         if self.groups is None:
             return 1.0
-        members = codes[:, None] == np.unique(codes)
-        return inflation(members.astype(float), self.groups, self.batch.weights)
+        members = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+        return inflation(members, self.groups, self.batch.weights)
 
     @cached_property
     def strata(self) -> Ints:
