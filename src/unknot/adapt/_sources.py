@@ -72,7 +72,7 @@ class FittedSources(Generic[Fit]):
             each.insert(
                 number, Source(len(rows), 0.0, score_of(batch, _truth(own)), note=_DISSENTS)
             )
-        names = [0] if whole.domain_names is None else whole.domain_names.tolist()
+        names = _names(whole)
         return cls(fit, problem, outputs, replace(sources, names=names, each=each), stages)
 
 
@@ -111,6 +111,10 @@ def _said(fit: SourceFit, rows: Problem) -> Batch:
     return replace(fit.model.batch(rows.X, rows.rows), weights=rows.weights)
 
 
+def _names(problem: Problem) -> list[Any]:
+    return [0] if problem.domain_names is None else problem.domain_names.tolist()
+
+
 def _truth(rows: Problem) -> Array:
     return rows.y if rows.amounts is None else rows.amounts
 
@@ -141,8 +145,8 @@ def _left_out(
         stages.append(Stage(own, replace(own.source, **sides), _truth(target)))
     left_out = {number: batch for _, batches in found for number, batch in batches.items()}
     # A source whose rows are all copies of another's has none of its own left in the fit.
-    names = source.domain_names.tolist() if source.domain_names is not None else [0]
-    given = problem.domain_names.tolist() if problem.domain_names is not None else [0]
+    names = _names(source)
+    given = _names(problem)
     sizes = dict(zip(given, np.bincount(problem.domains).tolist(), strict=True))
     scored = scored_sources(
         fit.reference, plan, left_out, names, np.array([*map(sizes.get, names)])

@@ -92,15 +92,11 @@ def score_of(batch: Batch, y: Array) -> float:
     return float(np.average(each, weights=batch.weights))
 
 
-def truth_of(reference: Reference) -> Array:
-    return reference.y if reference.batch.predicted is None else reference.batch.outcomes
-
-
 def scored_sources(
     reference: Reference, plan: Plan, left_out: dict[int, Batch], names: Sequence[Any], sizes: Ints
 ) -> Sources:
     """``left_out`` has, for some sources, what a model that did not see them says of their rows."""
-    own, domains, truth = reference.batch, plan.domains, truth_of(reference)
+    own, domains, truth = reference.batch, plan.domains, reference.truth
     weights, each = totals(domains, own.weights) / own.weights.sum(), []
     errors = None if own.predicted is None else ErrorSizes.learn(own)
     coupled = sorted(left_out, key=lambda source: -len(left_out[source]))[:_MOST_COUPLED]

@@ -88,7 +88,7 @@ def is_unforeseen(batch: Batch, truth: Array, reference: Reference) -> bool:
     """Whether a model's outputs follow one source's labels far less than the others'."""
     own, domains = reference.batch, reference.domains
     assert domains is not None
-    y = reference.y if own.predicted is None else own.outcomes
+    y = reference.truth
     if own.predicted is not None:
         # The model expects such rows to vary as much as any, and their outcomes do not.
         ratios = (

@@ -69,6 +69,11 @@ class Reference:
         members = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
         return inflation(members, self.groups, self.batch.weights)
 
+    @property
+    def truth(self) -> Array:
+        """Each row's class, or its outcome where the model predicts a number."""
+        return self.y if self.batch.predicted is None else self.batch.outcomes
+
     @cached_property
     def strata(self) -> Ints:
         return self.outcome.strata(self.y)

@@ -10,7 +10,7 @@ from unknot.data._arguments import of_each_row
 from unknot.data._origins import Origins
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
-from unknot.estimate._left_out import Plan, score_of, scored_sources, truth_of
+from unknot.estimate._left_out import Plan, score_of, scored_sources
 from unknot.estimate._misses import Misses
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._sources import Sources
@@ -29,7 +29,7 @@ class Rehearsed(NamedTuple):
         times = None if origins.times is None else origins.times[kept]
         groups = None if origins.groups is None else origins.groups[kept]
         reference = replace(reference, domains=domains, times=times, groups=groups)
-        own, truth = reference.batch, truth_of(reference)
+        own, truth = reference.batch, reference.truth
         plan, trials = Plan.of(domains, reference.y, times), []
         for turn, rows in plan.rehearsals(seed=0).items():
             rest = plan.folds[turn].rest
