@@ -43,7 +43,7 @@ from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
 from unknot.remedies._adapted import as_repaired, predict
 from unknot.remedies._correction import Corrected
-from unknot.results import Profile, RegressionAssessment
+from unknot.results import Assessment, Profile
 
 
 @storable("adapt.regression")
@@ -225,7 +225,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         )
         return pick_evenly(predicted, n, random_state, points, after)
 
-    def assess(self, X: ArrayLike) -> RegressionAssessment:
+    def assess(self, X: ArrayLike) -> Assessment:
         """All that is known of the model on the target, as the result that `Monitor.check` gives.
 
         ``X`` is the target that `fit` was given, since the model keeps none of its rows.
@@ -234,7 +234,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         if not hasattr(self, "shift_"):
             raise InputError("This model was fitted without a target, so it cannot judge one.")
         self._require_own_target(X)
-        return RegressionAssessment(
+        return Assessment(
             n_rows=len(predicted),
             n_labelled=self.n_target_labels_,
             n_trained=self.n_target_labels_,

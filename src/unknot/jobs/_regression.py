@@ -23,6 +23,7 @@ from unknot.jobs._stage import stage
 from unknot.jobs._summary import Summary
 from unknot.jobs.inputs import TableTask, text_encoder
 from unknot.report import Pictures
+from unknot.results import counted_errors
 
 
 def adapt_amounts(task: TableTask, folder: Path) -> tuple[Summary, Pictures]:
@@ -44,7 +45,7 @@ def adapt_amounts(task: TableTask, folder: Path) -> tuple[Summary, Pictures]:
             scored[given.answered] = np.nan
             y = np.where(np.isnan(y), given.amounts(np.arange(target.count))[0], y)
         if not np.isnan(scored).all():
-            found = found.counted(scored, after, before)
+            found = counted_errors(found, scored, after, before)
         X, X_target = (model.columns_.encode(side).dense for side in (sources.X, target.X))
         moved, encoder = {column.name for column in model.shift_.columns}, model.columns_.encoder
         summary = replace(

@@ -14,7 +14,7 @@ from unknot.adapt import Proportions, Words
 from unknot.bounds import Diagnosis
 from unknot.jobs._timeline import Timeline
 from unknot.outcomes import Metrics
-from unknot.results import Assessment, Commands, Grouping, RegressionAssessment, Verdict
+from unknot.results import Assessment, Commands, Grouping, Verdict
 
 _MOST_EFFECTS = 10
 
@@ -174,7 +174,7 @@ def _target_accuracy(found: Assessment) -> float | None:
 
 def _source_only(found: Assessment) -> dict[str, Any] | None:
     measured = found.source_only_measured and found.source_only_measured.value
-    if isinstance(found, RegressionAssessment) and found.source_only_error:
+    if found.source_only_error:
         return {"estimated_error": found.source_only_error, "target_error": measured}
     if (estimated := found.source_only_accuracy) is None:
         return None

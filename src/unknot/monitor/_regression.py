@@ -17,7 +17,7 @@ from unknot.monitor._logged import one_per_row
 from unknot.outcomes._amounts import as_amounts
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
-from unknot.results import Profile, RegressionAssessment
+from unknot.results import Assessment, Profile
 
 
 def read_predictions(outputs: Any, decisions: Any) -> Floats:
@@ -40,7 +40,7 @@ def assess_errors(
     picked: Picked | None,
     rules: list[Rule],
     reference: tuple[Metrics, int],
-) -> RegressionAssessment:
+) -> Assessment:
     """``latest`` is against what late labels made of the reference. Both are of a sample."""
     known, measured = ~np.isnan(batch.outcomes), None
     own = since_fit.evidence.reference.batch
@@ -55,7 +55,7 @@ def assess_errors(
     is_enough = known.all() or known.sum() >= FEWEST_ROWS
     metrics = measured if measured and is_enough else latest.metrics
     effects = since_fit.effects(metrics["mae"].value) if metrics["mae"] else []
-    return RegressionAssessment(
+    return Assessment(
         n_rows=len(batch),
         n_labelled=int(known.sum()),
         metrics=metrics,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from unknot._atomic import write_text
 from unknot._interval import Interval
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Assessment(Facts, Readable):
     """How a model does on one batch. Metrics are fractions, and None where undefined.
+
+    A regressor's are "mae", "rmse" and "bias", in the outcome's unit, and "r2". The fields for
+    classes are then None or empty.
 
     Attributes
     ----------
@@ -44,7 +47,8 @@ class Assessment(Facts, Readable):
         Those that ended in this period.
     features : list of Effect
         ``(name, effect)`` pairs, the most harmful first, for the first alert's metric or else
-        for accuracy. ``effects`` has them for every metric. Empty without ``X``.
+        for accuracy. ``effects`` has them for every metric. Empty without ``X``. For a regressor,
+        what each feature's shift adds to the absolute error.
     segments : list of Segment
         Where the model probably does worst.
     outside : float or None
@@ -60,15 +64,20 @@ class Assessment(Facts, Readable):
         For a few shares of the rows ``checked`` by hand, the ``accuracy`` on the rest.
     estimated_accuracy : AccuracyEstimate
         The estimated accuracy, with its confusion matrix.
-    adapted, source_only_accuracy, estimated_gain, remedies
-        From `AutoAdapter.assess`: its attributes of those names.
+    profile : Profile or None
+        How a regressor's predictions are spread, and the errors along them.
+    adapted, source_only_accuracy, source_only_error, estimated_gain, remedies
+        From an adapter's ``assess``: its attributes of those names.
     n_trained : int
         The labels that an adapter learnt from. ``estimated`` then rests on them.
     """
 
     _measurement: Measurement | None = field(default=None, repr=False)
     _rows: "Callable[[], pl.DataFrame] | None" = field(default=None, repr=False)
-    template: ClassVar[str] = "assessment.html"
+
+    @property
+    def template(self) -> str:
+        return "regression.html" if self.is_regression else "assessment.html"
 
     def verdict(self, by: Grouping | None = None, commands: Commands | None = None) -> Verdict:
         """The result in words. ``by`` and ``commands`` are the shell's."""
@@ -96,7 +105,7 @@ class Assessment(Facts, Readable):
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as values that strict JSON can hold."""
         names = [*(entry.name.lstrip("_") for entry in fields(Facts)), "features", "entanglement"]
-        return plain({name: _named(getattr(self, name)) for name in names})
+        return plain({name: _named(getattr(self, name)) for name in names if name != "profile"})
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """A self-contained page, which is also written to ``path`` if there is one."""

@@ -15,6 +15,7 @@ from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import wilson
 from unknot.estimate.few_labels._entanglement import pooled_from_labels, risk_from_labels
 from unknot.estimate.few_labels._labelled import Labelled
+from unknot.estimate.few_labels._measured_errors import measured_errors, measured_fall
 from unknot.outcomes._metrics import METRICS, Metrics, Predictions, label_mass
 from unknot.results._assessment import Assessment
 from unknot.results._facts import are_apart, overrules
@@ -48,6 +49,24 @@ def counted(found: Assessment, y: Ints, after: Ints, before: Ints, scores: Float
         proportions=Proportions.of(mix.classes, shares, "labels", mix.source_values, mix.shift),
         source_only_measured=unadapted["accuracy"],
         measured_gain=_gain(after, before, y),
+    )
+
+
+def counted_errors(found: Assessment, y: Floats, after: Floats, before: Floats) -> Assessment:
+    """As `counted`, for a regressor. ``y`` has NaN where there is no label, or one that trained."""
+    known = ~np.isnan(y)
+    y, after, before, weights = y[known], after[known], before[known], np.ones(known.sum())
+    share = len(y) / (found.n_rows - found.n_trained)
+    measured = measured_errors(after, y, weights, share)
+    own, guessed = measured["mae"], found.estimated["mae"]
+    return replace(
+        found,
+        n_labelled=found.n_trained + len(y),
+        metrics=measured if own and guessed and overrules(own, guessed) else found.estimated,
+        measured=measured,
+        source_only_measured=measured_errors(before, y, weights, share)["mae"],
+        measured_gain=measured_fall(before - y, after - y, weights, share),
+        profile=found.profile and found.profile.measuring(after, y, weights),
     )
 
 

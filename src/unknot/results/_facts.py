@@ -19,12 +19,17 @@ from unknot.estimate.few_labels._labelled import labels_needed
 from unknot.evidence._shift import Shift
 from unknot.evidence._sources import Sources
 from unknot.outcomes._metrics import Metrics
+from unknot.results._profile import Profile
 
 NOTABLE, TOO_WIDE = 0.01, 0.2
 """A difference that is worth a mention, and a range too wide to act on."""
+NOTABLE_SHARE, _WIDEST_RATIO = 0.03, 2.0
+"""The same for a regressor: as a share of its error, and as the ratio of the range's ends."""
 _LEADING = ("recall", "precision", "balanced_accuracy")
 _LEAST_FALL, _LEAST_LEAD = 0.1, 0.05
 _USELESS_RECALL, _LEAST_SHARE = 0.2, 0.002
+_OF_CLASSES: Any = None
+"""For the fields that every classifier has, and no regressor."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,12 +46,12 @@ class Facts:
     measured: Metrics | None = field(default=None, repr=False)
     reference: Metrics = field(repr=False)
     n_reference: int = field(repr=False)
-    positive: Any = field(repr=False)
+    positive: Any = field(default=None, repr=False)
     threshold: float | None = field(default=None, repr=False)
     rules: list[Rule] = field(default_factory=list, repr=False)
-    proportions: Proportions = field(repr=False)
-    estimated_proportions: Proportions = field(repr=False)
-    estimated_accuracy: AccuracyEstimate = field(repr=False)
+    proportions: Proportions = field(default=_OF_CLASSES, repr=False)
+    estimated_proportions: Proportions = field(default=_OF_CLASSES, repr=False)
+    estimated_accuracy: AccuracyEstimate = field(default=_OF_CLASSES, repr=False)
     counted_accuracy: float | None = field(default=None, repr=False)
     """The plain share of the labelled rows that are right, where they need no weights."""
     effects: dict[str, list[Effect]] = field(default_factory=dict, repr=False)
@@ -55,19 +60,35 @@ class Facts:
     attribution: dict[str, Attribution] = field(default_factory=dict, repr=False)
     new_class_share: Interval | None = field(default=None, repr=False)
     sources: Sources | None = field(default=None, repr=False)
+    profile: Profile | None = field(default=None, repr=False)
     _triage: Callable[[], list[Triage]] = field(default=list, repr=False)
 
     n_trained: int = field(default=0, repr=False)
     adapted: bool | None = field(default=None, repr=False)
     source_only_accuracy: AccuracyEstimate | None = field(default=None, repr=False)
+    source_only_error: Interval | None = field(default=None, repr=False)
     source_only_measured: Interval | None = field(default=None, repr=False)
     estimated_gain: Interval | None = field(default=None, repr=False)
     measured_gain: Interval | None = field(default=None, repr=False)
     remedies: list[Any] = field(default_factory=list, repr=False)
 
     @property
+    def is_regression(self) -> bool:
+        return "mae" in self.metrics
+
+    @property
+    def _overall(self) -> str:
+        return "mae" if self.is_regression else "accuracy"
+
+    @property
+    def source_only(self) -> Interval | None:
+        """The unadapted model's accuracy or absolute error. None from a monitor."""
+        return self.source_only_accuracy or self.source_only_error
+
+    @property
     def features(self) -> list[Effect]:
-        return self.effects.get(self.alerts[0].metric if self.alerts else "accuracy", [])
+        is_alerted = self.alerts and not self.is_regression
+        return self.effects.get(self.alerts[0].metric if is_alerted else self._overall, [])
 
     @property
     def is_measured(self) -> bool:
@@ -79,13 +100,15 @@ class Facts:
         """Whether the labels rule out the estimate of accuracy, or of the `leading` metric."""
         measured = self.measured or {}
         return any(
-            are_apart(self.estimated[name], measured.get(name))
-            for name in ("accuracy", self.leading)
+            are_apart(self.estimated[name], measured.get(name), self.notable)
+            for name in (self._overall, self.leading)
         )
 
     @property
     def leading(self) -> str:
         """The metric of an alert, or one that fell by far more than accuracy, or a rule's."""
+        if self.is_regression:
+            return "mae"
         falls = {
             name: 1 - now.value / before
             for name in ("accuracy", *(_LEADING[-1:] if self.positive is None else _LEADING))
@@ -102,6 +125,17 @@ class Facts:
         figure = self.metrics[self.leading]
         assert figure is not None
         return figure
+
+    @property
+    def notable(self) -> float:
+        """A difference in that figure which is worth a mention."""
+        return NOTABLE_SHARE * self.figure.value if self.is_regression else NOTABLE
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether that figure's range is too wide to act on."""
+        own = self.figure
+        return own.high > _WIDEST_RATIO * own.low if self.is_regression else own.width > TOO_WIDE
 
     @property
     def gain(self) -> Interval | None:
@@ -132,13 +166,15 @@ class Facts:
     @property
     def is_gain_open(self) -> bool:
         """Whether an adapted model may as well be better as worse."""
-        if self.source_only_accuracy is None or self.adapted is False:
+        if self.source_only is None or self.adapted is False:
             return False
-        return self.gain is None or (self.gain.low < -NOTABLE and self.gain.high >= 0)
+        return self.gain is None or (self.gain.low < -self.notable and self.gain.high >= 0)
 
     @property
     def missed_classes(self) -> dict[Any, float]:
         """The rare classes that the model hardly ever finds, with the recall of each."""
+        if self.is_regression:
+            return {}
         mix, recalls = self.proportions, self.estimated_accuracy.recall
         recall, balanced = self.metrics["recall"], self.metrics["balanced_accuracy"]
         if self.positive is not None and recall and balanced:
@@ -154,13 +190,15 @@ class Facts:
     def on_source(self, metric: str) -> float | None:
         return found.value if (found := self.reference.get(metric)) else None
 
-    def labels_needed(self, width: float, metric: str = "accuracy") -> int | None:
+    def labels_needed(self, width: float, metric: str | None = None) -> int | None:
         """About how many more labels would narrow a metric's interval to ``width``.
 
-        None if the metric is not defined on these rows.
+        The metric is by default accuracy, or a regressor's MAE. None if it is not defined here.
         """
-        if (known := self.metrics[metric]) is None:
+        if (known := self.metrics[metric := metric or self._overall]) is None:
             return None
+        if self.is_regression:
+            return self._outcomes_needed(known, width, metric)
         if self.is_measured or self.n_trained:
             n_labels = self.n_labelled if self.is_measured else self.n_trained
             return labels_needed(known, width, n_labels, self.n_rows)
@@ -173,6 +211,15 @@ class Facts:
             bearing = 4 * sizes.prod() if metric in ("balanced_accuracy", "roc_auc") else bearing
         variance = max(worst * (1 - worst), width / 2) / max(bearing, 1 / self.n_rows)
         return math.ceil(1 / ((width / 2 / Z) ** 2 / variance + 1 / self.n_rows))
+
+    def _outcomes_needed(self, known: Interval, width: float, metric: str) -> int:
+        if self.is_measured or self.n_trained:
+            needed = self.n_labelled * (known.width / width) ** 2
+        else:
+            rmse = self.metrics["rmse"] or known
+            spread = 2 * (1 - known.value) if metric == "r2" else rmse.value
+            needed = (2 * Z * spread * (0.7 if metric == "mae" else 1) / width) ** 2
+        return int(np.clip(math.ceil(needed), self.n_labelled, self.n_rows)) - self.n_labelled
 
 
 @dataclass(frozen=True)
@@ -195,7 +242,7 @@ def overrules(measured: Interval, estimate: Interval) -> bool:
     return measured.width <= estimate.width or not measured.low <= estimate.value <= measured.high
 
 
-def are_apart(first: Interval | None, second: Interval | None) -> bool:
+def are_apart(first: Interval | None, second: Interval | None, notable: float = NOTABLE) -> bool:
     if first is None or second is None:
         return False
-    return max(first.low - second.high, second.low - first.high) > NOTABLE
+    return max(first.low - second.high, second.low - first.high) > notable

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from unknot._labels import describe
 from unknot.estimate._ranges import Z
-from unknot.results._facts import NOTABLE, TOO_WIDE, Facts
+from unknot.report import amount
+from unknot.results._facts import TOO_WIDE, Facts
 
 FAULTS = {
     "unit": "seems to be in another unit",
@@ -23,6 +24,8 @@ _REMEDIES = {
 _SHEET = "to-label.csv"
 _MOST_NAMED, _FEWEST_LABELS = 3, 50
 _SETTLED_WIDTH, _SETTLED_GAIN, _FAR_MOVE = 0.15, 0.05, 0.5
+_SETTLED_SHARE, _NOTABLE_BIAS = 0.4, 0.5
+"""Of a regressor's absolute error."""
 
 
 class Commands(NamedTuple):
@@ -50,16 +53,21 @@ class NextStep(NamedTuple):
 
 def labels_to_settle(found: Facts) -> int:
     """How many more would answer all that is open. 0 if nothing is, or if every row has one."""
-    counts, gain = [0], found.gain
-    if found.figure.width > TOO_WIDE:
+    counts, gain, figure = [0], found.gain, found.figure
+    has_doubtful_alert = any(not alert.whole_range for alert in found.alerts)
+    if found.is_regression:
+        if found.is_vague or found.is_gain_open or has_doubtful_alert:
+            width = min(_SETTLED_SHARE * figure.value, figure.width / 2) + 1e-300
+            counts.append(found.labels_needed(width) or 1)
+    elif found.is_vague:
         counts.append(found.labels_needed(_SETTLED_WIDTH, found.leading) or 1)
     elif (accuracy := found.metrics.get("accuracy")) and accuracy.width > TOO_WIDE:
         counts.append(found.labels_needed(_SETTLED_WIDTH, "accuracy") or 1)
-    elif any(not alert.whole_range for alert in found.alerts):
-        counts.append(found.labels_needed(found.figure.width / 2, found.leading) or 1)
+    elif has_doubtful_alert:
+        counts.append(found.labels_needed(figure.width / 2, found.leading) or 1)
     if found.has_new_class and not found.n_labelled:
         counts.append(2 * _FEWEST_LABELS)
-    if found.is_gain_open:
+    if found.is_gain_open and not found.is_regression:
         # Only the rows that adapting changed add to the gain's variance.
         changed = max(-gain.low, gain.high) if gain else 0.1
         counts.append(max(math.ceil(changed * (Z / _SETTLED_GAIN) ** 2) - found.n_labelled, 1))
@@ -71,8 +79,7 @@ def labels_to_settle(found: Facts) -> int:
 
 def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator[NextStep]:
     """``part`` says where the rows are, if they are only some of those in the target's file."""
-    source = found.on_source(found.leading) or 1
-    yield from column_steps(found, run, found.is_measured and found.figure.low > source - NOTABLE)
+    yield from _column_steps(found, run)
     if found.has_new_class and not found.is_measured:
         yield NextStep(
             "Look at the rows with the highest novelty. If they are a class, give it a name when "
@@ -88,11 +95,15 @@ def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator
         if found.shift.cause == "measurement":
             remedy = "Check how the scores and the features are logged before you retrain."
         yield NextStep(f"The same outputs now go with other labels. {remedy}")
-    if found.shift.meaning_changed:
+    if found.shift.meaning_changed and not found.is_regression:
         yield NextStep("Check that both sides code their classes alike. If so, old labels mislead.")
-    yield from unadapted_step(found, run)
+    if found.gain and found.gain.high < 0 and run and run.model:
+        command = ["unknot", "predict", run.model, run.target, "--unadapted"]
+        yield NextStep("Predict with the unadapted model.", [[*command, "--out", "unadapted.csv"]])
+    if found.is_regression:
+        yield from _regression_steps(found, run)
     if count := labels_to_settle(found):
-        yield labelling_step(found, count, run, part)
+        yield _labelling_step(found, count, run, part)
     elif found.source_only_accuracy and found.n_labelled == found.n_rows:
         yield NextStep("Every target row has a label: consider training on the target itself.")
     is_misled = found.shift.cause in ("measurement", "unclear") and not found.adapted
@@ -101,14 +112,24 @@ def next_steps(found: Facts, run: Commands | None, part: str | None) -> Iterator
         yield NextStep(f"To find more of {describe(missed, _MOST_NAMED)}, {how} or add features.")
 
 
-def unadapted_step(found: Facts, run: Commands | None) -> Iterator[NextStep]:
-    if found.gain and found.gain.high < 0 and run and run.model:
-        command = ["unknot", "predict", run.model, run.target, "--unadapted"]
-        yield NextStep("Predict with the unadapted model.", [[*command, "--out", "unadapted.csv"]])
+def _regression_steps(found: Facts, run: Commands | None) -> Iterator[NextStep]:
+    if found.shift.cause == "measurement" and found.adapted is False and not found.is_measured:
+        text = "If only the instrument changed, and the outcomes are as they were, say so"
+        if run:
+            yield NextStep(f"{text}:", [[*run.again, "--expect", "measurement"]])
+        else:
+            yield NextStep(f'{text} with expect="measurement".')
+    bias = found.metrics["bias"]
+    if bias and bias.low * bias.high > 0 and abs(bias.value) > _NOTABLE_BIAS * found.figure.value:
+        off = f"{amount(abs(bias.value))} too {'high' if bias.value > 0 else 'low'}"
+        how = "--labels" if run else "y_target"
+        remedy = f"Ten labels, given as {how}, remove most of such an offset."
+        if found.adapted is None:
+            remedy = "Correct that offset, or retrain on recent rows."
+        yield NextStep(f"The predictions are {off} on average. {remedy}")
 
 
-def column_steps(found: Facts, run: Commands | None, is_harmless: bool) -> Iterator[NextStep]:
-    """``is_harmless`` if the labels show that whatever moved does no harm."""
+def _column_steps(found: Facts, run: Commands | None) -> Iterator[NextStep]:
     columns, shift = found.shift.columns, found.shift
     broken = [column for column in columns if column.fault]
     for column in broken[:_MOST_NAMED]:
@@ -116,7 +137,9 @@ def column_steps(found: Facts, run: Commands | None, is_harmless: bool) -> Itera
         yield NextStep(f"Fix {column.name!r} where the data is made: it {problem}. {remedy}")
     if more := [column.name for column in broken[_MOST_NAMED:]]:
         yield NextStep(f"Check the other broken columns too: {describe(more, _MOST_NAMED)}.")
-    if is_harmless:
+    figure, source = found.figure, found.on_source(found.leading)
+    worst = figure.high - (source or 0) if found.is_regression else (source or 1) - figure.low
+    if found.is_measured and worst < found.notable:  # Whatever else moved does no harm.
         return
 
     suspects = [column for column in columns if column.suspected]
@@ -135,7 +158,7 @@ def column_steps(found: Facts, run: Commands | None, is_harmless: bool) -> Itera
         yield NextStep(f"Check for a change of instrument, unit or coding in {names}.")
 
 
-def labelling_step(found: Facts, count: int, run: Commands | None, part: str | None) -> NextStep:
+def _labelling_step(found: Facts, count: int, run: Commands | None, part: str | None) -> NextStep:
     rows = f"{count:,}{' more' * bool(found.n_labelled)} row{'s' * (count != 1)}"
     if run is None:
         call = "check(outputs, y=" if found.adapted is None else "fit(..., y_target="

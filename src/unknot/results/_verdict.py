@@ -3,14 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from unknot._interval import Interval
 from unknot._labels import describe
 from unknot.estimate._alerts import Alert, Incident
-from unknot.evidence._shift import Shift
-from unknot.report import METRIC_NAMES, Comparison, Line, percent, points, span
-from unknot.results._facts import NOTABLE, TOO_WIDE, Facts, Grouping
+from unknot.report import ERROR_NAMES, METRIC_NAMES, Comparison, Line, amount, percent, points, span
+from unknot.results._facts import NOTABLE, NOTABLE_SHARE, TOO_WIDE, Facts, Grouping
 from unknot.results._steps import FAULTS, Commands, NextStep, labels_to_settle, next_steps
 
 _CAUSES = {
@@ -21,7 +20,7 @@ _CAUSES = {
     "new_class": "A new class",
     "unclear": "The rows, for some reason",
 }
-MEANING = "What the labels mean"
+_MEANING = "What the labels mean"
 _MOST_NAMED, _MOST_CLASSES, _MOST_GROUPS = 3, 5, 24
 
 
@@ -39,7 +38,10 @@ class Verdict:
     by: Grouping | None = None
     commands: Commands | None = None
     faults = FAULTS
-    names: ClassVar = METRIC_NAMES
+
+    @property
+    def names(self) -> dict[str, str]:
+        return ERROR_NAMES if self.whole.is_regression else METRIC_NAMES
 
     @property
     def now(self) -> Facts:
@@ -69,11 +71,16 @@ class Verdict:
                 f"{describe(missed, _MOST_NAMED)}: it finds about "
                 f"{percent(max(missed.values()))} of those rows."
             )
-        if now.source_only_accuracy:
+        if (r2 := now.metrics.get("r2")) and r2.high < 0:
+            lines.append("A constant would do better: the target's own mean has a smaller RMSE.")
+        if now.source_only:
             lines.append(self._choice[0])
-        if count and (now.figure.width > TOO_WIDE or now.is_gain_open):
-            self._say_what_settles(lines, count)
-        return self._after_alerts(lines)
+        if count and (now.is_vague or now.is_gain_open):  # Right after the line with the doubt.
+            labels = f"{' more' * bool(now.n_labelled)} label{'s' * (count != 1)}"
+            settle = f"About {count:,}{labels} would settle it."
+            lines.insert(len(lines) if now.is_gain_open else 1, settle)
+        # An alert that a history holds matters more than the latest period's figure.
+        return "\n".join([*(one.headline for one in self._firing), *lines])
 
     @property
     def _firing(self) -> list[Incident]:
@@ -81,33 +88,29 @@ class Verdict:
         found = [one for one in self.now.alerts if isinstance(one, Incident) and not one.cleared]
         return sorted(found, key=lambda one: one.segment is not None)[:_MOST_NAMED]
 
-    def _after_alerts(self, lines: list[str]) -> str:
-        """An alert that a history holds matters more than the latest period's figure."""
-        return "\n".join([*(one.headline for one in self._firing), *lines])
-
-    def _say_what_settles(self, lines: list[str], count: int) -> None:
-        """Right after the line that holds the doubt."""
-        labels = f"{' more' * bool(self.now.n_labelled)} label{'s' * (count != 1)}"
-        settle = f"About {count:,}{labels} would settle it."
-        lines.insert(len(lines) if self.now.is_gain_open else 1, settle)
-
     @property
     def _how_it_does(self) -> str:
         now, figure, source = self.now, self.now.figure, self.now.on_source(self.now.leading)
-        name, has_fallen = METRIC_NAMES[now.leading], figure.high < (source or 0) - NOTABLE
-        relation = "down from" if has_fallen else "against"
-        before = "" if source is None else f", {relation} {percent(source)} on the source"
-        if figure.width <= TOO_WIDE:
-            value = "about " * (figure.width > 0) + percent(figure.value)
+        if now.is_regression:
+            name, way, moved = "The mean absolute error", "up", "rose"
+            is_worse = figure.low > (source or 0) + now.notable
+        else:
+            name, way, moved = self.names[now.leading], "down", "fell"
+            is_worse = figure.high < (source or 0) - now.notable
+        shown = amount if now.is_regression else percent
+        relation = f"{way} from" if is_worse else "against"
+        before = "" if source is None else f", {relation} {shown(source)} on the source"
+        if not now.is_vague:
+            value = "about " * (figure.width > 0) + shown(figure.value)
             return f"{name} is {value} {self.where}{before}."
-        doubt = "how far it fell" if has_fallen else "whether it is good enough"
-        ends = f"between {percent(figure.low)} and {percent(figure.high)}"
+        doubt = f"how far it {moved}" if is_worse else "whether it is good enough"
+        ends = f"between {shown(figure.low)} and {shown(figure.high)}"
         return f"{name} is {ends} {self.where}{before}. I cannot tell {doubt}."
 
     @property
     def answers(self) -> list[Answer]:
         rules = [self._alerts()] if self.whole.rules else []
-        choice = [self._choice[1]] if self._unadapted else []
+        choice = [self._choice[1]] if self.now.source_only else []
         return [*rules, self._how_good(), self._what_changed(), *choice]
 
     @property
@@ -158,7 +161,7 @@ class Verdict:
     def steps(self) -> list[NextStep]:
         run, latest = self.commands, self.by and self.by.latest
         is_part = run and latest and latest != run.target and self.now.n_rows < self.whole.n_rows
-        steps = self._steps(self.where if is_part else None)
+        steps = [*next_steps(self.now, run, self.where if is_part else None)]
         told = {column.name for column in self.now.shift.columns if column.fault}
         sure = [one for one in self._firing if one.whole_range and one.column not in told]
         first = {one.advice: one for one in reversed(sure)}
@@ -168,40 +171,25 @@ class Verdict:
             steps.append(NextStep("Add --late-labels, so that each period learns from the last."))
         return steps
 
-    def _steps(self, part: str | None) -> list[NextStep]:
-        return [*next_steps(self.now, self.commands, part)]
-
     def __str__(self) -> str:
-        changed = f"What changed: {self._what_changed().detail}"
-        return "\n\n".join(map(str, [self.headline, changed, *self._tables]))
-
-    @property
-    def _tables(self) -> list[Comparison]:
-        return [
-            self.metrics,
-            self._groups_in_brief if self.by else self.mix(self.now, _MOST_CLASSES),
-        ]
-
-    @property
-    def _groups_in_brief(self) -> Comparison:
-        assert self.by is not None
-        table = self.groups(self.now.leading)
-        lines = [line._replace(source=None) for line in table.lines]
-        return replace(table, lines=lines[-_MOST_GROUPS * self.by.ordered :])
-
-    @property
-    def _unadapted(self) -> Interval | None:
-        return self.now.source_only_accuracy
+        parts = [self.headline, f"What changed: {self._what_changed().detail}", self.metrics]
+        if self.by:
+            table = self.groups(self.now.leading)
+            lines = [line._replace(source=None) for line in table.lines]
+            parts.append(replace(table, lines=lines[-_MOST_GROUPS * self.by.ordered :]))
+        elif not self.now.is_regression:
+            parts.append(self.mix(self.now, _MOST_CLASSES))
+        return "\n\n".join(map(str, parts))
 
     @property
     def metrics(self) -> Comparison:
         now = self.now
         lines = [_line(title, now, name) for name, title in self.names.items() if now.metrics[name]]
-        if self._unadapted and now.adapted is not False:
-            sides = self._unadapted, now.source_only_measured
+        if now.source_only and now.adapted is not False:
+            sides = now.source_only, now.source_only_measured
             lines.insert(1, Line(f"{lines[0].name}, not adapted", lines[0].source, *sides))
         title = "Metric" if now.positive is None else f"Finding {now.positive}"
-        return _headed(Comparison(title, lines, are_shares=self.names is METRIC_NAMES), now)
+        return _headed(Comparison(title, lines, are_shares=not now.is_regression), now)
 
     @staticmethod
     def mix(found: Facts, most: int) -> Comparison:
@@ -236,30 +224,30 @@ class Verdict:
     @staticmethod
     def cause(found: Facts) -> str:
         shift, estimated = found.shift, found.estimated[found.leading]
-        is_worse = found.is_refuted and estimated and found.figure.value < estimated.value
-        return MEANING if is_worse and shift.kind != "feature" else Verdict.cause_of(shift)
-
-    @staticmethod
-    def cause_of(shift: Shift) -> str:
-        if shift.meaning_changed:
-            return MEANING
+        rise = found.figure.value - estimated.value if estimated and found.is_refuted else 0
+        is_worse = rise > 0 if found.is_regression else rise < 0
+        if shift.meaning_changed or (is_worse and shift.kind != "feature"):
+            return _MEANING
         is_untested = shift.feature_p_value is None and shift.kind == "none"
         return "Too few rows to tell" if is_untested else _CAUSES[shift.cause]
 
     @staticmethod
     def culprits(found: Facts, metric: str) -> str:
-        """The features that lower a metric most, or else those that change most predictions."""
+        """The features that harm a metric most, or else those that change most predictions."""
+        metric = "mae" if found.is_regression else metric
         effects = [] if found.is_refuted else found.effects.get(metric, [])[:_MOST_NAMED]
-        if costs := [f"{name} ({points(x)} points)" for name, x in effects if x < -NOTABLE / 5]:
-            return ", ".join(costs)
-        columns = found.shift.columns[:_MOST_NAMED]
-        return ", ".join(
-            f"{c.name} ({percent(c.effect)} of predictions)" for c in columns if c.effect
-        )
+        columns = [column for column in found.shift.columns[:_MOST_NAMED] if column.effect]
+        if found.is_regression:
+            costs = [f"{name} (+{amount(x)})" for name, x in effects if x > found.notable]
+            moved = [c.name for c in columns if (c.effect or 0) > NOTABLE_SHARE]
+        else:
+            costs = [f"{name} ({points(x)} points)" for name, x in effects if x < -NOTABLE / 5]
+            moved = [f"{c.name} ({percent(c.effect)} of predictions)" for c in columns]
+        return ", ".join(costs or moved)
 
     def _what_changed(self) -> Answer:
         now, cause, detail = self.now, self.cause(self.now), self.now.shift.explanation
-        if cause == MEANING and not now.shift.meaning_changed:
+        if cause == _MEANING and not now.shift.meaning_changed:
             detail = "The rows look as they did, yet the labels show more errors than that allows."
         elif now.shift.cause == "class_mix":  # Under any other cause, the mix is too rough to name.
             [line] = self.mix(now, 1).lines
@@ -274,24 +262,30 @@ class Verdict:
 
     def _how_good(self) -> Answer:
         now, figure = self.now, self.now.figure
-        short, detail = f"About {percent(figure.value)}", f"It is likely {span(figure)}."
+        name, value, ends = self.names[now.leading], percent(figure.value), span(figure)
+        if now.is_regression:
+            name, value = "Mean absolute error", amount(figure.value)
+            ends = f"{amount(figure.low)} to {amount(figure.high)}"
+        short, detail = f"About {value}", f"It is likely {ends}."
         if now.is_measured and not figure.width:
-            short = percent(figure.value)
+            short = value
             detail = f"Counted on every row{' that did not train' * bool(now.n_trained)}."
         elif now.is_measured and now.n_labelled == now.n_rows:
-            detail = f"Counted on every row. Other such rows would give {span(figure)}."
+            detail = f"Counted on every row. Other such rows would give {ends}."
         elif now.is_measured:
             detail = (
-                f"{now.n_labelled - now.n_trained:,} labels put it at {span(figure)}, if their "
+                f"{now.n_labelled - now.n_trained:,} labels put it at {ends}, if their "
                 "rows were picked by unknot or at random."
             )
         elif now.n_trained:
             detail += f" It rests on {now.n_trained:,} labels, each scored before it was learnt."
+        elif now.is_regression:
+            detail += " If like rows now have other outcomes, only labels can show it."
         elif now.shift.kind == "feature":
             detail += " If one class now looks as another did, only labels can show it."
-        if figure.width > TOO_WIDE:
+        if now.is_vague:
             short, detail = "I cannot tell", f"The range is too wide to act on. {detail}"
-        return Answer(f"{METRIC_NAMES[now.leading]} {self.where}", short, detail)
+        return Answer(f"{name} {self.where}", short, detail)
 
     @property
     def _choice(self) -> tuple[str, Answer]:
@@ -305,33 +299,30 @@ class Verdict:
         detail = "A model that became surer of itself need not have become more accurate."
         if gain:
             basis = "your labels" if gain is now.measured_gain or now.n_trained else "the estimate"
-            change, size, notable = self._gain_in_words(gain)
+            change, size = self._gain_in_words(gain)
             detail = f"By {basis}, adapting {change}."
         if gain is None or now.is_gain_open:
-            return "I cannot tell whether adapting helped.", Answer(
-                question, "I cannot tell", detail
-            )
-        size = "about " * (gain.width > 0) + size
-        sentence, short = "Adapting makes little difference.", "Either"
-        if gain.high < 0:
-            sentence, short = (
-                f"Keep the unadapted model: adapting loses {size}.",
-                "The unadapted one",
-            )
-        elif gain.low > 0:
-            sentence, short = f"Use the adapted model: it gains {size}.", "The adapted one"
-        elif gain.high >= notable:
-            sentence, short = (
-                "Use the adapted model: it may gain, and risks little.",
-                "The adapted one",
-            )
+            short, sentence = "I cannot tell", "I cannot tell whether adapting helped."
+        elif gain.high < 0:
+            short = "The unadapted one"
+            sentence = f"Keep the unadapted model: adapting loses {size}."
+        elif gain.low > 0 or gain.high >= now.notable:
+            why = f"it gains {size}" if gain.low > 0 else "it may gain, and risks little"
+            short, sentence = "The adapted one", f"Use the adapted model: {why}."
+        else:
+            short, sentence = "Either", "Adapting makes little difference."
         return sentence, Answer(question, short, detail)
 
-    def _gain_in_words(self, gain: Interval) -> tuple[str, str, float]:
-        """What adapting does, by how much, and the least gain that is worth a mention."""
-        reach = f" ({points(gain.low)} to {points(gain.high)})" * (gain.width > 0)
-        change = f"changes accuracy by {points(gain.value)} points{reach}"
-        return change, f"{100 * abs(gain.value):.1f} points", NOTABLE
+    def _gain_in_words(self, gain: Interval) -> tuple[str, str]:
+        """What adapting does, and by how much."""
+        shown, about = amount if self.now.is_regression else points, "about " * (gain.width > 0)
+        reach = f" ({shown(gain.low)} to {shown(gain.high)})" * (gain.width > 0)
+        if not self.now.is_regression:
+            change = f"changes accuracy by {points(gain.value)} points{reach}"
+            return change, f"{about}{100 * abs(gain.value):.1f} points"
+        size, before = about + amount(abs(gain.value)), self.now.figure.value + gain.value
+        size += f", or {percent(abs(gain.value) / before)} of the error" if before > 0 else ""
+        return f"takes {amount(gain.value)}{reach} off the mean absolute error", size
 
     def _alerts(self) -> Answer:
         if not self.alerts:
