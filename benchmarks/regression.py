@@ -28,7 +28,7 @@ from sklearn.base import clone
 
 from unknot import Monitor, RegressionAdapter
 from unknot.estimate import _regression_policy
-from unknot.outcomes._amounts import ERROR_METRICS, error_metrics
+from unknot.outcomes._error_metrics import ERROR_METRICS, error_metrics
 
 
 @cache

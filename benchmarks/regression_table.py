@@ -21,7 +21,8 @@ from unknot.data._problem import encode_problem
 from unknot.estimate._errors import ErrorEstimation, RowReach
 from unknot.evidence._evidence import Evidence
 from unknot.learners._regressor import RegressionFit
-from unknot.outcomes._amounts import Amounts, error_metrics
+from unknot.outcomes._amounts import Amounts
+from unknot.outcomes._error_metrics import error_metrics
 from unknot.remedies._case import Case
 
 

@@ -101,7 +101,7 @@ class Analysis:
         guessing = Guessing.of(base, remedied, estimation, choice, judged)
         guessing = replace(guessing, novelty=novelty, binning=first.binning if novelty else None)
         evidence = case.evidence
-        if rehearsal:
+        if stages:
             misses = rehearsal.misses(choice.applied.remedy.name if choice.applied else None)
             guessing = guessing.after_rehearsal(misses, evidence, judged)
         before = first.evidence.batch, guessing.before.guess(evidence.batch, each=evidence.guesses)

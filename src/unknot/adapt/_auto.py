@@ -26,7 +26,7 @@ from unknot.data._problem import Problem, encode_problem
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
 from unknot.estimate._left_out import with_distances
 from unknot.estimate._novelty import UNTESTED
-from unknot.estimate._ranges import measured_metrics, wilson
+from unknot.estimate._ranges import wilson
 from unknot.estimate._sets import Sets
 from unknot.estimate.few_labels._from_few_labels import LabelledTarget
 from unknot.estimate.few_labels._label_weights import is_chosen_by_class
@@ -35,7 +35,7 @@ from unknot.estimate.few_labels._picking import Picked
 from unknot.learners._source_fit import SourceFit
 from unknot.learners._user_model import with_classes_of
 from unknot.outcomes._batch import Batch
-from unknot.outcomes._metrics import label_mass
+from unknot.outcomes._metrics import label_mass, measured_metrics
 from unknot.outcomes._tilting import log_odds_for_accuracy
 from unknot.remedies._labels import Taught
 from unknot.remedies._word_changes import changed_words

@@ -109,15 +109,17 @@ class Guessing:
         else:
             guess = self.after.guess(batch, final := batch_of(self.remedied, X, rows, start))
         if self.novelty and self.novelty.is_announced:
-            guess = replace(guess, novelty=self._novelty_of(batch, X), new_share=self.novelty.share)
+            guess = self.novelty.marked(guess, self._binned(batch, X))
         return Judgement(final, guess, batch)
 
     def novelty_of(self, judged: Judgement, X: Matrix) -> Floats:
         """Also where no class is announced, and the guess has none."""
-        found = judged.guess.novelty
-        return self._novelty_of(judged.unremedied, X) if found is None else found
-
-    def _novelty_of(self, batch: Batch, X: Matrix) -> Floats:
-        if self.novelty is None or self.binning is None:
+        if judged.guess.novelty is not None:
+            return judged.guess.novelty
+        if self.novelty is None:
             return np.zeros(len(X))
-        return self.novelty.of(replace(batch, bins=self.binning.of(X)))
+        return self.novelty.of(self._binned(judged.unremedied, X))
+
+    def _binned(self, batch: Batch, X: Matrix) -> Batch:
+        assert self.binning is not None
+        return replace(batch, bins=self.binning.of(X))

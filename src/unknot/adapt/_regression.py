@@ -30,16 +30,14 @@ from unknot.estimate._errors import RowReach
 from unknot.estimate._left_out import with_distances
 from unknot.estimate.few_labels._even_picking import pick_evenly
 from unknot.estimate.few_labels._label_weights import weigh_labels
-from unknot.estimate.few_labels._measured_errors import measured_errors, measured_fall
 from unknot.estimate.few_labels._picking import Picked
 from unknot.evidence._shift import Shift
 from unknot.evidence._sources import Sources
-from unknot.learners._bins import Bins
-from unknot.learners._error_sizes import ErrorSizes
 from unknot.learners._regressor import RegressionFit, Regressor
-from unknot.learners._watched import binned
+from unknot.learners._watched import Binning
 from unknot.outcomes._amounts import Amounts, as_amounts
 from unknot.outcomes._batch import Batch
+from unknot.outcomes._error_metrics import measured_errors, measured_fall
 from unknot.outcomes._metrics import Metrics
 from unknot.remedies._adapted import as_repaired, predict
 from unknot.remedies._correction import Corrected
@@ -102,7 +100,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
     sources_: Sources
     _unadapted: Regressor
     _reach: RowReach
-    _watched: list[Bins]
+    _binning: Binning
     _always_fitted: ClassVar[tuple[str, ...]] = ("_columns", "_model", "_unadapted", "_reach")
 
     def __init__(
@@ -156,21 +154,15 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         self._columns = problem.columns
         with suited_to(problem.X.dense.size):
             fitted = FittedSources.of(RegressionFit.of, problem, self.estimator, seed)
-            fit, self.source_predictions_, self.sources_ = (
-                fitted.fit,
-                fitted.held_out,
-                fitted.sources,
-            )
-            is_kept = np.array([source.weight > 0 for source in fitted.sources.each])[
-                problem.domains
-            ]
+            fit, self.sources_, kept = fitted.fit, fitted.sources, fitted.is_kept
+            self.source_predictions_ = fitted.held_out
             self.source_metrics_ = measured_errors(
-                fitted.held_out[is_kept], outcomes[is_kept], problem.weights[is_kept]
+                fitted.held_out[kept], outcomes[kept], problem.weights[kept]
             )
             self._unadapted, self.n_target_labels_ = fit.model, 0
             if not len(problem.X_target):
                 self._model, self.remedies_, self.adapted_ = fit.model, [], False
-                self._reach, self._watched = RowReach(ErrorSizes.learn(fit.reference.batch)), []
+                self._reach, self._binning = RowReach(fit.reference.error_sizes), Binning([], [])
             else:
                 found = RegressionAnalysis.of(
                     fit, fitted.problem, self.estimator, seed, self.expect, repair, fitted.stages
@@ -256,8 +248,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         self.adapted_, self.estimated_gain_ = found.model is not self._unadapted, found.gain
         self.sources_ = with_distances(self.sources_, found.evidence)
         self._estimate(found.metrics, found.source_only_error)
-        watched = found.after.evidence.reference.watched
-        self._reach, self._watched = found.after.reach, watched.bins if watched else []
+        self._reach, self._binning = found.after.reach, found.binning
 
     def _estimate(self, metrics: Metrics, before: Interval | None) -> None:
         assert metrics["mae"] is not None
@@ -307,7 +298,7 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         ]
 
     def _bins(self, X: Matrix) -> Ints:
-        return binned(self._watched, self._columns.features, as_repaired(self._model, X).dense).bins
+        return self._binning.of(as_repaired(self._model, X))
 
     @property
     def columns_(self) -> Columns:

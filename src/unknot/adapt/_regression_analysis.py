@@ -17,12 +17,13 @@ from unknot.data._problem import Problem
 from unknot.estimate import _regression_policy
 from unknot.estimate._errors import ErrorEstimation, for_numbers
 from unknot.estimate._estimation import Estimation
-from unknot.estimate._left_out import score_of
 from unknot.estimate._misses import Misses
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._shift import Cause, Shift
 from unknot.learners._regressor import RegressionFit
 from unknot.learners._support import Support
+from unknot.learners._watched import Binning
+from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import Metrics
 from unknot.remedies._adapted import Routed
 from unknot.remedies._case import Case
@@ -53,6 +54,7 @@ class RegressionAnalysis:
     source_only_error: Interval
     gain: Interval
     evidence: Evidence
+    binning: Binning
 
     @classmethod
     def of(
@@ -68,7 +70,7 @@ class RegressionAnalysis:
         sample = with_distinct_target(problem).at_most(len(problem.y), JUDGED_ROWS, seed)
         first = Case.of(fit, sample, seed, repair)
         warn_if_too_few(first.evidence)
-        rehearsed = [_Trial.of(stage, seed) for stage in stages]
+        rehearsed = [_ErrorTrial.of(stage, seed) for stage in stages]
         misses = Misses.of([trial.unadapted for trial in rehearsed], as_ratios=True)
         as_given, before = Estimation(first.evidence), replace(estimation_of(first), misses=misses)
         mended = mend(first, faults_to_mend(as_given, expect, repair), problem, estimator)
@@ -108,11 +110,12 @@ class RegressionAnalysis:
             source_only_error=error,
             gain=Interval(*np.add(astuple(repaired), astuple(gain)).tolist()),
             evidence=first.evidence,
+            binning=case.binning,
         )
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _ErrorTrial:
     """A rehearsal on a source that was left out."""
 
     case: Case
@@ -128,12 +131,15 @@ class _Trial:
     def unadapted(self) -> tuple[Interval, float]:
         said = self.estimation.metrics["mae"]
         assert said is not None
-        return said, score_of(self.case.batch, self.truth)
+        return said, self._error(self.case.batch)
 
     @cached_property
     def _errors(self) -> dict[str, float]:
         found = candidates_of(self.case, self.estimation)
-        return {transfer.name: score_of(transfer.batch, self.truth) for transfer in found}
+        return {transfer.name: self._error(transfer.batch) for transfer in found}
+
+    def _error(self, batch: Batch) -> float:
+        return self.case.evidence.reference.outcome.score(batch, self.truth)
 
     def ratio(self, name: str) -> float:
         """A remedy's true error over the unadapted model's."""

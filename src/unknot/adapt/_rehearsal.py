@@ -10,9 +10,9 @@ from unknot.adapt._guessing import Guessing
 from unknot.adapt._sources import Stage
 from unknot.estimate import _policy
 from unknot.estimate._estimation import Estimation
-from unknot.estimate._left_out import score_of
 from unknot.estimate._misses import Misses
 from unknot.estimate._ranges import guessed_accuracy
+from unknot.outcomes._batch import Batch
 from unknot.remedies._case import Case
 from unknot.remedies._proposals import REMEDIES, Candidate, propose
 
@@ -40,7 +40,7 @@ class _Trial:
             return 0.0, 0.0
         before = self.case.batch
         after = replace(before, decisions=candidate.decisions)
-        gain = score_of(after, self.truth) - score_of(before, self.truth)
+        gain = self._score(after) - self._score(before)
         return gain, candidate.signs["changed"]
 
     def estimate(self, name: str | None) -> tuple[Interval, float]:
@@ -58,7 +58,10 @@ class _Trial:
             guessing = Guessing.of(model, candidate.proposal.model, self.estimation, choice, judged)
             guess = guessing.after.guess(self.case.batch, judged, self.case.guesses)
         said = guessed_accuracy(judged.decisions, judged.weights, guess)
-        return said, score_of(judged, self.truth)
+        return said, self._score(judged)
+
+    def _score(self, batch: Batch) -> float:
+        return self.case.evidence.reference.outcome.score(batch, self.truth)
 
 
 class Rehearsal:
@@ -66,9 +69,6 @@ class Rehearsal:
 
     def __init__(self, stages: list[Stage], seed: int) -> None:
         self._trials = [_Trial(Case.of(fit, problem, seed), y) for fit, problem, y in stages]
-
-    def __bool__(self) -> bool:
-        return bool(self._trials)
 
     def record(self, name: str) -> Record:
         outcomes = [trial.outcome(name) for trial in self._trials]

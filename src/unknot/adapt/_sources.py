@@ -13,17 +13,16 @@ from unknot._parallel import map_tasks
 from unknot._threads import threads_for
 from unknot._typing import Array, Floats, Ints
 from unknot.data._problem import Problem
-from unknot.estimate._left_out import FEWEST_ROWS, Fold, Plan, score_of, scored_sources
+from unknot.estimate._left_out import FEWEST_ROWS, Fold, Plan, scored_sources
 from unknot.evidence._dissent import dissenters, is_unforeseen
 from unknot.evidence._sources import Source, Sources
-from unknot.learners._cross_fitting import brier
 from unknot.learners._linear import without_solver_warnings
-from unknot.learners._source_fit import SourceFit
+from unknot.learners._source_fit import SourceFit, is_sure_gain
 from unknot.outcomes._batch import Batch
 
 Fit = TypeVar("Fit", bound=SourceFit)
 FitOn = Callable[[Problem, Any, int], tuple[Fit, Floats]]
-_TRAINED_ROWS, _LATEST_SHARE, _HALF_LIVES, _SURE = 6_000, 0.2, 4, 2.0
+_TRAINED_ROWS, _LATEST_SHARE, _HALF_LIVES = 6_000, 0.2, 4
 _DISSENTS = "Its labels do not go with the columns as the others' do, so it was left out."
 _FADED = "Older rows count for less, since that served the latest ones better."
 
@@ -38,25 +37,19 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FittedSources(Generic[Fit]):
-    """``problem`` is without any source that dissents, and ``held_out`` is for all the rows."""
+    """``problem`` is without any source that dissents, and the arrays are for all the rows."""
 
     fit: Fit
     problem: Problem
     held_out: Floats
+    is_kept: Array
     sources: Sources
     stages: list[Stage]
 
     @classmethod
-    def of(
-        cls,
-        fit_on: FitOn[Fit],
-        whole: Problem,
-        estimator: Any,
-        seed: int,
-    ) -> Self:
-        left, (fit, held_out) = _without_dissent(fit_on, whole, estimator, seed)
+    def of(cls, fit_on: FitOn[Fit], whole: Problem, estimator: Any, seed: int) -> Self:
+        left, problem, (fit, held_out) = _without_dissent(fit_on, whole, estimator, seed)
         is_left = np.isin(whole.domains, left)
-        problem = whole.with_source(np.flatnonzero(~is_left)) if left else whole
         if is_faded := _fading_helps(fit, estimator, seed):
             problem = _faded(problem)
             fit, held_out = fit_on(problem, estimator, seed)
@@ -67,35 +60,33 @@ class FittedSources(Generic[Fit]):
         outputs[~is_left] = held_out
         for number in left:
             own = whole.with_source(rows := np.flatnonzero(whole.domains == number))
-            batch = _said(fit, own)
-            outputs[rows] = batch.outputs if batch.predicted is None else batch.amounts
-            each.insert(
-                number, Source(len(rows), 0.0, score_of(batch, _truth(own)), note=_DISSENTS)
-            )
-        names = _names(whole)
-        return cls(fit, problem, outputs, replace(sources, names=names, each=each), stages)
+            batch, outcome = _said(fit, own), fit.reference.outcome
+            outputs[rows], score = outcome.said(batch), outcome.score(batch, own.truth)
+            each.insert(number, Source(len(rows), 0.0, score, note=_DISSENTS))
+        sources = replace(sources, names=_names(whole), each=each)
+        return cls(fit, problem, outputs, ~is_left, sources, stages)
 
 
 def _without_dissent(
     fit_on: FitOn[Fit], whole: Problem, estimator: Any, seed: int
-) -> tuple[list[int], tuple[Fit, Floats]]:
+) -> tuple[list[int], Problem, tuple[Fit, Floats]]:
     """A source goes if the model of the others confirms the linear test, and it does not hold
     most of a class, which the model would then hardly know."""
     left = dissenters(whole, seed)
     is_kept, counts = ~np.isin(whole.domains, left), np.bincount(whole.y)
     if not left or (np.bincount(whole.y, is_kept) < np.minimum(counts / 2, FEWEST_ROWS)).any():
-        return [], fit_on(whole, estimator, seed)
-    fit, _ = found = fit_on(whole.with_source(np.flatnonzero(is_kept)), estimator, seed)
+        return [], whole, fit_on(whole, estimator, seed)
+    problem = whole.with_source(np.flatnonzero(is_kept))
+    fit, _ = found = fit_on(problem, estimator, seed)
     reference, confirmed = fit.reference, []
     for number in left:
-        own = whole.with_source(np.flatnonzero(whole.domains == number)).sample(
-            _TRAINED_ROWS, seed
-        )[0]
-        if is_unforeseen(_said(fit, own), _truth(own), reference):
+        own = whole.with_source(np.flatnonzero(whole.domains == number))
+        own = own.sample(_TRAINED_ROWS, seed)[0]
+        if is_unforeseen(_said(fit, own), own.truth, reference):
             confirmed.append(number)
     if confirmed != left:
-        rest = np.flatnonzero(~np.isin(whole.domains, confirmed))
-        found = fit_on(whole.with_source(rest), estimator, seed)
+        problem = whole.with_source(np.flatnonzero(~np.isin(whole.domains, confirmed)))
+        found = fit_on(problem, estimator, seed)
     if confirmed and whole.domain_names is not None:
         warnings.warn(
             f"The labels of {describe(whole.domain_names[confirmed].tolist())} do not go with the "
@@ -104,7 +95,7 @@ def _without_dissent(
             DataWarning,
             stacklevel=6,
         )
-    return confirmed, found
+    return confirmed, problem, found
 
 
 def _said(fit: SourceFit, rows: Problem) -> Batch:
@@ -113,10 +104,6 @@ def _said(fit: SourceFit, rows: Problem) -> Batch:
 
 def _names(problem: Problem) -> list[Any]:
     return [0] if problem.domain_names is None else problem.domain_names.tolist()
-
-
-def _truth(rows: Problem) -> Array:
-    return rows.y if rows.amounts is None else rows.amounts
 
 
 def _some(rows: Ints, seed: int) -> Ints:
@@ -142,7 +129,7 @@ def _left_out(
     for turn, rows in plan.rehearsals(seed).items():
         own, target = found[turn][0], source.with_source(rows)
         sides = {"X_target": target.X, "target_rows": target.rows, "target_weights": target.weights}
-        stages.append(Stage(own, replace(own.source, **sides), _truth(target)))
+        stages.append(Stage(own, replace(own.source, **sides), target.truth))
     left_out = {number: batch for _, batches in found for number, batch in batches.items()}
     # A source whose rows are all copies of another's has none of its own left in the fit.
     names = _names(source)
@@ -179,9 +166,5 @@ def _fading_helps(fit: SourceFit, estimator: Any, seed: int) -> bool:
     for weighed in (source, _faded(source)):
         weighed = replace(weighed, weights=weighed.weights / weighed.weights[rows].mean())
         batch = _said(replace(fit, source=weighed).refitted(rows, estimator, seed), latest)
-        is_amount = batch.predicted is not None
-        losses.append(
-            np.abs(batch.amounts - latest.outcomes) if is_amount else brier(batch.outputs, latest.y)
-        )
-    saved = losses[0] - losses[1]
-    return bool(saved.mean() > _SURE * saved.std() / np.sqrt(len(saved)) + 1e-9)
+        losses.append(fit.reference.outcome.losses(batch, latest.truth))
+    return is_sure_gain(losses[0] - losses[1])

@@ -121,6 +121,11 @@ class Problem(_Domains[Matrix]):
         assert self.amounts is not None
         return self.amounts
 
+    @property
+    def truth(self) -> Array:
+        """Each source row's class, or its outcome."""
+        return self.y if self.amounts is None else self.amounts
+
     def finite(self) -> FiniteProblem:
         """The problem in plain arrays: medians for missing cells, indicators for categories."""
         X, X_target = self.columns.finite(self.X), self.columns.finite(self.X_target)

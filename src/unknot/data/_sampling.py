@@ -49,6 +49,11 @@ def rank_within(strata: Ints, rng: np.random.Generator) -> Ints:
     return ranks
 
 
+def rows_of_each(groups: Ints) -> list[Ints]:
+    """For each group from 0 on, its rows."""
+    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+
+
 def resample(weights: Floats, seed: Seed) -> Ints:
     """Rows repeated in proportion to their weights, for a method that takes none."""
     if np.ptp(weights) == 0:

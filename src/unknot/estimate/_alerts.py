@@ -14,8 +14,8 @@ from unknot._interval import Interval
 from unknot._plain import plain
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.evidence._shift import LEVEL
-from unknot.outcomes._amounts import ERROR_METRICS
 from unknot.outcomes._batch import Batch
+from unknot.outcomes._error_metrics import ERROR_METRICS
 from unknot.outcomes._metrics import METRICS, Metrics
 from unknot.report import amounts, figure
 

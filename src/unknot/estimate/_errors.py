@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -60,12 +59,9 @@ class ErrorEstimation:
     known: dict[str, float] = field(default_factory=dict)
     misses: Misses = field(default_factory=Misses)
 
-    def knowing(self, **numbers: float) -> Self:
-        return replace(self, known=self.known | numbers)
-
-    @cached_property
+    @property
     def sizes(self) -> ErrorSizes:
-        return ErrorSizes.learn(self.evidence.reference.batch)
+        return self.evidence.reference.error_sizes
 
     @cached_property
     def expected(self) -> dict[str, float]:

@@ -121,15 +121,14 @@ class Estimation:
     @cached_property
     def guess(self) -> Guess:
         if self.novelty and self.has_new_class:
-            guess, share = self.guesser.guess(self.batch), self.novelty.share
-            return replace(guess, novelty=self.novelty.of(self.batch), new_share=share)
+            return self.novelty.marked(self.guesser.guess(self.batch), self.batch)
         return self.guesser.guess(self.meant.batch, each=self.meant.guesses)
 
     def guess_of(self, whole: Batch) -> Guess:
         """`posteriors`, and the rows of a new class if one is announced. It has no ranges."""
         guess = Guess(self.posteriors(whole))
         if self.novelty and self.has_new_class and whole.bins.shape[1]:
-            guess = replace(guess, novelty=self.novelty.of(whole), new_share=self.novelty.share)
+            return self.novelty.marked(guess, whole)
         return guess
 
     def posteriors(self, whole: Batch) -> Floats:

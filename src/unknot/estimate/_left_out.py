@@ -6,30 +6,23 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 from unknot._errors import InputError
-from unknot._typing import Array, Floats, Ints, totals
-from unknot.bounds._coupling import Coupling
-from unknot.bounds._diagnose import diagnose
+from unknot._typing import Floats, Ints, totals
 from unknot.bounds._gradual import gradual_shift
-from unknot.bounds._losses import geometry_of
-from unknot.bounds._pooling import pooled_entanglement
-from unknot.bounds._sample import merge_rows
-from unknot.data._sampling import sample_rows
+from unknot.data._sampling import rows_of_each, sample_rows
 from unknot.evidence._evidence import Evidence
+from unknot.evidence._histograms import le_cam
 from unknot.evidence._sources import Source, Sources
 from unknot.learners._bins import N_BINS
-from unknot.learners._error_sizes import ErrorSizes
 from unknot.learners._reference import Reference
 from unknot.outcomes._batch import Batch
-from unknot.outcomes._tilting import agreement
+from unknot.outcomes._classes import Classes
 
 FEWEST_ROWS = 30
 """A source with fewer shows too little to rehearse on."""
 _FOLDS, _REHEARSALS, _REHEARSED_ROWS = 4, 3, 700
-_COUPLED_ROWS, _MOST_COUPLED, _ROWS_OF_PERIOD = 600, 12, 200
+_MOST_COUPLED, _ROWS_OF_PERIOD = 12, 200
 
 
 class Fold(NamedTuple):
@@ -79,65 +72,32 @@ class Plan:
 
 def _in_order(domains: Ints, times: Floats) -> Ints | None:
     """None if the sources overlap in time, as sites do."""
-    rows = np.split(np.argsort(domains, kind="stable"), np.cumsum(np.bincount(domains))[:-1])
-    starts, ends = np.transpose([np.quantile(times[own], [0.1, 0.9]) for own in rows])
+    starts, ends = np.transpose([np.quantile(times[r], [0.1, 0.9]) for r in rows_of_each(domains)])
     order = np.lexsort((ends, starts))
     is_ordered = (ends[order][:-1] <= starts[order][1:]).all() and ends.max() > starts.min()
     return order if is_ordered else None
-
-
-def score_of(batch: Batch, y: Array) -> float:
-    """Accuracy, or the mean absolute error."""
-    each = batch.decisions == y if batch.predicted is None else np.abs(batch.amounts - y)
-    return float(np.average(each, weights=batch.weights))
 
 
 def scored_sources(
     reference: Reference, plan: Plan, left_out: dict[int, Batch], names: Sequence[Any], sizes: Ints
 ) -> Sources:
     """``left_out`` has, for some sources, what a model that did not see them says of their rows."""
-    own, domains, truth = reference.batch, plan.domains, reference.truth
+    own, domains, truth, outcome = reference.batch, plan.domains, reference.truth, reference.outcome
     weights, each = totals(domains, own.weights) / own.weights.sum(), []
-    errors = None if own.predicted is None else ErrorSizes.learn(own)
     coupled = sorted(left_out, key=lambda source: -len(left_out[source]))[:_MOST_COUPLED]
     for number, (size, weight) in enumerate(zip(sizes.tolist(), weights.tolist(), strict=True)):
         source, rows = Source(size, weight), np.flatnonzero(domains == number)
         if (batch := left_out.get(number)) is not None and len(batch) >= FEWEST_ROWS / 3:
-            if errors:
-                sizes_of_errors = errors.of(batch.amounts, batch.bins)
-                expected = float(np.average(sizes_of_errors, weights=batch.weights))
-            else:
-                chances = reference.outcome.chances(batch)
-                expected = agreement(chances, batch.decisions, batch.weights)
-            score = score_of(batch, truth[rows])
+            score, expected = outcome.score(batch, truth[rows]), reference.expected_score(batch)
             source = replace(source, left_out_score=score, expected_score=expected)
             if number in coupled and len(batch) >= FEWEST_ROWS:
                 rest = np.flatnonzero(domains != number)
-                tangle = _entanglement(own.take(rest), truth[rest], batch, truth[rows])
+                tangle = outcome.entanglement(own.take(rest), truth[rest], batch, truth[rows])
                 source = replace(source, entanglement=tangle)
         each.append(source)
-    metric, is_timed = "mae" if errors else "accuracy", plan.order is not None
-    bound = _gradual_bound(reference, plan) if is_timed and not errors else None
-    return Sources([*names], each, score_of(own, truth), metric, is_timed, bound)
-
-
-def _entanglement(rest: Batch, y: Array, batch: Batch, truth: Array) -> float | None:
-    if batch.predicted is not None:
-        return diagnose(rest.amounts, y, batch.amounts, truth, loss="absolute").label_entanglement
-    if batch.n_classes == 2:
-        return diagnose(rest.outputs, y, batch.outputs, truth, np.arange(2)).label_entanglement
-    # An assignment between two draws of one size saves importing POT, which takes seconds.
-    new = sample_rows(len(batch), min(_COUPLED_ROWS, len(rest)), seed=0).rows
-    copies = min(_COUPLED_ROWS, len(rest)) // len(new)
-    old = sample_rows(len(rest), copies * len(new), seed=0).rows
-    source, members = merge_rows(rest.outputs[old], y[old])
-    target, atoms = merge_rows(batch.outputs[new], truth[new])
-    atoms = np.repeat(atoms, copies)
-    costs = cdist(source.points[members], target.points[atoms])
-    rows, columns = linear_sum_assignment(costs)
-    mass, cost = np.full(len(rows), 1 / len(rows)), float(costs[rows, columns].mean())
-    plan = Coupling(source, target, members[rows], atoms[columns], mass, cost)
-    return pooled_entanglement(plan, geometry_of("euclidean", batch.n_classes)).value
+    pooled, is_timed = outcome.score(own, truth), plan.order is not None
+    bound = _gradual_bound(reference, plan) if isinstance(outcome, Classes) else None
+    return Sources([*names], each, pooled, outcome.metrics[0], is_timed, bound)
 
 
 def _gradual_bound(reference: Reference, plan: Plan) -> float | None:
@@ -165,7 +125,7 @@ def with_distances(sources: Sources, evidence: Evidence) -> Sources:
         before = totals(domains * N_BINS + own.bins[:, j], own.weights, count * N_BINS)
         before = before.reshape(count, N_BINS) / totals(domains, own.weights)[:, None]
         after = totals(batch.bins[:, j], batch.weights, N_BINS) / batch.weights.sum()
-        distances.append(np.sqrt(np.sum((before - after) ** 2 / (before + after + 1e-300), 1) / 2))
+        distances.append(le_cam(before, after))
     found = iter(np.average(distances, axis=0, weights=evidence.importances + 1e-9).tolist())
     each = [replace(s, distance=next(found)) if s.weight else s for s in sources.each]
     return replace(sources, each=each)

@@ -11,7 +11,7 @@ from unknot._interval import Interval
 from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints, totals
 from unknot.estimate import _policy
-from unknot.estimate._guess import ONLY_TOLD
+from unknot.estimate._guess import ONLY_TOLD, Guess
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._shift import Shift, Trait
 from unknot.evidence._strangeness import Strangeness, Strangers
@@ -34,6 +34,8 @@ class Novelty:
     middle: float
     slope: float
     scale: float
+    is_suspected: bool = False
+    """There are signs of one, which are too often wrong to act on."""
 
     @classmethod
     def fit(cls, evidence: Evidence, strangers: Strangers, is_expected: bool) -> Self:
@@ -56,19 +58,19 @@ class Novelty:
             )
 
         middle = brentq(excess, scores.min() - 20 / slope, scores.max() + 20 / slope)
-        return cls(found, strangeness, float(middle), slope, scale)
+        is_suspected = bool(chance >= 0.5) and not (is_found or is_expected)
+        return cls(found, strangeness, float(middle), slope, scale, is_suspected)
 
     @property
     def is_announced(self) -> bool:
         return self.share.low > 0
 
-    @property
-    def is_suspected(self) -> bool:
-        """There are signs of one, which are too often wrong to act on."""
-        return self.scale == 0.5
-
     def of(self, batch: Batch) -> Floats:
         return self.scale * expit(self.slope * (self.strangeness.of(batch) - self.middle))
+
+    def marked(self, guess: Guess, batch: Batch) -> Guess:
+        """With the rows of the new class, which must be announced."""
+        return replace(guess, novelty=self.of(batch), new_share=self.share)
 
     def known_rows(self, batch: Batch) -> Ints:
         """A draw of the rows, each as likely to stay as it is to be of a known class."""

@@ -20,7 +20,7 @@ from unknot.evidence._shift import Cause
 
 View = Literal["features", "outputs", "late labels", "adapted"]
 """What an estimate has to go by. Each has weights and ranges of its own."""
-Numbers = Mapping[str, Any]
+NamedNumbers = Mapping[str, Any]
 """Named evidence: a number each, or a column of the table."""
 LEAST_GAIN, _MILD = 0.003, 0.08
 POSSIBLE = 0.2
@@ -50,7 +50,7 @@ class Gains(NamedTuple):
 class Policy:
     fitted: dict[str, Any]
 
-    def weights(self, view: View, numbers: Numbers) -> dict[str, Any]:
+    def weights(self, view: View, numbers: NamedNumbers) -> dict[str, Any]:
         """Of each hypothesis, in the guess of the labels."""
         scores = {h: score(s, numbers) for h, s in self.fitted[view]["weights"].items()}
         shares = _extent(view, numbers) * softmax([*scores.values()], axis=0)
@@ -58,12 +58,12 @@ class Policy:
         weights["new mix"] *= plausibility(numbers["mix_moved"], numbers["separation"])
         return weights | {"as before": 1 - sum(weights[h] for h in weights if h != "as before")}
 
-    def severity(self, view: View, numbers: Numbers) -> Any:
+    def severity(self, view: View, numbers: NamedNumbers) -> Any:
         """The error to expect in the estimate of accuracy."""
         fitted = np.exp(score(self.fitted[view]["severity"], numbers))
         return _extent(view, numbers) * np.minimum(fitted, 0.5)
 
-    def reaches(self, view: View, numbers: Numbers) -> dict[str, tuple[Reach, Reach]]:
+    def reaches(self, view: View, numbers: NamedNumbers) -> dict[str, tuple[Reach, Reach]]:
         severity = self.severity(view, numbers)
 
         def reach(terms: dict[str, list[float]]) -> Reach:
@@ -72,18 +72,18 @@ class Policy:
         ranges = self.fitted[view]["reach"].items()
         return {metric: (reach(below), reach(above)) for metric, (below, above) in ranges}
 
-    def odds_of_measurement(self, numbers: Numbers) -> Any:
+    def odds_of_measurement(self, numbers: NamedNumbers) -> Any:
         """The chance that a shift in the features is one of measurement, and not of population."""
         return expit(score(self.fitted["cause"]["score"], numbers))
 
-    def cause(self, numbers: Numbers) -> Cause:
+    def cause(self, numbers: NamedNumbers) -> Cause:
         chance, (low, high) = self.odds_of_measurement(numbers), self.fitted["cause"]["unclear"]
         return "population" if chance < low else "measurement" if chance > high else "unclear"
 
-    def odds_of_new_class(self, numbers: Numbers) -> Any:
+    def odds_of_new_class(self, numbers: NamedNumbers) -> Any:
         return np.clip(expit(score(self.fitted["new class"]["score"], numbers)), 1e-4, 1)
 
-    def new_share(self, numbers: Numbers) -> Any:
+    def new_share(self, numbers: NamedNumbers) -> Any:
         """The low end, the value and the high end, if there is a new class."""
         fitted = self.fitted["new class"]
         weights = softmax([score(fitted["weights"][name], numbers) for name in NEW_SHARES], axis=0)
@@ -91,11 +91,11 @@ class Policy:
         below, above = np.multiply.outer(fitted["reach"], np.exp(score(fitted["error"], numbers)))
         return expit(logit(value) - below), value, expit(logit(value) + above)
 
-    def novelty_slope(self, numbers: Numbers) -> Any:
+    def novelty_slope(self, numbers: NamedNumbers) -> Any:
         """How sharply a row's strangeness tells whether it is new, in log-odds."""
         return np.exp(score(self.fitted["new class"]["slope"], numbers))
 
-    def rate(self, numbers: Numbers) -> Any:
+    def rate(self, numbers: NamedNumbers) -> Any:
         """A remedy's gain in accuracy for each row that it changes."""
         model = self.fitted["gain"]
         rate = score(model["rate"], numbers)
@@ -104,7 +104,7 @@ class Policy:
         rate = np.where(numbers.get("is new words", 0), np.maximum(rate, floor), rate)
         return np.clip(rate, -1, 1)
 
-    def gains(self, numbers: Numbers, record: Sequence[float] = ()) -> Gains:
+    def gains(self, numbers: NamedNumbers, record: Sequence[float] = ()) -> Gains:
         """``record`` has the remedy's true rates on some of the user's own sources."""
         changed, rate, lines = (
             np.asarray(numbers["changed"]),
@@ -135,7 +135,7 @@ def plausibility(change: Any, separation: Any) -> Any:
     return np.clip(2 - change / np.maximum(separation, 1e-3), 0, 1)
 
 
-def _extent(view: View, numbers: Numbers) -> Any:
+def _extent(view: View, numbers: NamedNumbers) -> Any:
     """Trees are flat below the mildest shifts that they saw, but no shift must mean no doubt."""
     outputs = np.maximum(numbers["outputs_moved"], numbers["outputs_misfit"]) ** 2
     moves = outputs, numbers.get("largest_move", 0) / 3
@@ -143,13 +143,13 @@ def _extent(view: View, numbers: Numbers) -> Any:
     return np.minimum(np.maximum(*moves) / _MILD, 1) if is_by_shift else 1.0
 
 
-def rate_terms(rate: Floats, numbers: Numbers) -> Floats:
+def rate_terms(rate: Floats, numbers: NamedNumbers) -> Floats:
     """What the range of a remedy's rate depends on. That of few changed rows is mostly luck."""
     luck = 1 / np.sqrt(1 + numbers["changed"] * 10 ** numbers["batch_rows"])
     return np.array([np.ones_like(rate), rate, luck])
 
 
-def objections(numbers: Numbers) -> dict[str, Any]:
+def objections(numbers: NamedNumbers) -> dict[str, Any]:
     """To undo a change of measurement is to make the rows more like the source's, not less."""
     signs = {
         "Standardising moves the rows away from the source's.": "remoteness_fell uncovered_fell",
@@ -162,14 +162,14 @@ def objections(numbers: Numbers) -> dict[str, Any]:
     }
 
 
-def score(model: dict[str, Any], numbers: Numbers) -> Any:
+def score(model: dict[str, Any], numbers: NamedNumbers) -> Any:
     """A constant, a multiple of some numbers, and a sum of small trees."""
     linear = sum(c * numbers.get(name, 0) for name, c in model.get("slopes", {}).items())
     trees = sum(_leaf(tree, numbers) for tree in model.get("trees", ()))
     return np.full_like(numbers["accuracy"], model["constant"], float) + linear + trees
 
 
-def _leaf(tree: Any, numbers: Numbers) -> Any:
+def _leaf(tree: Any, numbers: NamedNumbers) -> Any:
     """A tree is a value, or a number's name, its threshold, and the trees below and above that."""
     while isinstance(tree, list):
         name, threshold, below, above = tree

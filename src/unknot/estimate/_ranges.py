@@ -51,11 +51,6 @@ def guessed_proportions(weights: Floats, guess: Guess) -> list[Interval]:
     ]
 
 
-def measured_metrics(predictions: Predictions, mass: Floats) -> Metrics:
-    """From a label in every row."""
-    return dict.fromkeys(METRICS) | {n: fraction(x) for n, x in predictions.values(mass).items()}
-
-
 def guessed_accuracy(decisions: Ints, weights: Floats, guess: Guess) -> Interval:
     accuracy = guessed_metrics(Predictions(decisions, None, None), weights, guess)["accuracy"]
     assert accuracy is not None

@@ -11,13 +11,14 @@ from sklearn.covariance import shrunk_covariance
 
 from unknot._typing import Array, Floats, Ints
 from unknot.data._problem import Problem
+from unknot.data._sampling import rows_of_each
 from unknot.learners._embedding import Embedding, Topics
 from unknot.learners._reference import Reference
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import label_mass
+from unknot.outcomes._numbers import OTHER_SCALE
 
 _ROWS, _FEWEST_ROWS, _SHRINKAGE = 20_000, 30, 0.3
-_OTHER_SCALE = 10.0
 _LEAST_SHARE, _LEVEL = 0.25, 0.005
 """A source dissents if it has under this share of the usual agreement, and surely less than all."""
 
@@ -33,14 +34,12 @@ def dissenters(problem: Problem, seed: int) -> list[int]:
 
 def _odd_labels(sample: Problem) -> list[int]:
     """The sources that have only one label, or numbers on quite another scale."""
-    y = sample.y if sample.amounts is None else sample.amounts
-    ends = np.cumsum(np.bincount(sample.domains))[:-1]
-    parts = np.split(y[np.argsort(sample.domains, kind="stable")], ends)
+    parts = [sample.truth[rows] for rows in rows_of_each(sample.domains)]
     spreads = np.array([part.std() for part in parts])
     usual, is_judged = np.median(spreads), np.array([len(part) >= _FEWEST_ROWS for part in parts])
     is_odd = spreads == 0
     if sample.amounts is not None:
-        is_odd = (spreads * _OTHER_SCALE < usual) | (spreads > _OTHER_SCALE * usual)
+        is_odd = (spreads * OTHER_SCALE < usual) | (spreads > OTHER_SCALE * usual)
     return np.flatnonzero(is_odd & is_judged & (usual > 0)).tolist()
 
 
@@ -51,7 +50,7 @@ def _other_pattern(sample: Problem, seed: int) -> list[int]:
     spread = shrunk_covariance(points.T @ points / len(points), _SHRINKAGE)
     points = np.linalg.solve(np.linalg.cholesky(spread + 1e-9 * np.eye(len(spread))), points.T).T
 
-    rows = np.split(np.argsort(sample.domains, kind="stable"), np.cumsum(sizes[:-1]))
+    rows = rows_of_each(sample.domains)
     # A source of a few rows, or of nearly one class, has no say and is not judged.
     voters = [s for s, own in enumerate(rows) if np.sum(labels[own] ** 2) > _FEWEST_ROWS / 4]
     ties = {s: points[rows[s]].T @ labels[rows[s]] / sizes[s] for s in voters}
@@ -86,35 +85,17 @@ def _other_pattern(sample: Problem, seed: int) -> list[int]:
 
 def is_unforeseen(batch: Batch, truth: Array, reference: Reference) -> bool:
     """Whether a model's outputs follow one source's labels far less than the others'."""
-    own, domains = reference.batch, reference.domains
-    assert domains is not None
-    y = reference.truth
-    if own.predicted is not None:
-        # The model expects such rows to vary as much as any, and their outcomes do not.
-        ratios = (
-            truth.std() / (y.std() + 1e-300),
-            batch.amounts.std() / (own.amounts.std() + 1e-300),
-        )
-        if not 1 / _OTHER_SCALE < ratios[0] < _OTHER_SCALE:
-            return bool(1 / 3 < ratios[1] < 3)
-    elif not np.ptp(truth):
-        # Rows that were chosen by their class would score as that class does.
-        now, scores = batch.outputs[:, truth[0]], own.outputs[:, truth[0]]
-        if (y == truth[0]).all() or not (y == truth[0]).any():
-            return False
-        chosen = scores[y == truth[0]].mean()
-        lacking = chosen - now.mean()
-        return bool(lacking > max((chosen - scores.mean()) * 0.75, 4 * now.std() / len(now) ** 0.5))
-    usual = _correlation(own, y, domains)
-    return _correlation(batch, truth, np.zeros(len(truth), int)) < _LEAST_SHARE * usual
+    own, y, outcome = reference.batch, reference.truth, reference.outcome
+    if (is_miscoded := outcome.is_miscoded(own, y, batch, truth)) is not None:
+        return is_miscoded
+    assert reference.domains is not None
+    usual = _correlation(*outcome.points(own, y), reference.domains)
+    now = _correlation(*outcome.points(batch, truth), np.zeros(len(truth), int))
+    return now < _LEAST_SHARE * usual
 
 
-def _correlation(batch: Batch, truth: Array, domains: Ints) -> float:
+def _correlation(said: Floats, seen: Floats, domains: Ints) -> float:
     """Between outputs and labels, within the sources."""
-    if batch.predicted is None:
-        said, seen = batch.outputs, label_mass(truth, batch.n_classes)
-    else:
-        said, seen = batch.amounts[:, None], truth[:, None]
     said, seen = _centred(said, domains), _centred(seen, domains)
     return float(np.sum(said * seen) / (np.linalg.norm(said) * np.linalg.norm(seen) + 1e-300))
 

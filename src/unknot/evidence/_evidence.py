@@ -52,7 +52,7 @@ class Evidence:
         else:
             own, other = reference.batch.bins[:, column], batch.bins[:, column]
         weights = reference.batch.weights * factors
-        found = Histograms.of(own, reference.strata, weights, batch.n_classes, other, batch.weights)
+        found = Histograms.of(own, reference.y, weights, batch.n_classes, other, batch.weights)
         return found.inflated(reference.inflation(own))
 
     @cached_property
@@ -71,7 +71,7 @@ class Evidence:
         before, after = (rows.outputs.max(axis=1) for rows in (own, batch))
         edges = np.quantile(before, _BANDS, method="inverted_cdf", weights=own.weights)
         old, new = (np.searchsorted(edges, each) for each in (before, after))
-        strata, n_strata = self.reference.strata, batch.n_classes
+        strata, n_strata = self.reference.y, batch.n_classes
         found = Histograms.of(old, strata, own.weights, n_strata, new, batch.weights)
         return found.inflated(self.reference.inflation(old))
 
@@ -178,7 +178,7 @@ class Evidence:
         """A feature that the model ignores still matters, if it tells where the model is wrong."""
         reference, own, batch = self.reference, self.reference.batch, self.batch
         expected = reference.outcome.chances(own)[np.arange(len(own)), own.decisions]
-        luck, bins = (own.decisions == reference.strata) - expected, own.bins[:, column]
+        luck, bins = (own.decisions == reference.y) - expected, own.bins[:, column]
         before, after = (
             totals(rows.bins[:, column], rows.weights / rows.weights.sum(), N_BINS)
             for rows in (own, batch)
@@ -220,7 +220,7 @@ class Evidence:
     def inflation(self) -> float:
         """Of the variance of a metric, by repeated units."""
         reference = self.reference
-        is_right = (reference.batch.decisions == reference.strata).astype(int)
+        is_right = (reference.batch.decisions == reference.y).astype(int)
         return reference.inflation(is_right)
 
     @property

@@ -108,10 +108,8 @@ class Histograms:
 
     def _distance(self, mix: Floats, freedom: float, level: float) -> float:
         """Le Cam's distance from a mixture, less the part that sampling could explain."""
-        expected = self.classes @ mix
-        squared = np.sum((self.target - expected) ** 2 / (self.target + expected + 1e-300)) / 2
         unexplained = 1 - chdtri(freedom, level) / max(self._chi_squared(mix), 1e-300)
-        return float(np.sqrt(squared * max(unexplained, 0)))
+        return float(le_cam(self.classes @ mix, self.target) * np.sqrt(max(unexplained, 0)))
 
     def _chi_squared(self, mix: Floats) -> float:
         return float(np.sum((self.target - self.classes @ mix) ** 2 / self._variances(mix)))
@@ -131,3 +129,8 @@ class Histograms:
     def _freedom(self, mix: Floats) -> float:
         """A bin counts as far as its variance is its own."""
         return max(float(np.sum(1 - self._padding(mix) / self._variances(mix))) - 1, 1)
+
+
+def le_cam(first: Floats, second: Floats) -> Floats:
+    """The distance between histograms that lie along the last axis: 0 if alike, 1 if disjoint."""
+    return np.sqrt(np.sum((first - second) ** 2 / (first + second + 1e-300), axis=-1) / 2)

@@ -28,7 +28,7 @@ def find_mix_change(
     """A likelihood-ratio test, which allows that the reference's mix is itself only a sample's."""
     old, n_rows = reference.proportions, effective_rows(weights)
     weights = weights * n_rows / weights.sum()
-    mix = most_likely_mix(chances, old, reference.strata, weights=weights)
+    mix = most_likely_mix(chances, old, reference.y, weights=weights)
     gain = weights @ np.log(chances @ (mix / np.maximum(old, 1e-12)) + 1e-300)
     statistic = 2 * max(gain, 1e-12) / (1 + n_rows / effective_rows(reference.batch.weights))
     statistic /= reference.inflation(reference.batch.decisions)

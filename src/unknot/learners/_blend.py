@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._threads import meanwhile
 from unknot._typing import Floats, Ints, normalised
@@ -23,11 +24,17 @@ from unknot.learners._user_model import UserModel
 from unknot.learners._word_scales import fit_on_words
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._calibration import Calibration
+from unknot.outcomes._metrics import brier
 
 LIFT = 1.5
 SHARPNESS = 6.0
 """Turns ridge scores into log-probabilities, before any calibration."""
-_KERNEL_ROWS = 10_000
+_KERNEL_ROWS, _MOST_CLASSES_FOR_TREES = 10_000, 30
+_SHARES = {"yours": 1.0, "trees": 0.5, "linear": 0.25, "kernel": 0.25}
+"""The members' weights, before cross-validation lowers those of the weaker ones."""
+_SKILL_SCALE = 0.15
+_FEW_ROWS = 600
+"""What flexible models learn from so few rows travels badly, and the linear share is doubled."""
 
 
 @storable("learners.blend")
@@ -45,6 +52,17 @@ class Blend:
     """Calibrates the mean, without changing a decision."""
     lift: float = LIFT
     sharpness: float = SHARPNESS
+
+    @classmethod
+    def outline(cls, problem: Problem, estimator: Any) -> Self:
+        """With its members named, and none fitted. ``estimator`` is as in `SourceFit.of`."""
+        names = ["linear"]
+        if problem.X.dense.shape[1]:
+            has_trees = problem.n_classes <= _MOST_CLASSES_FOR_TREES or estimator == "trees"
+            names += ["kernel", *["trees"] * has_trees]
+        embedding = Embedding.fit(problem.X, problem.columns.cardinalities)
+        identity = Calibration.identity(problem.n_classes) if "kernel" in names else None
+        return cls(embedding, equal_shares(names, estimator), kernel_calibration=identity)
 
     @classmethod
     def fit(
@@ -81,6 +99,27 @@ class Blend:
         learnt = {name: vars(self)[name] for name in ("weights", "power", "kernel_calibration")}
         return replace(self.fit(problem, self.embedding, self.weights, self.yours, seed), **learnt)
 
+    def validated(
+        self, votes: dict[str, Floats], problem: Problem
+    ) -> tuple[dict[str, Any], dict[str, Floats]]:
+        """The fields that held-out ``votes`` choose, and those votes as they then are."""
+        y, weights, kernel = problem.y, problem.weights, None
+        if "kernel" in votes:
+            kernel = Calibration.fit([votes["kernel"]], y, weights)
+            votes = votes | {"kernel": kernel.apply([votes["kernel"]])}
+        # Brier's skill score is 1 if every row is certain and right, and 0 for the class mix alone.
+        losses = np.array([np.average(brier(each, y), weights=weights) for each in votes.values()])
+        skills = 1 - losses / max(1 - float(np.sum(problem.proportions**2)), 1e-12)
+        priors = _SHARES | {"linear": _SHARES["linear"] * (1 + _FEW_ROWS / len(y))}
+        shares = softmax(skills / _SKILL_SCALE + np.log([priors[name] for name in votes])) + 1e-9
+        members = dict(zip(votes, (shares / shares.sum()).tolist(), strict=True))
+        mean = replace(self, weights=members).combine(votes)
+        power = np.clip(Calibration.fit([mean], y, weights, biased=False).sharpness[0], 0.5, 2)
+        return {"weights": members, "power": float(power), "kernel_calibration": kernel}, votes
+
+    def blind_votes(self, problem: Problem, n_rows: int) -> Floats:
+        return np.full((n_rows, problem.n_classes), 1 / problem.n_classes)
+
     def votes(self, X: Matrix, rows: Any) -> dict[str, Floats]:
         """Each member's probabilities. ``rows`` is ``X`` in the user's own container."""
         votes = {}
@@ -105,6 +144,10 @@ class Blend:
     def combine(self, votes: dict[str, Floats]) -> Floats:
         mean = np.sum([weight * votes[name] for name, weight in self.weights.items()], axis=0)
         return mean if self.power == 1 else normalised(mean**self.power)
+
+    def output(self, votes: dict[str, Floats]) -> Floats:
+        """What a user is given."""
+        return self.combine(votes)
 
     def proba(self, X: Matrix, rows: Any) -> Floats:
         return self.combine(self.votes(X, rows))
@@ -133,6 +176,14 @@ class Blend:
         """Some of the members, alone."""
         total = sum(self.weights[name] for name in names)
         return replace(self, weights={n: self.weights[n] / total for n in names}, power=1.0)
+
+
+def equal_shares(names: list[str], estimator: Any) -> dict[str, float]:
+    """Of these members, and of a user's own model if ``estimator`` is one."""
+    if estimator == "trees" and "trees" not in names:
+        raise InputError('The "trees" need dense columns. For words or sparse rows, use "linear".')
+    names = names if isinstance(estimator, str | None) else [*names, "yours"]
+    return dict.fromkeys(names, 1 / len(names))
 
 
 def linear_strength(points: Floats) -> float:

@@ -12,26 +12,28 @@ from unknot._typing import Array, Floats, Ints, totals
 from unknot.data._folds import inflation
 from unknot.data._problem import RARE
 from unknot.data._sampling import sample_rows
+from unknot.learners._error_sizes import ErrorSizes
 from unknot.learners._watched import Watched
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._classes import Classes
+from unknot.outcomes._numbers import Numbers
 from unknot.outcomes._outcome import Outcome
+from unknot.outcomes._tilting import agreement
 
 SAMPLED_ROWS = 20_000
 
 
-@storable(
-    "learners.reference", shapes={"y": "rows", "domains": "rows", "times": "rows", "groups": "rows"}
-)
+@storable("learners.reference", shapes={"y": "rows", "domains": "rows", "groups": "rows"})
 @dataclass(frozen=True, eq=False)
 class Reference:
     """A weighted sample of labelled rows, with a model's outputs from a fit that did not see them.
 
     Attributes
     ----------
+    y : each row's stratum.
     outcome : what those outputs mean.
     watched : how the features in ``batch.bins`` were binned. None if there are none.
-    domains, times : each row's source, and when it was logged, where those are known.
+    domains : each row's source, where that is known.
     groups : the unit that each row repeats, as a number.
     surprise : how far late labels have lately been from what was expected. None before any came.
     misses : how far each hypothesis has been from the accuracy that they showed, in all.
@@ -42,14 +44,14 @@ class Reference:
     outcome: Outcome
     watched: Watched | None = None
     domains: Ints | None = None
-    times: Floats | None = None
     surprise: float | None = None
     misses: dict[str, float] = field(default_factory=dict)
     groups: Ints | None = None
 
     @classmethod
     def of(cls, batch: Batch, y: Ints, watched: Watched | None = None) -> Self:
-        return cls(replace(batch, values=None), y, Classes.learn(batch, y), watched)
+        outcome = Classes if batch.predicted is None else Numbers
+        return cls(replace(batch, values=None), y, outcome.learn(batch, y), watched)
 
     @classmethod
     def sampling(cls, batch: Batch, y: Ints) -> tuple[Self, Ints]:
@@ -71,12 +73,17 @@ class Reference:
 
     @property
     def truth(self) -> Array:
-        """Each row's class, or its outcome where the model predicts a number."""
-        return self.y if self.batch.predicted is None else self.batch.outcomes
+        return self.outcome.truth(self.batch, self.y)
 
     @cached_property
-    def strata(self) -> Ints:
-        return self.outcome.strata(self.y)
+    def error_sizes(self) -> ErrorSizes:
+        return ErrorSizes.learn(self.batch)
+
+    def expected_score(self, batch: Batch) -> float:
+        """Of the first metric, if an output means what it meant."""
+        if isinstance(self.outcome, Classes):
+            return agreement(self.outcome.chances(batch), batch.decisions, batch.weights)
+        return float(np.average(self.error_sizes.of(batch.amounts, batch.bins), 0, batch.weights))
 
     @cached_property
     def cells(self) -> Ints:
@@ -85,13 +92,13 @@ class Reference:
     @cached_property
     def proportions(self) -> Floats:
         weights = self.batch.weights
-        return totals(self.strata, weights, self.batch.n_classes) / weights.sum()
+        return totals(self.y, weights, self.batch.n_classes) / weights.sum()
 
     @property
     def is_unlabelled(self) -> Array:
         """For each stratum, whether it has too few rows to check the model on."""
-        return np.bincount(self.strata, minlength=self.batch.n_classes) < RARE
+        return np.bincount(self.y, minlength=self.batch.n_classes) < RARE
 
     @cached_property
     def accuracy(self) -> float:
-        return float(np.average(self.batch.decisions == self.strata, weights=self.batch.weights))
+        return float(np.average(self.batch.decisions == self.y, weights=self.batch.weights))

@@ -1,8 +1,7 @@
-"""The regressor that adaptation starts from, and its cross-fitting."""
+"""The regressor that adaptation starts from."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,22 +10,15 @@ from scipy.special import softmax
 from scipy.stats import skew
 from sklearn.linear_model import Ridge, RidgeCV
 
-from unknot._errors import InputError
-from unknot._parallel import map_tasks
 from unknot._storable import storable
-from unknot._threads import threads_for
 from unknot._typing import Floats, Ints
-from unknot.data._copies import sorted_by_value, true_copies, without_copies
-from unknot.data._folds import folds_of, kept_together
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
-from unknot.learners._blend import Blend
+from unknot.learners._blend import Blend, equal_shares
 from unknot.learners._embedding import Embedding, on_sphere
 from unknot.learners._kernel_ridge import KernelRidge
-from unknot.learners._reference import SAMPLED_ROWS, Reference
 from unknot.learners._source_fit import SourceFit
 from unknot.learners._trees import Trees
-from unknot.learners._user_model import UserModel
 from unknot.outcomes._amounts import Amounts
 from unknot.outcomes._batch import Batch
 
@@ -66,14 +58,15 @@ class Regressor(Blend):
     residual: Trees | None = None
 
     @classmethod
-    def outline(cls, problem: Problem, names: Collection[str]) -> Self:
-        y = problem.outcomes
+    def outline(cls, problem: Problem, estimator: Any) -> Self:
+        y, has_columns = problem.outcomes, bool(problem.X.dense.shape[1])
+        names = ["linear", *["trees", "median", "hybrid", "kernel"] * has_columns]
         is_skewed = y.min() > 0 and skew(y / y.max()) > _SKEWED
         bend = float(np.quantile(y, 0.1)) * is_skewed
         learnt = np.arcsinh(y / bend) if bend else y
         return cls(
             Embedding.fit(problem.X, problem.columns.cardinalities),
-            dict.fromkeys(names, 1 / len(names)),
+            equal_shares(names, estimator),
             amounts=Amounts.learn(y),
             bend=bend,
             centre=float(learnt.mean()),
@@ -99,6 +92,15 @@ class Regressor(Blend):
         )
         return own
 
+    def validated(
+        self, votes: dict[str, Floats], problem: Problem
+    ) -> tuple[dict[str, Any], dict[str, Floats]]:
+        straying = _straying(votes, self.amounts)
+        return {"weights": _weights(votes, problem), "straying": straying}, votes
+
+    def blind_votes(self, problem: Problem, n_rows: int) -> Floats:
+        return np.full(n_rows, problem.outcomes.mean())
+
     def votes(self, X: Matrix, rows: Any) -> dict[str, Floats]:
         wanted, votes = self.weights.keys(), {}
         if wanted - {"yours", "trees"}:
@@ -119,7 +121,7 @@ class Regressor(Blend):
             votes["yours"] = self.yours.predict(X, rows)
         return votes
 
-    def mean_of(self, votes: dict[str, Floats]) -> Floats:
+    def output(self, votes: dict[str, Floats]) -> Floats:
         """A user's model, while it is alone, is taken at its word."""
         if self.weights.keys() == {"yours"}:
             return votes["yours"]
@@ -131,10 +133,10 @@ class Regressor(Blend):
         return np.sum([w * votes[name] for name, w in self.weights.items()], 0).clip(*self.limits)
 
     def predict(self, X: Matrix, rows: Any) -> Floats:
-        return self.mean_of(self.votes(X, rows))
+        return self.output(self.votes(X, rows))
 
     def combine(self, votes: dict[str, Floats]) -> Floats:
-        return self.amounts.chances(self.mean_of(votes))
+        return self.amounts.chances(self.output(votes))
 
     def decide_from(self, outputs: Floats) -> Ints:
         """The stratum of the prediction, which is the median of its chances."""
@@ -174,66 +176,14 @@ class RegressionFit(SourceFit):
 
     model: Regressor
     blend: Regressor
+    kind = Regressor
 
-    @classmethod
-    def of(cls, problem: Problem, estimator: Any, seed: int) -> tuple[Self, Floats]:
-        """Fit on the problem's source alone. Also gives every source row's held-out prediction."""
-        groups = true_copies(problem.X)
-        values = np.unique(problem.outcomes, return_inverse=True)[1]
-        distinct = without_copies(groups * len(values) + values, problem.weights)
-        distinct = sorted_by_value(distinct, problem.X)
-        kept = replace(problem.with_source(distinct.rows), weights=distinct.weights)
-        has_columns, is_own = bool(kept.X.dense.shape[1]), not isinstance(estimator, str | None)
-        if estimator == "trees" and not has_columns:
-            raise InputError(
-                'The "trees" need dense columns. For words or sparse rows, use "linear".'
-            )
-        names = ["linear", *["trees", "median", "hybrid", "kernel"] * has_columns]
-        outline = Regressor.outline(kept, [*names, *["yours"] * is_own])
-        yours = UserModel.fit(estimator, problem, seed) if is_own else None
+    def _held_out(self) -> tuple[Batch, Ints]:
+        amounts, y = self.model.amounts, self.source.outcomes
+        return amounts.batch(self.model.output(self.votes), y), amounts.strata(y)
 
-        def without(held_out: Ints) -> tuple[Regressor, dict[str, Floats]]:
-            rest = np.delete(np.arange(len(kept.y)), held_out)
-            fold = outline.fitted(kept.with_source(rest) if len(rest) > 1 else kept, seed)
-            if not len(held_out):
-                return replace(fold, yours=yours), {}
-            if yours:  # It is fitted on the rows as they were given.
-                given = problem.with_source(np.flatnonzero(~np.isin(distinct.places, held_out)))
-                fold.yours = UserModel.fit(estimator, given, seed, like=yours)
-            tested = kept.with_source(held_out)
-            return fold, fold.votes(tested.X, tested.rows)
-
-        n_folds = 5 if len(kept.y) < 1_000 else 3 if len(kept.y) < 20_000 else 2
-        held_out = folds_of(
-            kept.y, n_folds, seed, kept_together(groups[distinct.rows], kept.groups)
-        )
-        in_threads = yours is None and threads_for(kept.X.dense.size) == 1
-        work = [np.empty(0, int), *held_out]
-        fitted = map_tasks(without, work, "Cross-fitting", in_threads=in_threads)
-        (blend, *folds), (_, *parts) = zip(*fitted, strict=True)
-        order = np.argsort(np.concatenate(held_out))
-        votes = {n: np.concatenate([part[n] for part in parts])[order] for n in outline.weights}
-
-        learnt = {"weights": _weights(votes, kept), "straying": _straying(votes, blend.amounts)}
-        blend, *folds = (replace(each, **learnt) for each in (blend, *folds))
-        model = blend if estimator is None else blend.only("yours" if is_own else estimator)
-        sample, rows = kept.sample(SAMPLED_ROWS, seed)
-        fit = cls(sample, model, blend, {n: vote[rows] for n, vote in votes.items()}, folds, None)
-        return fit, model.mean_of(votes)[distinct.places]
-
-    @cached_property
-    def reference(self) -> Reference:
-        source = self.source
-        batch = self.model.amounts.batch(self.model.mean_of(self.votes), source.outcomes)
-        strata = self.model.amounts.strata(source.outcomes)
-        reference = Reference.of(replace(batch, weights=source.weights), strata)
-        return replace(reference, domains=source.domains, groups=source.groups)
-
-    @cached_property
-    def at_its_best(self) -> Self:
-        own, blended = (np.abs(fit.reference.batch.errors) for fit in (self, self.blended))
-        saved = self.source.weights * (own - blended)
-        return self.blended if saved.mean() > 2 * saved.std() / np.sqrt(len(saved)) + 1e-9 else self
+    def _losses(self) -> Floats:
+        return np.abs(self.reference.batch.errors)
 
 
 def _weights(votes: dict[str, Floats], problem: Problem) -> dict[str, float]:

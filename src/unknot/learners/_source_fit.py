@@ -1,8 +1,8 @@
-"""A classifier fitted here, with what it says of source rows that it did not see."""
+"""A model fitted here, with what it says of source rows that it did not see."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from unknot.data._folds import kept_together
 from unknot.data._matrix import Matrix
 from unknot.data._problem import Problem
 from unknot.learners._blend import Blend
-from unknot.learners._cross_fitting import brier, cross_fit_blend
+from unknot.learners._cross_fitting import cross_fit
 from unknot.learners._reference import SAMPLED_ROWS, Reference
 from unknot.learners._user_model import UserModel
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._calibration import Calibration
+from unknot.outcomes._metrics import brier
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +40,22 @@ class SourceFit:
     votes: dict[str, Floats]
     folds: list[Blend]
     own_decisions: Ints | None
+    kind: ClassVar[type[Blend]] = Blend
 
     @classmethod
     def of(cls, problem: Problem, estimator: Any, seed: int) -> tuple[Self, Floats]:
         """Fit on the problem's source alone. Also gives every source row's held-out outputs.
 
-        ``estimator`` is None, "linear", "trees", or a user's classifier, which may be frozen.
+        ``estimator`` is None, "linear", "trees", or a user's model, which may be frozen.
         """
-        groups = true_copies(problem.X)
-        distinct = without_copies(groups * problem.n_classes + problem.y, problem.weights)
+        groups, labels = true_copies(problem.X), np.unique(problem.truth, return_inverse=True)[1]
+        distinct = without_copies(groups * len(labels) + labels, problem.weights)
         distinct = sorted_by_value(distinct, problem.X)
         kept = replace(problem.with_source(distinct.rows), weights=distinct.weights)
         together = kept_together(groups[distinct.rows], kept.groups)
-        blend, votes, folds, own = cross_fit_blend(
-            kept, estimator, together, seed, given=(problem, distinct.places)
+        outline = cls.kind.outline(kept, estimator)
+        blend, votes, folds, own = cross_fit(
+            outline, kept, estimator, together, seed, given=(problem, distinct.places)
         )
         sample, rows = kept.sample(SAMPLED_ROWS, seed)
         sampled = {name: vote[rows] for name, vote in votes.items()}
@@ -61,7 +64,7 @@ class SourceFit:
             fit = replace(
                 fit, model=blend.only(estimator if isinstance(estimator, str) else "yours")
             )
-        return fit, fit.model.combine(votes)[distinct.places]
+        return fit, fit.model.output(votes)[distinct.places]
 
     def refitted(self, rows: Ints, estimator: Any, seed: int) -> Self:
         """On these rows of ``source`` alone. Their held-out outputs stay, which saves the folds."""
@@ -95,9 +98,15 @@ class SourceFit:
     @cached_property
     def reference(self) -> Reference:
         """Without features, some of which may depend on the target."""
-        source, batch = self.source, Batch.of(self.outputs, self.decisions)
-        reference = Reference.of(replace(batch, weights=source.weights), source.y)
+        source, (batch, strata) = self.source, self._held_out()
+        reference = Reference.of(replace(batch, weights=source.weights), strata)
         return replace(reference, domains=source.domains, groups=source.groups)
+
+    def _held_out(self) -> tuple[Batch, Ints]:
+        return Batch.of(self.outputs, self.decisions), self.source.y
+
+    def _losses(self) -> Floats:
+        return brier(self.calibration.apply([self.outputs]), self.source.y)
 
     @cached_property
     def blended(self) -> Self:
@@ -105,11 +114,9 @@ class SourceFit:
 
     @cached_property
     def at_its_best(self) -> Self:
-        """`blended`, if the held-out rows favour it by more than twice their noise."""
-        y = self.source.y
-        own, blended = (brier(f.calibration.apply([f.outputs]), y) for f in (self, self.blended))
-        saved = self.source.weights * (own - blended)
-        return self.blended if saved.mean() > 2 * saved.std() / np.sqrt(len(saved)) + 1e-9 else self
+        """`blended`, if the held-out rows surely favour it."""
+        saved = self.source.weights * (self._losses() - self.blended._losses())
+        return self.blended if is_sure_gain(saved) else self
 
     def batch_as_if_held_out(self, X: Matrix, rows: Any) -> Batch:
         """From the folds' models. Unlike the full fit's, their outputs match the reference's in
@@ -124,3 +131,8 @@ class SourceFit:
         if self.own_decisions is None:
             return replace(batch, decisions=model.decide_from(batch.outputs))
         return batch
+
+
+def is_sure_gain(saved: Floats) -> bool:
+    """Whether the mean of the rows' gains is over twice its noise."""
+    return bool(saved.mean() > 2 * saved.std() / np.sqrt(len(saved)) + 1e-9)

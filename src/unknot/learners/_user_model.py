@@ -49,7 +49,8 @@ class UserModel:
             fit = partial(fit_clone, estimator, X, problem.weights, seed)
             if problem.amounts is not None:
                 regressor = fit(problem.amounts, "regressor")
-                return cls.of(Wrapped(regressor, 0, np.empty(0, int)), problem, own)
+                wrapped = Wrapped(regressor, 0, np.empty(0, int))
+                return replace(cls.of(wrapped, problem, own), decides=False)
             return cls.of(Wrapped.fit(fit, problem.y, problem.classes), problem, own)
 
         if isinstance(estimator, FrozenEstimator):

@@ -27,9 +27,7 @@ from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import attribute, feature_effects, worst_segments
 from unknot.estimate._misses import Misses
 from unknot.estimate._proportions import Proportions
-from unknot.estimate._ranges import measured_metrics
 from unknot.estimate.few_labels._even_picking import pick_evenly
-from unknot.estimate.few_labels._measured_errors import measured_errors
 from unknot.estimate.few_labels._measurement import measure, new_class_share
 from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.evidence._evidence import Evidence
@@ -53,7 +51,8 @@ from unknot.monitor._segments import FEWEST_IN_SEGMENT
 from unknot.monitor._sources import Rehearsed
 from unknot.outcomes._amounts import Amounts
 from unknot.outcomes._batch import Batch
-from unknot.outcomes._metrics import Metrics
+from unknot.outcomes._error_metrics import measured_errors
+from unknot.outcomes._metrics import Metrics, measured_metrics
 from unknot.results import Assessment
 
 _MANY_ROWS = 500_000

@@ -7,9 +7,8 @@ import numpy as np
 from unknot._interval import Interval
 from unknot._typing import Array, Floats, Ints, totals
 from unknot.estimate._ranges import Z, wilson
-from unknot.estimate.few_labels._measured_errors import measured_errors
-from unknot.outcomes._amounts import ERROR_METRICS
 from unknot.outcomes._batch import Batch
+from unknot.outcomes._error_metrics import ERROR_METRICS, measured_errors
 from unknot.outcomes._metrics import METRICS, Metrics
 from unknot.results import Assessment
 

@@ -11,11 +11,11 @@ from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate._alerts import Rule, fired
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate.few_labels._label_weights import weigh_labels
-from unknot.estimate.few_labels._measured_errors import measured_errors
 from unknot.estimate.few_labels._picking import Picked
 from unknot.monitor._logged import one_per_row
 from unknot.outcomes._amounts import as_amounts
 from unknot.outcomes._batch import Batch
+from unknot.outcomes._error_metrics import measured_errors
 from unknot.outcomes._metrics import Metrics
 from unknot.results import Assessment, Profile
 

@@ -10,7 +10,7 @@ from unknot.data._arguments import of_each_row
 from unknot.data._origins import Origins
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
-from unknot.estimate._left_out import Plan, score_of, scored_sources
+from unknot.estimate._left_out import Plan, scored_sources
 from unknot.estimate._misses import Misses
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._sources import Sources
@@ -28,7 +28,7 @@ class Rehearsed(NamedTuple):
         present, domains = np.unique(origins.domains[kept], return_inverse=True)
         times = None if origins.times is None else origins.times[kept]
         groups = None if origins.groups is None else origins.groups[kept]
-        reference = replace(reference, domains=domains, times=times, groups=groups)
+        reference = replace(reference, domains=domains, groups=groups)
         own, truth = reference.batch, reference.truth
         plan, trials = Plan.of(domains, reference.y, times), []
         for turn, rows in plan.rehearsals(seed=0).items():
@@ -40,7 +40,7 @@ class Rehearsed(NamedTuple):
                 said = Estimation(evidence).metrics["accuracy"]
             else:
                 said = ErrorEstimation(evidence).metrics["mae"]
-            trials += [(said, score_of(batch, truth[rows]))] if said else []
+            trials += [(said, reference.outcome.score(batch, truth[rows]))] if said else []
 
         scored = (number for fold in plan.folds for number in fold.sources)
         batches = {number: own.take(np.flatnonzero(domains == number)) for number in scored}

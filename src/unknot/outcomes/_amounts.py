@@ -1,4 +1,4 @@
-"""Numbers as the thing that is predicted: their strata, and their four metrics."""
+"""Read a regressor's numbers, and cut them into strata."""
 
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -12,8 +12,6 @@ from unknot._storable import storable
 from unknot._typing import Floats, Ints
 from unknot.outcomes._batch import Batch
 
-ERROR_METRICS = ("mae", "rmse", "bias", "r2")
-"""The names of a regressor's metrics. The bias is the mean of prediction less outcome."""
 _MOST_STRATA, _ROWS_PER_STRATUM = 5, 40
 _LARGEST = 1e60
 
@@ -78,13 +76,3 @@ class Amounts:
         batch = Batch.of(self.chances(predicted), self.strata(predicted))
         actual = np.full(len(predicted), np.nan) if actual is None else actual
         return replace(batch, positive=None, predicted=predicted, actual=actual)
-
-
-def error_metrics(predicted: Floats, y: Floats, weights: Floats) -> dict[str, float]:
-    """R² is left out where the outcome does not vary."""
-    errors, shares = predicted - y, weights / weights.sum()
-    found = {"mae": shares @ np.abs(errors), "rmse": np.sqrt(shares @ errors**2)}
-    found["bias"] = shares @ errors
-    if np.ptp(y):
-        found["r2"] = 1 - found["rmse"] ** 2 / (shares @ (y - shares @ y) ** 2)
-    return {name: float(value) for name, value in found.items()}

@@ -1,84 +1,71 @@
 """Classes as an `Outcome`."""
 
-from dataclasses import dataclass, replace
-from typing import Self
-
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from unknot._storable import storable
-from unknot._typing import Floats, Ints, normalised, totals
-from unknot.data._problem import RARE
-from unknot.data._sampling import effective_rows
+from unknot._typing import Array, Floats, Ints
+from unknot.bounds._coupling import Coupling
+from unknot.bounds._diagnose import diagnose
+from unknot.bounds._losses import geometry_of
+from unknot.bounds._pooling import pooled_entanglement
+from unknot.bounds._sample import merge_rows
+from unknot.data._sampling import sample_rows
 from unknot.outcomes._batch import Batch
-from unknot.outcomes._calibration import Calibration
-from unknot.outcomes._metrics import Predictions
+from unknot.outcomes._metrics import METRICS, Metrics, brier, label_mass, measured_metrics
+from unknot.outcomes._outcome import SHAPES, Outcome
 
-_BANDS, _ROWS_PER_BAND = 8, 100
+_COUPLED_ROWS = 600
 
 
-@storable("outcomes.classes", shapes={"edges": f"classes {_BANDS - 1}"})
-@dataclass(frozen=True, eq=False)
-class Classes:
-    """A stratum is a class. A cell is a decision, and a band of the confidence in it.
+@storable("outcomes.classes", shapes=SHAPES)
+class Classes(Outcome):
+    """A stratum is a class."""
 
-    Attributes
-    ----------
-    edges : for each decision, the confidences that divide its bands, padded with 1.
-    corrections : for each cell and class, the labels seen there over those that the calibration
-        expected. They learn what no temperature can: a decision that knows more than the score,
-        rounding, or a score that is no probability.
-    """
+    metrics = METRICS
 
-    calibration: Calibration
-    edges: Floats
-    corrections: Floats | None = None
-
-    @classmethod
-    def learn(cls, batch: Batch, y: Ints) -> Self:
-        counts = np.bincount(y, minlength=batch.n_classes)
-        # A bias would rule out a class only because the labelled rows lack it.
-        calibration = Calibration.fit([batch.outputs], y, batch.weights, counts.min() >= RARE)
-        # Each class has an equal say in the bands, so that a rare one's scores are resolved.
-        say = batch.weights / totals(y, batch.weights)[y] * np.minimum(counts, _ROWS_PER_BAND)[y]
-        edges = np.ones((batch.n_classes, _BANDS - 1))
-        for decision in np.unique(batch.decisions):
-            rows = batch.decisions == decision
-            n_bands = int(np.clip(effective_rows(batch.weights[rows]) // _ROWS_PER_BAND, 1, _BANDS))
-            edges[decision, : n_bands - 1] = np.quantile(
-                batch.outputs[rows, decision],
-                np.arange(1, n_bands) / n_bands,
-                method="inverted_cdf",
-                weights=say[rows],
-            )
-        return cls(calibration, edges).recalibrated(batch, y)
-
-    @classmethod
-    def at_face_value(cls, n_classes: int) -> Self:
-        return cls(Calibration.identity(n_classes), np.ones((n_classes, _BANDS - 1)))
-
-    def strata(self, y: Ints) -> Ints:
+    def truth(self, batch: Batch, y: Ints) -> Array:
         return y
 
-    def cells(self, batch: Batch) -> Ints:
-        confidence = batch.outputs[np.arange(len(batch)), batch.decisions]
-        bands = np.sum(confidence > self.edges.T.take(batch.decisions, axis=1), 0, np.int8)
-        return batch.decisions * _BANDS + bands
+    def said(self, batch: Batch) -> Floats:
+        return batch.outputs
 
-    def chances(self, batch: Batch) -> Floats:
-        calibrated = self.calibration.apply([batch.outputs])
-        if self.corrections is None:
-            return calibrated
-        return normalised(calibrated * self.corrections.T.take(self.cells(batch), axis=1).T)
+    def scores(self, batch: Batch, truth: Array) -> Array:
+        return batch.decisions == truth
 
-    def recalibrated(self, batch: Batch, y: Ints) -> Self:
-        """With weights for a new population, this is PAPE's recalibration (arXiv 2401.08348)."""
-        weights = batch.weights * effective_rows(batch.weights) / batch.weights.sum()
-        cells, n_classes = self.cells(batch), batch.n_classes
-        n_cells, calibrated = _BANDS * n_classes, self.calibration.apply([batch.outputs])
-        seen = totals(cells * n_classes + y, weights, n_cells * n_classes)
-        expected = np.column_stack([totals(cells, weights * p, n_cells) for p in calibrated.T])
-        # One imaginary row of each class keeps a sparse cell near the calibration.
-        return replace(self, corrections=(seen.reshape(expected.shape) + 1) / (expected + 1))
+    def losses(self, batch: Batch, truth: Array) -> Floats:
+        return brier(batch.outputs, truth)
 
-    def predictions(self, batch: Batch) -> Predictions:
-        return batch.predictions
+    def measured(self, batch: Batch, y: Ints) -> Metrics:
+        return measured_metrics(batch.predictions, batch.mass(y))
+
+    def points(self, batch: Batch, truth: Array) -> tuple[Floats, Floats]:
+        return batch.outputs, label_mass(truth, batch.n_classes)
+
+    def entanglement(self, rest: Batch, y: Array, batch: Batch, truth: Array) -> float | None:
+        if batch.n_classes == 2:
+            return diagnose(rest.outputs, y, batch.outputs, truth, np.arange(2)).label_entanglement
+        # An assignment between two draws of one size saves importing POT, which takes seconds.
+        new = sample_rows(len(batch), min(_COUPLED_ROWS, len(rest)), seed=0).rows
+        copies = min(_COUPLED_ROWS, len(rest)) // len(new)
+        old = sample_rows(len(rest), copies * len(new), seed=0).rows
+        source, members = merge_rows(rest.outputs[old], y[old])
+        target, atoms = merge_rows(batch.outputs[new], truth[new])
+        atoms = np.repeat(atoms, copies)
+        costs = cdist(source.points[members], target.points[atoms])
+        rows, columns = linear_sum_assignment(costs)
+        mass, cost = np.full(len(rows), 1 / len(rows)), float(costs[rows, columns].mean())
+        plan = Coupling(source, target, members[rows], atoms[columns], mass, cost)
+        return pooled_entanglement(plan, geometry_of("euclidean", batch.n_classes)).value
+
+    def is_miscoded(self, rest: Batch, y: Array, batch: Batch, truth: Array) -> bool | None:
+        """Rows that were chosen by their one class would score as that class does."""
+        if np.ptp(truth):
+            return None
+        now, scores = batch.outputs[:, truth[0]], rest.outputs[:, truth[0]]
+        if (y == truth[0]).all() or not (y == truth[0]).any():
+            return False
+        chosen = scores[y == truth[0]].mean()
+        lacking = chosen - now.mean()
+        return bool(lacking > max((chosen - scores.mean()) * 0.75, 4 * now.std() / len(now) ** 0.5))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unknot._interval import Interval
+from unknot._interval import Interval, fraction
 from unknot._typing import Array, Floats, Ints, totals
 
 METRICS = (
@@ -143,6 +143,16 @@ class Predictions:
                 shared += by_miss[self._ranks[c]]
             metrics[name] = Linearised(value / len(ranked), (own + shared[:, None]) / len(ranked))
         return metrics
+
+
+def measured_metrics(predictions: Predictions, mass: Floats) -> Metrics:
+    """From a label in every row."""
+    return dict.fromkeys(METRICS) | {n: fraction(x) for n, x in predictions.values(mass).items()}
+
+
+def brier(outputs: Floats, y: Ints) -> Floats:
+    """Each row's squared distance from its label."""
+    return np.einsum("ic,ic->i", outputs, outputs) - 2 * outputs[np.arange(len(y)), y] + 1
 
 
 def label_mass(y: Ints, n_classes: int, weights: Floats | float = 1.0) -> Floats:

@@ -15,7 +15,7 @@ from unknot.estimate._proportions import Proportions
 from unknot.estimate._ranges import wilson
 from unknot.estimate.few_labels._entanglement import pooled_from_labels, risk_from_labels
 from unknot.estimate.few_labels._labelled import Labelled
-from unknot.estimate.few_labels._measured_errors import measured_errors, measured_fall
+from unknot.outcomes._error_metrics import measured_errors, measured_fall
 from unknot.outcomes._metrics import METRICS, Metrics, Predictions, label_mass
 from unknot.results._assessment import Assessment
 from unknot.results._facts import are_apart, overrules

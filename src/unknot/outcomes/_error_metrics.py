@@ -6,10 +6,21 @@ from scipy.special import stdtrit
 from unknot._interval import Interval
 from unknot._typing import Floats
 from unknot.data._sampling import effective_rows
-from unknot.outcomes._amounts import ERROR_METRICS, error_metrics
 from unknot.outcomes._metrics import Metrics
 
+ERROR_METRICS = ("mae", "rmse", "bias", "r2")
+"""The names of a regressor's metrics. The bias is the mean of prediction less outcome."""
 _PRIOR_ROWS, _LARGEST_REACH = 2, 10.0
+
+
+def error_metrics(predicted: Floats, y: Floats, weights: Floats) -> dict[str, float]:
+    """R² is left out where the outcome does not vary."""
+    errors, shares = predicted - y, weights / weights.sum()
+    found = {"mae": shares @ np.abs(errors), "rmse": np.sqrt(shares @ errors**2)}
+    found["bias"] = shares @ errors
+    if np.ptp(y):
+        found["r2"] = 1 - found["rmse"] ** 2 / (shares @ (y - shares @ y) ** 2)
+    return {name: float(value) for name, value in found.items()}
 
 
 def measured_errors(predicted: Floats, y: Floats, weights: Floats, share: float = 1.0) -> Metrics:
