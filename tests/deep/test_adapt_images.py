@@ -93,6 +93,32 @@ def test_photographs_are_picked_by_name_and_their_labels_train(bars, default_enc
     assert ("data:image" in page, ".png" in page + json.dumps(summary)) == (False, False)
 
 
+def test_every_photograph_is_predicted_though_a_sample_is_fitted(bars, default_encoder, tmp_path):
+    source = write_folder(tmp_path / "source", bars.X[:60], bars.y)
+    target = write_folder(tmp_path / "target", bars.X[60:], bars.y[60:])
+    (tmp_path / "target/flat").rename(tmp_path / "target/Flat")
+    options = "--max-rows", "40", "--examples", "--out", str(tmp_path)
+    assert cli(["adapt", source, "--target", target, *options]) == 0
+    summary = json.loads((tmp_path / "summary.json").read_text(encoding="utf-8"))
+    assert (summary["n_target_fitted"], summary["n_target_labelled"]) == (40, 69)
+    assert summary["target_accuracy"] > 0.8  # "Flat" is the class "flat", as in a table.
+    assert len(pl.read_csv(tmp_path / "predictions.csv")) == 69
+
+
+def test_labels_teach_photographs_a_new_class(bars, default_encoder, tmp_path):
+    source = write_folder(tmp_path / "source", bars.X[:60], bars.y)
+    blank = np.full((20, 16, 16), 255, np.uint8)
+    target = write_folder(tmp_path / "target", [*bars.X[60:100], *blank])
+    answers = [NAMES[code] for code in bars.y[60:100]] + ["blank"] * 20
+    sheet = pl.DataFrame({"row": range(1, 61), "label": answers})
+    sheet.gather_every(3).write_csv(tmp_path / "labels.csv")
+    options = "--labels", str(tmp_path / "labels.csv"), "--out", str(tmp_path)
+    assert cli(["adapt", source, "--target", target, *options]) == 0
+    summary = json.loads((tmp_path / "summary.json").read_text(encoding="utf-8"))
+    assert summary["source_proportions"] == {"<upright>": 0.5, "blank": 0, "flat": 0.5}
+    assert set(pl.read_csv(tmp_path / "predictions.csv")["prediction"][40:]) == {"blank"}
+
+
 @pytest.mark.parametrize(
     ("side", "scale", "options", "kind"),
     [
@@ -115,7 +141,7 @@ def test_without_the_default_encoder_a_network_is_trained_aloud(bars, default_en
     folder = write_folder(tmp_path / "source", bars.X[:8], bars.y)
     with pytest.warns(UnknotWarning, match="small network was trained.*could not be loaded"):
         task = read_task([folder], folder, io.Reading(), Fitting())
-    assert task.describe().image_shape == [32, 32]
+    assert task.inputs.image_shape == [32, 32]
 
 
 def test_labels_in_a_target_array_change_no_prediction(bars, tmp_path):
@@ -136,6 +162,7 @@ def test_labels_in_a_target_array_change_no_prediction(bars, tmp_path):
         ("flat", [], "one subfolder per class"),
         ("sorted", ["--method", "lje"], "not for images"),
         ("sorted", ["--network", "vgg"], "no network 'vgg'"),
+        ("sorted", ["--network", "mlp", "--unknown", "other"], "--unknown needs an --encoder"),
         ("sorted", ["--drop", "age"], "--drop is for tables"),
         ("sorted", ["--encoder", "./absent"], "./absent is not a folder"),
         ("sorted", ["--encoder", "some/model", "--steps", "5"], "stays frozen"),

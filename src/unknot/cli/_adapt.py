@@ -1,8 +1,7 @@
 """``unknot adapt``."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Context, Option
 
@@ -10,7 +9,7 @@ from unknot.cli import _images
 from unknot.cli import _options as options
 from unknot.cli._terminal import progress_bars
 
-Cause = StrEnum("Cause", ["class_mix", "population", "measurement", "new_class"])
+Cause = Literal["class_mix", "population", "measurement", "new_class"]
 
 
 def adapt(
@@ -81,39 +80,9 @@ def adapt(
     from unknot import io, jobs
     from unknot.cli._summary import show
 
-    reading = io.Reading(
-        label=label,
-        domain=domain,
-        ids=ids or (),
-        drop=drop or (),
-        features=features or (),
-        text=text or (),
-        exact_labels=exact_labels,
-        max_rows=max_rows,
-        expects_classes=method != "auto",
-        task=options.task(task),
-        time=time,
-        group=group,
-        date_order=date_order and date_order.value,
-        dialect=options.dialect(separator, decimal, encoding, header),
-    )
-    fitting = jobs.Fitting(
-        method,
-        seed,
-        scheduler,
-        network,
-        steps,
-        size,
-        encoder,
-        device,
-        threshold,
-        positive,
-        expect and expect.value,
-        labels or (),
-        examples,
-        repair or (),
-        unknown,
-    )
+    dialect = options.dialect(separator, decimal, encoding, header)
+    reading = options.gather(io.Reading, context, dialect=dialect, expects_classes=method != "auto")
+    fitting = options.gather(jobs.Fitting, context)
     with progress_bars():
         summary = jobs.adapt(sources, target, reading, fitting, out, context.obj)
     if summary:

@@ -16,7 +16,7 @@ from unknot._addresses import without_password
 from unknot._errors import InputError
 from unknot._version import __version__
 from unknot.cli import _adapt, _demo, _diagnose, _pick, _predict, _proportions, _reproduce, _run
-from unknot.cli._terminal import complain
+from unknot.cli._terminal import say
 
 BAD_INPUT = 2
 _ONCE = (
@@ -91,10 +91,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 1
     except InputError as error:
-        complain(str(error))
+        say(f"Error: {error}")
         return BAD_INPUT
     except OSError as error:
-        complain(_explain(error))
+        say(f"Error: {_explain(error)}")
         return 1 if error.errno == errno.ENOSPC else BAD_INPUT
     return 0
 

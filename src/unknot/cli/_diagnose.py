@@ -128,7 +128,7 @@ def diagnose(
         drop or (),
         features or (),
         dialect,
-        options.task(task),
+        task,
         outcomes,
     )
     periods = jobs.Periods(by, period, date_order, late_labels, segment or ())

@@ -1,9 +1,9 @@
 """The options that several commands share, each described once."""
 
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from unknot._errors import InputError
 
@@ -11,15 +11,7 @@ if TYPE_CHECKING:
     from unknot.io import Dialect
 
 FIT_ROWS = 50_000
-
-
-Kind = StrEnum("Kind", ["classification", "regression"])
-
-
-class Mark(StrEnum):
-    POINT = "."
-    COMMA = ","
-
+Chosen = TypeVar("Chosen")
 
 Sources = Annotated[
     list[str],
@@ -35,7 +27,8 @@ Label = Annotated[
     ),
 ]
 Task = Annotated[
-    Kind | None, Option(help="Whether the label is a class or a number.  [default: detected]")
+    Literal["classification", "regression"] | None,
+    Option(help="Whether the label is a class or a number.  [default: detected]"),
 ]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="Seed for all randomness.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
@@ -63,9 +56,9 @@ Trust = Annotated[
 Domain = Annotated[
     str | None, Option(metavar="COLUMN", help="Split the rows into sources by this column.")
 ]
-Order = StrEnum("Order", ["dmy", "mdy", "ymd", "ym"])
 DateOrder = Annotated[
-    Order | None, Option(help="Of day, month and year, where the dates do not show it.")
+    Literal["dmy", "mdy", "ymd", "ym"] | None,
+    Option(help="Of day, month and year, where the dates do not show it."),
 ]
 Ids = Annotated[
     list[str] | None,
@@ -89,7 +82,7 @@ MaxRows = Annotated[
 Separator = Annotated[
     str | None, Option(metavar="CHAR", help="Between cells, or 'tab'.  [default: detected]")
 ]
-Decimal = Annotated[Mark | None, Option(help="The decimal mark.  [default: detected]")]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark.  [default: detected]")]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of text files, such as cp1251.  [default: detected]")
 ]
@@ -99,16 +92,19 @@ Header = Annotated[
 ]
 
 
-def task(kind: Kind | None) -> Any:
-    return kind and kind.value
+def gather(kind: type[Chosen], context: Context, **others: Any) -> Chosen:
+    """A dataclass, filled from the command's options that have its fields' names."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    given = {name: value for name, value in context.params.items() if value is not None}
+    return kind(**{name: given[name] for name in names & given.keys()}, **others)
 
 
 def dialect(
-    separator: str | None, decimal: Mark | None, encoding: str | None, header: bool | None
+    separator: str | None, decimal: str | None, encoding: str | None, header: bool | None
 ) -> "Dialect":
     from unknot.io import Dialect
 
     separator = "\t" if separator in ("tab", r"\t") else separator
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError(f"--separator {separator!r} cannot be used. Give one character, or 'tab'.")
-    return Dialect(separator, decimal and decimal.value, encoding, header)
+    return Dialect(separator, decimal, encoding, header)

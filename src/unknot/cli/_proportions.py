@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from unknot.cli import _options as options
 from unknot.cli._terminal import progress_bars
 
 
 def proportions(
+    context: Context,
     sources: options.Sources,
     target: options.Target,
     label: options.Label = None,
@@ -38,17 +39,8 @@ def proportions(
     from unknot import io, jobs
     from unknot.cli._summary import show
 
-    reading = io.Reading(
-        label=label,
-        domain=domain,
-        drop=drop or (),
-        features=features or (),
-        text=text or (),
-        exact_labels=exact_labels,
-        max_rows=max_rows,
-        expects_classes=True,
-        dialect=options.dialect(separator, decimal, encoding, header),
-    )
+    dialect = options.dialect(separator, decimal, encoding, header)
+    reading = options.gather(io.Reading, context, dialect=dialect, expects_classes=True)
     with progress_bars():
-        summary = jobs.proportions(sources, target, reading, jobs.Fitting(method, seed, scheduler))
+        summary = jobs.proportions(sources, target, reading, options.gather(jobs.Fitting, context))
     show(summary, as_json=as_json)

@@ -1,20 +1,16 @@
 """``unknot reproduce``"""
 
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from unknot.cli._run import DataDir, Device, Jobs, Out, Scheduler, show
+from unknot.cli._images import Device
+from unknot.cli._run import DataDir, Jobs, Out, Scheduler, show
 from unknot.cli._terminal import progress_bars, say
 
-
-class Scale(StrEnum):
-    smoke = "smoke"
-    quick = "quick"
-    paper = "paper"
+Scale = Literal["smoke", "quick", "paper"]
 
 
 def reproduce(
@@ -23,7 +19,7 @@ def reproduce(
     ],
     scale: Annotated[
         Scale, typer.Option(help="A few steps, a trial of minutes, or the paper's protocol.")
-    ] = Scale.quick,
+    ] = "quick",
     only: Annotated[
         list[str] | None,
         typer.Option(
@@ -46,7 +42,7 @@ def reproduce(
 
         out.mkdir(parents=True, exist_ok=True)
         with progress_bars():
-            markdown = reproduce_jcpot(out, scale.value, data_dir)
+            markdown = reproduce_jcpot(out, scale, data_dir)
         show(markdown, out, 0)
         return
 
@@ -54,7 +50,7 @@ def reproduce(
     from unknot.experiments._downloads import MissingDataError
     from unknot.experiments._papers import paper_experiments
 
-    summaries, experiments = [], paper_experiments(name, scale.value, only or ())
+    summaries, experiments = [], paper_experiments(name, scale, only or ())
     carry_out = partial(conduct, data_dir=data_dir, n_jobs=jobs, scheduler=scheduler, device=device)
     for stem, experiment in experiments.items():
         try:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from unknot.cli._images import Device
 from unknot.cli._terminal import progress_bars, say
 
 DataDir = Annotated[
@@ -18,9 +19,6 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for records, 
 Jobs = Annotated[int, typer.Option(metavar="N", help="Runs at a time; -1 for one on each core.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-]
-Device = Annotated[
-    str, typer.Option(metavar="NAME", help="Where networks run: auto, cpu, cuda, cuda:N or mps.")
 ]
 
 

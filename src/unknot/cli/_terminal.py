@@ -16,10 +16,6 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def complain(message: str) -> None:
-    say(f"Error: {message}")
-
-
 @contextmanager
 def progress_bars() -> Iterator[None]:
     """Show a bar for each piece of tracked work inside the block, if stderr is a terminal."""

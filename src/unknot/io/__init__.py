@@ -24,7 +24,7 @@ from unknot.io._outputs import (
     read_decisions,
     read_outputs,
 )
-from unknot.io._results import refuse_overwriting, staged, to_json, write_csv
+from unknot.io._results import refuse_overwriting, staged, to_json, write_csv, writing
 from unknot.io._roles import find_role
 from unknot.io._schema import Schema, TableEncoder
 from unknot.io._table_model import TableModel, in_threads, predict_in_threads, predicts_amounts
@@ -92,4 +92,5 @@ __all__ = [
     "warn_of_unlabelled",
     "write_csv",
     "write_history",
+    "writing",
 ]

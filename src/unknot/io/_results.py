@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from unknot._atomic import replace_together, scratch_folder, taking_turns
+from unknot._atomic import replace_together, replacing, scratch_folder, taking_turns
 from unknot._errors import InputError
 
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
@@ -51,6 +52,22 @@ def staged(folder: str | os.PathLike[str], updates: str | None = None) -> Iterat
 
 def _version(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+
+
+@contextmanager
+def writing(out: Path | None) -> Iterator[IO[bytes]]:
+    """A file that is replaced only when it is complete, or else stdout."""
+    if out is None:
+        yield sys.stdout.buffer
+    elif out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out a file, such as {out / 'new.csv'}.")
+    elif out.exists() and not out.is_file():  # A device or a pipe cannot be replaced.
+        with out.open("wb") as file:
+            yield file
+    else:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out) as scratch, scratch.open("wb") as file:
+            yield file
 
 
 def refuse_overwriting(inputs: Iterable[str | os.PathLike[str]], outputs: Iterable[Path]) -> None:

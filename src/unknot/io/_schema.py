@@ -1,5 +1,6 @@
 """The columns that a model reads, and how a table's cells become its data frame."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,6 +84,11 @@ class TableEncoder:
 
     def encode(self, rows: TableRows) -> pl.DataFrame:
         return pl.DataFrame({t.feature.name: self._read(t, rows) for t in self._tallies})
+
+    def frames(self) -> Iterator[tuple[dict[str, pl.Series], pl.DataFrame]]:
+        """The ids and the features of each chunk."""
+        for rows in self.table.chunks([*self.columns, *self.ids]):
+            yield rows.of(self.ids).cells, self.encode(rows)
 
     def _read(self, tally: Tally, rows: TableRows) -> pl.Series:
         if not (column := self.names.get(tally.feature.name)):  # A sparse file may never name it.

@@ -12,10 +12,9 @@ from sklearn.base import BaseEstimator, is_regressor
 from threadpoolctl import threadpool_limits
 
 from unknot._errors import InputError
-from unknot._labels import encode
 from unknot._storable import storable
 from unknot._threads import side_by_side
-from unknot._typing import Array, Floats, Ints
+from unknot._typing import Array, Floats
 from unknot.data._columns import Columns
 from unknot.data._feature import Feature
 from unknot.io._schema import Schema, TableEncoder
@@ -63,7 +62,7 @@ class TableModel:
         return self._ask(self.estimator.predict_proba, X)
 
     def predict(self, X: Any) -> Array:
-        if predicts_amounts(self) or getattr(self.estimator, "unknown", None) is not None:
+        if predicts_amounts(self.estimator) or getattr(self.estimator, "unknown", None) is not None:
             return self._ask(self.estimator.predict, X)
         return self.estimator.classes_[self.predict_proba(X).argmax(axis=1)]
 
@@ -83,17 +82,10 @@ class TableModel:
         is_path = isinstance(X, str | os.PathLike)
         table = open_table(X, expected=self.schema.expected) if is_path else in_memory(X)
         encoder = TableEncoder(self.schema, table)
-        frames = map(encoder.encode, table.chunks([*encoder.columns, *encoder.ids]))
-        found = np.concatenate([predict_in_threads(question, self.as_fitted(f)) for f in frames])
+        frames = (self.as_fitted(frame) for _, frame in encoder.frames())
+        found = np.concatenate([predict_in_threads(question, frame) for frame in frames])
         encoder.finish()
         return found
-
-    def own_decisions(self, frame: pl.DataFrame) -> Ints | None:
-        """Each row's class by the estimator's ``predict``, if it holds a user's own classifier."""
-        estimator = self.estimator
-        if hasattr(estimator, "_columns") and isinstance(estimator.estimator, str | None):
-            return None
-        return encode(estimator.predict(self.as_fitted(frame)), estimator.classes_, "predict")
 
     def as_fitted(self, frame: pl.DataFrame) -> Any:
         """An array, for an estimator that was fitted on one."""
@@ -103,7 +95,6 @@ class TableModel:
 
 
 def predicts_amounts(model: Any) -> bool:
-    model = model.estimator if isinstance(model, TableModel) else model
     return isinstance(model, BaseEstimator) and is_regressor(model)
 
 
@@ -113,9 +104,9 @@ def predict_in_threads(predict: Callable[[Any], Floats], X: Any) -> Floats:
 
 def in_threads(predict: Callable[[Any], Any], X: Any) -> list[Any]:
     """Prediction is many small array steps, which only use every core when split by rows."""
-    if len(X) <= _SLICE_ROWS:
+    if (count := X.shape[0]) <= _SLICE_ROWS:
         return [predict(X)]
-    slices = [X[start : start + _SLICE_ROWS] for start in range(0, len(X), _SLICE_ROWS)]
+    slices = [X[start : start + _SLICE_ROWS] for start in range(0, count, _SLICE_ROWS)]
     with threadpool_limits(1, "blas"):
         return list(side_by_side(predict, slices))
 

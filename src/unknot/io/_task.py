@@ -109,6 +109,14 @@ class TargetTable:
     def table(self) -> Table:
         return self.encoder.table
 
+    def including(self, rows: Ints) -> "TargetTable":
+        """With these rows in its sample too."""
+        if len(positions := np.union1d(self.positions, rows)) == len(self.positions):
+            return self
+        taken = self.table.take(positions, self.encoder.columns)
+        X = TableEncoder(self.encoder.schema, self.table).encode(taken)
+        return replace(self, X=X, positions=positions, lines=taken.lines)
+
     def read_labels(self, classes: Sequence[str]) -> Labels | None:
         """Every row's label, for scoring. Nothing else here reads them."""
         return _classes.read_target_labels(self.table, self.encoder.label, classes)

@@ -1,13 +1,12 @@
 """How probabilities become predictions, and the metrics that those are judged on."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from unknot import io, persist
+from unknot import io
 from unknot._errors import InputError
 from unknot._labels import describe
 from unknot._storable import storable
@@ -41,9 +40,11 @@ class Decision:
 
     @classmethod
     def among(cls, classes: Sequence[str], threshold: float | None, positive: str | None) -> Self:
+        given = {"--threshold": threshold is not None, "--positive": positive is not None}
+        if not classes:
+            refuse_class_options(given)
         if len(classes) != 2:
-            if threshold is not None or positive is not None:
-                option = "--positive" if threshold is None else "--threshold"
+            for option in filter(given.get, given):
                 raise InputError(
                     f"{option} needs two classes, but there are {len(classes)}. Leave it out."
                 )
@@ -83,9 +84,3 @@ class ThresholdedModel:
 
     def __getitem__(self, step: Any) -> Any:
         return self.model[step]
-
-
-def load_model(path: Path, trusted: Collection[str]) -> tuple[Any, Decision | None]:
-    """A saved model, apart from any threshold that it was saved with."""
-    model = persist.load(path, trusted=trusted)
-    return (model.model, model.decision) if isinstance(model, ThresholdedModel) else (model, None)

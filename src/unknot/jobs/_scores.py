@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from unknot import io
 from unknot._labels import MISSING, describe
-from unknot._typing import Array, Floats, Ints
+from unknot._typing import Array, Ints
 from unknot.jobs._summary import Summary
-from unknot.jobs._to_label import SheetLabels
-from unknot.results import Assessment, counted
 
 
 def by_class(classes: Sequence[str], values: Array) -> dict[str, float]:
@@ -42,42 +39,3 @@ def count_labels(summary: Summary, labels: io.Labels | None) -> Summary:
         n_target_labelled=int((labels.codes != MISSING).sum()),
         target_proportions=shares(summary.classes, labels.codes),
     )
-
-
-class Predicted(NamedTuple):
-    decisions: Ints
-    unadapted: Ints
-    """The unadapted model's decisions. Empty unless there are labels."""
-    scores: Floats
-    """The probabilities of the rows that have a label."""
-
-
-def compare(
-    summary: Summary,
-    found: Assessment,
-    labels: io.Labels | None,
-    given: SheetLabels | None,
-    predicted: Predicted,
-) -> Summary:
-    """Score both models with the target's own labels, on the rows that did not train."""
-    trained = np.zeros(summary.n_target, bool)
-    if given:
-        trained[given.answered] = True
-    known = labels.codes != MISSING if labels else trained
-    found = replace(found, n_rows=summary.n_target, n_labelled=int(np.sum(known | trained)))
-    if labels and found.n_labelled > found.n_trained:
-        if given:
-            _note_disagreement(labels.codes[given.rows], given.codes)
-        scores = predicted.scores[~trained[known]] if given else predicted.scores
-        y, after, before = (x[~trained] for x in (labels.codes, *predicted[:2]))
-        found = counted(found, y, after, before, scores)
-    summary = count_labels(summary, labels)
-    return replace(summary, assessment=found, n_target_labelled=found.n_labelled)
-
-
-def _note_disagreement(own: Ints, given: Ints) -> None:
-    if count := int(np.sum((own != given) & (own != MISSING) & (given != MISSING))):
-        io.caution(
-            f"--labels and the target's own label column differ in {io.counted(count, 'row')}. "
-            "The model learnt from the former, and is scored by the latter."
-        )

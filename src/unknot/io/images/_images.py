@@ -2,13 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from PIL import Image
 
 from unknot._addresses import is_url
@@ -19,17 +20,19 @@ from unknot._typing import Array
 from unknot.data._cells import tidy
 from unknot.data._images import SUFFIXES, as_seen, full_scale, is_deep, opened
 from unknot.io import _limits
-from unknot.io._classes import canonical
+from unknot.io._classes import Labels, canonical, read_target_labels
 from unknot.io.tables._arrays import ArrayFile
+from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import find_format, split_part
 from unknot.io.tables._parquet import parquet_parts
-from unknot.io.tables._table import counted
+from unknot.io.tables._table import Table, counted
 
 LARGEST_SIDE = 224
 
 
 @dataclass(frozen=True)
 class Images:
+    path: str
     items: Any
     """Paths of files, or an array of shape (N, H, W) or (N, H, W, 3)."""
     labels: list[str | None] | None
@@ -43,6 +46,20 @@ class Images:
         """The items, once `read_images` has decoded them. From a folder, uint8."""
         assert isinstance(self.items, np.ndarray)
         return self.items
+
+    @property
+    def ids(self) -> dict[str, pl.Series]:
+        return {"image": pl.Series(self.names)}
+
+    @property
+    def table(self) -> Table:
+        """The names alone, from which rows are picked."""
+        return in_memory(pl.DataFrame(self.ids), self.path)
+
+    def read_labels(self, classes: Sequence[str]) -> Labels | None:
+        """As a target's, for scoring."""
+        table = in_memory(pl.DataFrame({"label": self.labels}), self.path)
+        return read_target_labels(table, "label" if self.labels else None, classes)
 
     @cached_property
     def shapes(self) -> Counter[tuple[int, ...]]:
@@ -74,10 +91,10 @@ def list_images(path: str | os.PathLike[str], label: str | None = None) -> Image
     """A folder's files, undecoded, or an array file's stack. ``label`` names its label array."""
     file, part = split_part(path)
     if file.is_dir():
-        return _list_folder(file)
+        return _list_folder(str(path), file)
     if find_format(file) != "arrays":
         raise InputError(f"{file} holds no images. Pass a folder of images or an .npz file.")
-    return _read_stack(ArrayFile(file, part, [label] if label else []), label)
+    return _read_stack(str(path), ArrayFile(file, part, [label] if label else []), label)
 
 
 def read_images(
@@ -107,7 +124,7 @@ def read_images(
     return replace(images, items=pixels)
 
 
-def _list_folder(folder: Path) -> Images:
+def _list_folder(name: str, folder: Path) -> Images:
     visible = [path for path in _walk(folder, set()) if path.is_file()]
     paths = [path for path in visible if path.suffix.lower() in SUFFIXES]
     if not paths:
@@ -123,7 +140,7 @@ def _list_folder(folder: Path) -> Images:
     relative = [path.relative_to(folder) for path in paths]
     labels = [canonical(_readable(p.parts[0])) if len(p.parts) > 1 else None for p in relative]
     names = [_readable(path.as_posix()) for path in relative]
-    return Images(paths, labels if any(labels) else None, names, notes)
+    return Images(name, paths, labels if any(labels) else None, names, notes)
 
 
 def _readable(name: str) -> str:
@@ -164,7 +181,7 @@ def _conform(
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
-def _read_stack(arrays: ArrayFile, label: str | None) -> Images:
+def _read_stack(name: str, arrays: ArrayFile, label: str | None) -> Images:
     pixels: Any = arrays.load(arrays.matrix) if arrays.matrix else np.empty(0)
     if pixels.ndim == 4 and pixels.shape[1] in (1, 3) and pixels.shape[3] not in (1, 3):
         pixels = np.moveaxis(pixels, 1, 3)
@@ -181,8 +198,8 @@ def _read_stack(arrays: ArrayFile, label: str | None) -> Images:
     labels = None
     if key:
         written = [canonical(str(value)) for value in arrays.vector(key).tolist()]
-        labels = [None if name in ("", "nan") else name for name in written]
-    return Images(pixels, labels, [str(row + 1) for row in range(len(pixels))], arrays.notes)
+        labels = [None if own in ("", "nan") else own for own in written]
+    return Images(name, pixels, labels, [str(row + 1) for row in range(len(pixels))], arrays.notes)
 
 
 def _conform_array(image: Array, shape: tuple[int, ...]) -> Array:

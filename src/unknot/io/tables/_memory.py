@@ -47,8 +47,8 @@ class MatrixTable(Table):
 class FrameTable(Table):
     """A pandas, Polars or other data frame."""
 
-    def __init__(self, frame: Any) -> None:
-        super().__init__("the data frame", [str(name) for name in frame.columns])
+    def __init__(self, frame: Any, name: str) -> None:
+        super().__init__(name, [str(column) for column in frame.columns])
         self._columns = dict(zip(self.columns, frame.iter_columns(), strict=True))
 
     def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
@@ -58,13 +58,13 @@ class FrameTable(Table):
             yield TableRows(self, cells, np.arange(len(cells[columns[0]])) + start + 1)
 
 
-def in_memory(data: Any) -> Table:
+def in_memory(data: Any, name: str | None = None) -> Table:
     if (frame := as_frame(data)) is not None:
-        return FrameTable(frame)
+        return FrameTable(frame, name or "the data frame")
     matrix = data if sparse.issparse(data) else np.asarray(data)
     if matrix.ndim != 2:
         raise InputError(f"X must be a data frame or a matrix, but has shape {matrix.shape}.")
-    table = MatrixTable("the array", matrix, {})
+    table = MatrixTable(name or "the array", matrix, {})
     table.named = False
     return table
 

@@ -1,9 +1,9 @@
 """Adapting rows of features, whether they come from a table or from an encoder."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
@@ -17,112 +17,79 @@ from unknot._typing import Floats, Ints
 from unknot.adapt import make_adapter
 from unknot.bounds import Diagnosis
 from unknot.estimate import Labelled
-from unknot.jobs._decision import Decision
+from unknot.jobs._bound import diagnose_outputs
 from unknot.jobs._stage import stage
-from unknot.jobs._to_label import SheetLabels, read_labelled
-from unknot.jobs.inputs._task import Fitting
+from unknot.jobs.inputs._classifying import ClassTask
 from unknot.outcomes import Batch, label_mass
 from unknot.results import Assessment, with_few_labels
 
 
-@dataclass(frozen=True)
-class FitInputs:
-    classes: list[str]
-    X: Any
-    scaled: Any
-    """``X`` for the named methods. Most measure distances, which small units would decide."""
+class JudgedTask(ClassTask):
+    """``AutoAdapter`` judges the shift and the accuracy, whichever method makes the model."""
+
     codes: Ints
     domains: Ints
     weights: Floats
     X_target: Any
     positions: Ints
-    """Where the rows of ``X_target`` lie in the whole target."""
-    given: SheetLabels | None
-    encoder: Any = None
-    repair: Sequence[str] = ()
-    origins: dict[str, Any] = field(default_factory=dict)
-    """The default's ``sample_domain`` by name, ``sample_time`` and ``groups``."""
+    """Where the rows of ``X_target``, the sample that is fitted, lie in the whole target."""
 
-
-class Probabilities(NamedTuple):
-    """Both models' probabilities for some target rows, and the best guess of their labels."""
-
-    proba: Floats
-    unadapted: Floats
-    posteriors: Floats
-
-
-@dataclass(frozen=True)
-class Judged:
-    """``AutoAdapter`` judges the shift and the accuracy, whichever method makes the model."""
-
-    problem: FitInputs
-    judge: Any
-    adapter: Any
-
-    @classmethod
-    def fit(cls, problem: FitInputs, fitting: Fitting) -> Self:
-        adapter = make_adapter(fitting.method, fitting.seed)
+    def _fit(self, X: Any, scaled: Any, origins: dict[str, Any], **options: Any) -> None:
+        """The named methods get ``scaled``: most measure distances, which units would decide."""
+        fitting, names = self.fitting, io.typed(self.classes)
+        self.adapter = make_adapter(fitting.method, fitting.seed)
         if fitting.unknown is not None and fitting.method != "auto":
             raise InputError(f"--method {fitting.method} finds no new class. Leave out --unknown.")
-        judge = unknot.AutoAdapter(random_state=fitting.seed, expect=fitting.expect)
-        judge.set_params(encoder=problem.encoder, repair=problem.repair or None)
-        judge.set_params(unknown=fitting.unknown)
-        names = io.typed(problem.classes)
-        taught: dict[str, Any] = {}
-        rest = names[problem.codes], problem.X_target, problem.domains, problem.weights
-        if problem.given:
-            codes, picked = problem.given.among(problem.positions)
-            taught = {
-                "y_target": [None if code == MISSING else names[code] for code in codes],
-                "picked": picked,
-            }
+        self.judge: Any = unknot.AutoAdapter(
+            random_state=fitting.seed, expect=fitting.expect, unknown=fitting.unknown, **options
+        )
+        y, taught = names[self.codes], dict[str, Any]()
+        if self.given:
+            codes, picked = self.given.among(self.positions)
+            labels = [None if code == MISSING else names[code] for code in codes]
+            taught = {"y_target": labels, "picked": picked}
         with connect(fitting.scheduler), stage("Fitting"):
-            given: dict[str, Any] = {"sample_domain": problem.domains} | problem.origins | taught
-            judge.fit(problem.X, *rest[:2], sample_weight=problem.weights, **given)
-            if taught and judge.shift_.meaning_changed is None:
+            self.judge.fit(X, y, self.X_target, sample_weight=self.weights, **origins, **taught)
+            if taught and self.judge.shift_.meaning_changed is None:
                 raise InputError(
                     f"The labels in {', '.join(fitting.labels)} cannot train: which rows have one "
                     "seems to depend on their class. Label the rows that were skipped too."
                 )
             if fitting.method == "auto":
-                return cls(problem, judge, judge)
-            _check_premise(fitting.method, judge.shift_.kind)
-            return cls(problem, judge, adapter.fit(problem.scaled, *rest))
+                self.adapter = self.judge
+            else:
+                _check_premise(fitting.method, self.judge.shift_.kind)
+                self.adapter.fit(scaled, y, self.X_target, self.domains, self.weights)
 
-    def unadapted(self, X: Any, proba: Floats) -> Floats:
-        """The unadapted model's probabilities for rows to which the adapter gave ``proba``."""
-        if self.adapter is self.judge and not self.judge.adapted_:
+    def _unadapted(self, X: Any, proba: Floats | None = None) -> Floats:
+        """The unadapted model's probabilities. ``proba`` are the adapter's, which may be those."""
+        if proba is not None and self.adapter is self.judge and not self.judge.adapted_:
             return proba
         return io.predict_in_threads(self.judge.predict_proba_source_only, X)
 
-    def guess(self, X: Any) -> Probabilities:
-        proba = io.predict_in_threads(self.adapter.predict_proba, X)
-        posteriors = io.predict_in_threads(self.judge.label_posteriors, X)
-        return Probabilities(proba, self.unadapted(X, proba), posteriors)
-
     @cached_property
-    def guesses(self) -> Probabilities:
-        return self.guess(self.problem.X_target)
+    def _unadapted_sample(self) -> Floats:
+        return self._unadapted(self.X_target)
 
-    def assess(self, decision: Decision) -> Assessment:
-        judge, problem, proba = self.judge, self.problem, self.guesses.proba
-        found, X, classes = judge.assess(problem.X_target), problem.X_target, judge.classes_
+    def assess(self) -> Assessment:
+        judge, X, decision = self.judge, self.X_target, self.decision
+        found, classes = judge.assess(X), judge.classes_
         if self.adapter is not judge:
             found = _for_another_method(found, self.adapter.proportions_)
         elif decision.threshold is None and decision.positive in (None, 1):
             return found
 
+        proba = io.predict_in_threads(self.adapter.predict_proba, X)
         positive = None if decision.positive is None else classes.tolist()[decision.positive]
         source = Batch.of(judge.source_proba_, decision.of(judge.source_proba_))
-        mass = label_mass(problem.codes, len(classes), problem.weights)
+        mass = label_mass(self.codes, len(classes), self.weights)
         reference = replace(source, positive=decision.positive).predictions.values(mass)
         metrics = judge.metrics_of(X, proba, classes[decision.of(proba)], positive)
         accuracy, before = found.estimated_accuracy, found.source_only_accuracy
         if self.adapter is not judge or decision.threshold is not None:
             accuracy = judge.accuracy_of(X, label_mass(decision.of(proba), len(classes)))
         if decision.threshold is not None:
-            decided = label_mass(decision.of(self.guesses.unadapted), len(classes))
+            decided = label_mass(decision.of(self._unadapted_sample), len(classes))
             before = judge.accuracy_of(X, decided, unadapted=True)
         metrics["accuracy"] = Interval(accuracy.value, accuracy.low, accuracy.high)
         has_gain = decision.threshold is None or found.adapted is False
@@ -138,15 +105,32 @@ class Judged:
             estimated_gain=found.estimated_gain if has_gain else None,
         )
 
-    def measure_bound(self, diagnosis: Diagnosis) -> Diagnosis:
-        """Fill in the terms that need labels from those that were given, if it lacks them."""
-        problem, outputs = self.problem, self.guesses.unadapted
-        if problem.given is None or diagnosis.label_entanglement is not None:
-            return diagnosis
-        codes, picked = problem.given.among(problem.positions)
-        labelled = Labelled.of(outputs, outputs.argmax(axis=1), codes, picked)
+    def _diagnose(
+        self,
+        X: Any,
+        unadapted: Floats,
+        labels: io.Labels | None,
+        places: tuple[Callable[[int], str], Callable[[int], str]],
+        max_outputs: int | None,
+    ) -> tuple[Diagnosis, list[tuple[str, str]]]:
+        """The bound for the unadapted model, whose outputs in both domains are comparable."""
         source = self.judge.source_proba_
-        return with_few_labels(diagnosis, source, problem.codes, outputs, labelled)
+        found, where = diagnose_outputs(
+            source,
+            self.codes,
+            unadapted,
+            labels.codes if labels else None,
+            self.classes + (labels.unknown if labels else []),
+            places,
+            target_posteriors=io.predict_in_threads(self.judge.label_posteriors, X),
+            target_proportions=self.judge.proportions_,
+            max_outputs=max_outputs,
+        )
+        if self.given and found.label_entanglement is None:
+            outputs, given = self._unadapted_sample, self.given.among(self.positions)
+            labelled = Labelled.of(outputs, outputs.argmax(axis=1), *given)
+            found = with_few_labels(found, source, self.codes, outputs, labelled)
+        return found, where
 
 
 def _for_another_method(found: Assessment, shares: Floats) -> Assessment:
@@ -162,20 +146,6 @@ def with_mix(found: Assessment, shares: Floats) -> Assessment:
     low, high = np.minimum(mix.low, shares), np.maximum(mix.high, shares)
     mix = replace(mix, values=shares, low=low, high=high)
     return replace(found, proportions=mix, estimated_proportions=mix)
-
-
-def read_given(
-    fitting: Fitting, target: io.Table, label: str | None, classes: list[str]
-) -> SheetLabels | None:
-    """The target labels that the user gave to train on."""
-    if not fitting.labels:
-        return None
-    if fitting.method != "auto":
-        raise InputError(f"--method {fitting.method} cannot learn from --labels. Leave one out.")
-    given = read_labelled(fitting.labels, target, label, classes, trains=True)
-    if not len(given.answered):
-        raise InputError(f"No label is filled in yet in {', '.join(fitting.labels)}. Was it saved?")
-    return given
 
 
 def _check_premise(method: str, kind: str) -> None:

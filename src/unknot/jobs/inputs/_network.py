@@ -3,10 +3,9 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 from sklearn.base import clone
 
 import unknot
@@ -15,11 +14,11 @@ from unknot._errors import InputError
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
 from unknot.jobs._bound import diagnose_outputs
-from unknot.jobs._decision import Decision
+from unknot.jobs._predictions import PredictionWriter
 from unknot.jobs._summary import Summary
-from unknot.jobs.inputs._images import ImageTask
+from unknot.jobs.inputs._images import MOST_OUTPUTS, SHOWN_PAIRS, ImageTask
 from unknot.jobs.inputs._judged import with_mix
-from unknot.jobs.inputs._task import Emit, Fitting, PredictedRows
+from unknot.jobs.inputs._task import Fitting
 from unknot.outcomes import spanning
 from unknot.report import Pictures
 from unknot.results import Assessment
@@ -29,8 +28,6 @@ if TYPE_CHECKING:
 
 _HISTORY_ROWS, _SHORTEST_INTERVAL = 12, 20
 _COMPARED_SIDE = 16
-_MOST_OUTPUTS = 5_000
-_THUMBNAILS = 8
 _HELD_SHARE, _MOST_HELD = 0.15, 2000
 _ROUGH = (
     "Accuracy is estimated from each network's confidence. Adapting raises confidence whether or "
@@ -61,19 +58,20 @@ class NetworkTask(ImageTask):
     def __init__(
         self, sources: Sequence[str], target: str, reading: io.Reading, fitting: Fitting
     ) -> None:
-        if option := (fitting.expect and "--expect") or (fitting.labels and "--labels"):
-            raise InputError(f"{option} needs an --encoder, and not a network that is trained.")
+        for name in ("expect", "labels", "unknown"):
+            if getattr(fitting, name):
+                raise InputError(f"--{name} needs an --encoder, and not a network that is trained.")
+        self.writes = os.environ.get("RANK", "0") == "0" or "TORCHELASTIC_RUN_ID" not in os.environ
         self.model = _unfitted(fitting)
         side = fitting.size or (96 if self.model.network == "resnet18" else 32)
         # Everything takes the first source's shape, with its longer side at most that.
         native = io.list_images(sources[0], reading.label).usual_shape
         scale = side / max(native[:2]) if fitting.size else min(1, side / max(native[:2]))
         shape = (*(max(1, round(length * scale)) for length in native[:2]), *native[2:])
-        parts = {path: io.read_images(path, shape, reading.label) for path in sources}
-        images = io.read_images(target, shape, reading.label)
-        super().__init__(parts, target, images, reading, fitting)
+        parts = [io.read_images(path, shape, reading.label) for path in sources]
+        super().__init__(parts, io.read_images(target, shape, reading.label), reading, fitting)
 
-        stacks = [part.pixels for part in parts.values()]
+        stacks = [part.pixels for part in parts]
         if len({stack.dtype == np.uint8 for stack in stacks}) > 1:
             stacks = [s / np.float32(255) if s.dtype == np.uint8 else s for s in stacks]
         source = _Labelled(np.concatenate(stacks), self.codes, self.names)
@@ -82,18 +80,19 @@ class NetworkTask(ImageTask):
         every = max(_SHORTEST_INTERVAL, steps // _HISTORY_ROWS)
         self.model.set_params(steps=steps, record_every=every)
 
-    @property
-    def writes(self) -> bool:
-        return os.environ.get("RANK", "0") == "0" or "TORCHELASTIC_RUN_ID" not in os.environ
+        held = io.counted(len(self.held.codes), "source image")
+        self.inputs = replace(
+            self.inputs,
+            method=str(self.model.method),
+            network=str(self.model.network),
+            image_shape=list(self.target.pixels.shape[1:]),
+            notes=[*self.inputs.notes, f"{held} stayed out of training, to score.", _ROUGH],
+        )
 
-    def describe(self) -> Summary:
-        summary, held = super().describe(), io.counted(len(self.held.codes), "source image")
-        notes = [*summary.notes, f"{held} stayed out of training, to score.", _ROUGH]
-        summary = replace(summary, method=str(self.model.method), network=str(self.model.network))
-        return replace(summary, image_shape=list(self.target.pixels.shape[1:]), notes=notes)
-
-    def fit(self) -> "NetworkFit":
-        return NetworkFit(self, self._train(None), self._train(self.target.pixels))
+    def fit(self) -> object:
+        self.before, self.after = self._train(None), self._train(self.target.pixels)
+        self.adapter = self.after.model
+        return self.adapter
 
     def _train(self, target: Array | None) -> _Scored:
         from unknot.deep import TrainingError
@@ -109,28 +108,17 @@ class NetworkTask(ImageTask):
         source = model.predict_proba(self.held.pixels, domain="source")
         return _Scored(model, source, model.predict_proba(self.target.pixels))
 
+    def predict(self, writer: PredictionWriter, compares: bool) -> Iterator[tuple[Floats, Floats]]:
+        writer.write_probabilities(self.target.ids, self.after.target)
+        yield self.after.target, self.before.target
 
-@dataclass(frozen=True)
-class NetworkFit:
-    task: NetworkTask
-    before: _Scored
-    after: _Scored
-
-    @property
-    def model(self) -> "DeepAdapter":
-        return self.after.model
-
-    def predict(self, decision: Decision, *, unadapted: bool) -> Iterator[PredictedRows]:
-        names = {"image": pl.Series(self.task.target.names)}
-        yield PredictedRows(names, self.after.target, self.before.target)
-
-    def assess(self, decision: Decision) -> Assessment:
+    def assess(self) -> Assessment:
         """With no estimate of the gain, since confidence cannot give one."""
-        before, after = (self._check(scored, decision) for scored in (self.before, self.after))
+        before, after = self._check(self.before), self._check(self.after)
         metrics = spanning(after.estimated, before.estimated)
         ends = vars(metrics["accuracy"])
         return replace(
-            with_mix(after, self.model.proportions_),
+            with_mix(after, self.adapter.proportions_),
             metrics=metrics,
             estimated=metrics,
             reference=before.reference,
@@ -141,41 +129,31 @@ class NetworkFit:
             segments=[],
         )
 
-    def _check(self, scored: _Scored, decision: Decision) -> Assessment:
-        held, names = self.task.held, io.typed(self.task.classes)
+    def _check(self, scored: _Scored) -> Assessment:
+        held, names, decision = self.held, io.typed(self.classes), self.decision
         positive = None if decision.positive is None else names.tolist()[decision.positive]
         monitor = unknot.Monitor(decision.threshold, positive, names)
         monitor.fit(scored.source, names[held.codes], _some_pixels(held.pixels))
-        return monitor.check(scored.target, _some_pixels(self.task.target.pixels))
+        return monitor.check(scored.target, _some_pixels(self.target.pixels))
 
-    def explain(
-        self, summary: Summary, predicted: Ints, labels: io.Labels | None
-    ) -> tuple[Summary, Pictures]:
+    def explain(self, predicted: Ints, labels: io.Labels | None) -> tuple[Summary, Pictures]:
         """The adapted network's bound, and the images of its most entangled pairs."""
-        held, target = self.task.held, self.task.target
         diagnosis, places = diagnose_outputs(
             self.after.source,
-            held.codes,
+            self.held.codes,
             self.after.target,
             labels.codes if labels else None,
-            summary.classes + (labels.unknown if labels else []),
-            (held.names.__getitem__, self.task.target_names.__getitem__),
-            target_proportions=self.model.proportions_,
-            max_outputs=_MOST_OUTPUTS,
+            self.classes + (labels.unknown if labels else []),
+            (self.held.names.__getitem__, self.target_names.__getitem__),
+            target_proportions=self.adapter.proportions_,
+            max_outputs=MOST_OUTPUTS,
         )
         pairs = [
-            (held.pixels[pair.source_row], target.pixels[pair.target_row])
-            for pair in diagnosis.entangled_pairs[:_THUMBNAILS]
+            (self.held.pixels[pair.source_row], self.target.pixels[pair.target_row])
+            for pair in diagnosis.entangled_pairs[:SHOWN_PAIRS]
         ]
-        summary = replace(summary, diagnosis=diagnosis, places=places, history=self.model.history_)
-        return summary, Pictures(pairs=pairs)
-
-
-def predict_images(model: Any, path: str, emit: Emit) -> Summary:
-    channels, height, width = model.input_shape_
-    images = io.read_images(path, (height, width) if channels == 1 else (height, width, channels))
-    emit(PredictedRows({"image": pl.Series(images.names)}, model.predict_proba(images.pixels)))
-    return Summary(command="predict", notes=images.notes)
+        summary = replace(self.inputs, diagnosis=diagnosis, places=places)
+        return replace(summary, history=self.adapter.history_), Pictures(pairs=pairs)
 
 
 def is_neural(method: str) -> bool:

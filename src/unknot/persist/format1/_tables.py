@@ -51,16 +51,16 @@ class StoredTableModel:
         is_path = isinstance(X, str | os.PathLike)
         table = open_table(X, expected=self.schema.migrated().expected) if is_path else in_memory(X)
         chunks: list[Floats] = []
-        self.predict_table(table, lambda _, proba: chunks.append(proba))
+        self.predict_table(table, lambda _, X: chunks.append(self.estimator.predict_proba(X)))
         return np.concatenate(chunks)
 
     def predict(self, X: Any) -> Array:
         return self.estimator.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def predict_table(
-        self, table: Table, emit: Callable[[dict[str, pl.Series], Floats], None]
+        self, table: Table, emit: Callable[[dict[str, pl.Series], Any], object]
     ) -> dict[str, int]:
-        """Emit each chunk's ids and probabilities, and return each column's missing cells."""
+        """Emit each chunk's ids and features, and return each column's missing cells."""
         encoder = TableEncoder(self.schema.migrated(), table)
         text = {
             name: encoder.names.get(name) or table.require(name, "the model")
@@ -74,7 +74,7 @@ class StoredTableModel:
                 columns = dict(zip(names, map(pl.Series, matrix.T), strict=True))
                 columns |= {name: as_text(rows.cells[own]) for name, own in text.items()}
                 X = pl.DataFrame({name: columns[name] for name in self.schema.columns})
-            emit({name: rows.cells[name] for name in encoder.ids}, self.estimator.predict_proba(X))
+            emit({name: rows.cells[name] for name in encoder.ids}, X)
         return encoder.finish()
 
 
