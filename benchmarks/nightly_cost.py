@@ -72,7 +72,8 @@ def history():
             night, started = nights[-1], time.process_time()
             (own := copy(monitor)).observe(night.score, days[-1], night, night.y)
             times.append(time.process_time() - started)
-            monitor._observer = own._observer
+            for cached in ("_baselines", "_breaks", "_checkers"):
+                setattr(monitor, cached, getattr(own, cached))
         for target in targets:
             seconds = []
             for _ in range(3 if target == "night" else 1):

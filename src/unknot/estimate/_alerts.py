@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -187,6 +188,15 @@ class Rule(NamedTuple):
 def parse_rules(alerts: str | Iterable[str], task: str = "classification") -> list[Rule]:
     """Read alerts such as ``"recall<0.6"``. One that cannot be read raises `InputError`."""
     return [Rule.parse(text, task) for text in ([alerts] if isinstance(alerts, str) else alerts)]
+
+
+def check_rate(false_alarms: Any) -> float:
+    if not (isinstance(false_alarms, Real) and 0 < float(false_alarms) < 1):
+        raise InputError(
+            f"The rate of false alarms is {false_alarms!r}, but must lie between 0 and 1. "
+            "0.001 allows one in 1,000 periods."
+        )
+    return float(false_alarms)
 
 
 def has_gone_silent(reference: Batch, batch: Batch) -> bool:

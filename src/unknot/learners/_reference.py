@@ -60,6 +60,11 @@ class Reference:
         weights = np.bincount(y)[y[rows]] / np.bincount(y[rows])[y[rows]]
         return cls.of(batch.take(rows, weights), y[rows]), rows
 
+    def among(self, rows: Ints) -> Self:
+        """What those rows alone teach."""
+        own = self.of(self.batch.take(rows), self.y[rows], self.watched)
+        return replace(own, groups=None if self.groups is None else self.groups[rows])
+
     def watching(self, watched: Watched, bins: Ints) -> Self:
         return replace(self, batch=replace(self.batch, bins=bins), watched=watched)
 

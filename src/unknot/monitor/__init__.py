@@ -5,7 +5,7 @@ from unknot.monitor._history import Period
 from unknot.monitor._learnt import Time
 from unknot.monitor._logged import CellError, LogFormat
 from unknot.monitor._monitor import Monitor
-from unknot.monitor._observer import Rows
+from unknot.monitor._observations import Observations
 from unknot.monitor._review import Review
 from unknot.monitor._segments import Segments
 
@@ -14,9 +14,9 @@ __all__ = [
     "LogFormat",
     "Logged",
     "Monitor",
+    "Observations",
     "Period",
     "Review",
-    "Rows",
     "Segments",
     "Time",
 ]

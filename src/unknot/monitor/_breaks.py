@@ -49,7 +49,7 @@ class Break(IntEnum):
     NEW_ROWS = 8
 
 
-class Sign(NamedTuple):
+class Symptom(NamedTuple):
     """``share`` is of the rows that show it. ``detail`` is the value, or the factor."""
 
     evidence: float = 0.0
@@ -59,7 +59,7 @@ class Sign(NamedTuple):
     detail: float = 0.0
 
 
-_SOUND = Sign(-MOST_EVIDENCE)
+_SOUND = Symptom(-MOST_EVIDENCE)
 
 
 def count_evidence(count: Floats | float, n: float, allowed: Floats | float) -> Floats:
@@ -77,7 +77,7 @@ class Breaks:
     reference: Reference
     _ties: dict[bytes, tuple[Floats, Floats]] = field(default_factory=dict)
 
-    def signs(self, batch: Batch) -> list[Sign]:
+    def signs(self, batch: Batch) -> list[Symptom]:
         """Of the scores, and then of each watched column. One that was not given has none."""
         batch = batch.take(sample_rows(len(batch), SAMPLED_ROWS, seed=0).rows)
         watched, given = self.reference.watched, self.reference.batch.shared_features(batch)
@@ -85,12 +85,12 @@ class Breaks:
         for j, bins in enumerate(watched.bins if watched else ()):
             assert watched is not None
             matters = watched.importances[j] >= min(_LEAST_IMPORTANCE, 0.5 / len(watched.bins))
-            signs.append(self._of_column(bins, j, batch) if matters and j in given else Sign())
+            signs.append(self._of_column(bins, j, batch) if matters and j in given else Symptom())
         # A handful of rows that show nothing do not clear an alert.
         is_few = len(batch) < FEWEST_ROWS
-        return [Sign() if is_few and sign is _SOUND else sign for sign in signs]
+        return [Symptom() if is_few and sign is _SOUND else sign for sign in signs]
 
-    def new_class(self, found: Assessment, y: Ints) -> Sign:
+    def new_class(self, found: Assessment, y: Ints) -> Symptom:
         """By the labels if they show one, or leave no room for one. Else by the search of the rows,
         which is as sure as the test of shift is that anything has changed."""
         known, share = y[y != MISSING], found.new_class_share
@@ -99,32 +99,32 @@ class Breaks:
             # The reference may have missed a class that was always this rare.
             evidence = count_evidence(count, len(known), _UNMET_ROWS / len(self.reference.y))
             size = share.value if share and found.measured else count / len(y)
-            return Sign(round(float(evidence), 2), Break.NEW_LABEL, size)
+            return Symptom(round(float(evidence), 2), Break.NEW_LABEL, size)
         if share is None or not (share.low or found.shift.new_class_suspected):
-            return _SOUND if share and share.high < 1 else Sign()
+            return _SOUND if share and share.high < 1 else Symptom()
         shown = float(-np.log(4 * max(found.shift.feature_p_value or 0, 1e-300)) / 2)
         shown = shown if share.low else min(shown, _MOST_OF_A_SUSPICION)
-        return Sign(round(shown, 2), Break.NEW_ROWS, share.value)
+        return Symptom(round(shown, 2), Break.NEW_ROWS, share.value)
 
     def _at_most(self, share: Floats | float) -> Floats:
         """What a share of the reference's rows could be in its population."""
         n = effective_rows(self.reference.batch.weights)
         return np.minimum(share + 3 * np.sqrt(np.abs(share * (1 - share)) / n) + 5 / n, 1)
 
-    def _sign(self, kind: Break, count: float, n: int, usual: float, room: float) -> Sign:
+    def _sign(self, kind: Break, count: float, n: int, usual: float, room: float) -> Symptom:
         most = self._at_most(usual)
         evidence = count_evidence(count, n, min(most + room, (1 + most) / 2))
-        return Sign(float(evidence), kind, count / n, usual)
+        return Symptom(float(evidence), kind, count / n, usual)
 
-    def _piled(self, count: int, n: int, usual: float, room: float, value: float) -> Sign:
+    def _piled(self, count: int, n: int, usual: float, room: float, value: float) -> Symptom:
         """Many rows may come to share a common value, but not nearly all."""
         most = float(self._at_most(usual))
         allowed = max(_NEARLY_ALL, (1 + most) / 2)
         allowed = min(most + room, allowed) if usual < _SMALL_BIN else allowed
         evidence = count_evidence(count, n, allowed) + np.log((usual + 1 / N_BINS) / 2)
-        return Sign(float(evidence), Break.STUCK, count / n, usual, value)
+        return Symptom(float(evidence), Break.STUCK, count / n, usual, value)
 
-    def _of_column(self, bins: Bins, j: int, batch: Batch) -> Sign:
+    def _of_column(self, bins: Bins, j: int, batch: Batch) -> Symptom:
         assert batch.values is not None
         own, found, n = self.reference.batch, batch.bins[:, j], len(batch)
         before = totals(own.bins[:, j], own.weights / own.weights.sum(), N_BINS)
@@ -155,7 +155,7 @@ class Breaks:
         )
         return _strongest(signs)
 
-    def _rescaled(self, bins: Bins, before: Floats, values: Floats) -> Sign:
+    def _rescaled(self, bins: Bins, before: Floats, values: Floats) -> Symptom:
         """A far move of the whole column, which one factor would undo."""
         n, edges = len(values), bins.values.astype(np.float32)[:-1]
         below = np.cumsum(before[: len(edges)]) / (1 - before[MISSING_BIN])
@@ -175,9 +175,9 @@ class Breaks:
             most_left = min(most_left, noise)
         if size < _LEAST_FACTOR or left.min() > most_left:
             return _SOUND
-        return Sign(float(evidence), Break.RESCALED, 1.0, 0.0, factor)
+        return Symptom(float(evidence), Break.RESCALED, 1.0, 0.0, factor)
 
-    def _stuck_scores(self, batch: Batch) -> Sign:
+    def _stuck_scores(self, batch: Batch) -> Symptom:
         own = self.reference.batch
         if not own.has_scores:
             return _SOUND
@@ -204,7 +204,7 @@ class Breaks:
         ]
         return np.transpose(ranks) / (2 * len(self.reference.y)) - 0.5
 
-    def _unpaired(self, batch: Batch, given: Ints) -> list[Sign]:
+    def _unpaired(self, batch: Batch, given: Ints) -> list[Symptom]:
         """Whether the scores still follow the features, as a model of the model predicts them."""
         own = self.reference.batch
         if not len(given) or min(len(batch), len(own) // 2) < FEWEST_ROWS:
@@ -227,10 +227,10 @@ class Breaks:
         # Scores that mostly tie, as bare decisions do, are worth fewer rows.
         evidence = (high - low) * ((high + low) / 2 - seen) * (len(batch) - 3) * min(12 * spread, 1)
         kind = Break.REVERSED if tie < -usual / 2 else Break.UNPAIRED
-        return [Sign(float(evidence), kind, float(np.clip(lost, 0, 1)))]
+        return [Symptom(float(evidence), kind, float(np.clip(lost, 0, 1)))]
 
 
-def _strongest(signs: list[Sign]) -> Sign:
+def _strongest(signs: list[Symptom]) -> Symptom:
     """Named after the first that shows, since a stuck column is often beyond its range too."""
     evidence = max(sign.evidence for sign in signs) - np.log(len(signs))
     if evidence <= 0:

@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator
 
-from unknot._errors import DataWarning, InputError
+from unknot._errors import DataWarning, InputError, RareClassWarning
 from unknot._labels import MISSING, describe
 from unknot._typing import Array, Floats, Ints
 from unknot.data._columns import Columns
 from unknot.data._containers import take_rows
 from unknot.data._feature import Kind
 from unknot.data._origins import Origins
-from unknot.data._sampling import sample_rows
+from unknot.data._sampling import FEWEST_ROWS, sample_rows
 from unknot.estimate._accuracy_estimate import AccuracyEstimate
-from unknot.estimate._alerts import fired, has_gone_silent, parse_rules
+from unknot.estimate._alerts import Rule, check_rate, fired, has_gone_silent, parse_rules
 from unknot.estimate._doubts import doubts_of, triage
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
@@ -28,6 +28,7 @@ from unknot.estimate._explanation import attribute, feature_effects, worst_segme
 from unknot.estimate._misses import Misses
 from unknot.estimate._proportions import Proportions
 from unknot.estimate.few_labels._even_picking import pick_evenly
+from unknot.estimate.few_labels._label_weights import weigh_labels
 from unknot.estimate.few_labels._measurement import measure, new_class_share
 from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.evidence._evidence import Evidence
@@ -35,25 +36,17 @@ from unknot.evidence._sources import Sources
 from unknot.learners._reference import Reference
 from unknot.learners._support import Support
 from unknot.learners._watched import Watched
-from unknot.monitor._checks import (
-    check_length,
-    check_reference,
-    warn_of_the_feed,
-)
 from unknot.monitor._late_labels import usable_labels
 from unknot.monitor._learnt import Learnt, Time
-from unknot.monitor._logged import (
-    LogFormat,
-    check_meaning,
-)
-from unknot.monitor._regression import assess_errors
+from unknot.monitor._logged import LogFormat, check_length, check_meaning
+from unknot.monitor._observations import Observations
+from unknot.monitor._rehearsal import rehearsed
 from unknot.monitor._segments import FEWEST_IN_SEGMENT
-from unknot.monitor._sources import Rehearsed
 from unknot.outcomes._amounts import Amounts
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._error_metrics import measured_errors
 from unknot.outcomes._metrics import Metrics, measured_metrics
-from unknot.results import Assessment
+from unknot.results import Assessment, Profile
 
 _MANY_ROWS = 500_000
 
@@ -65,6 +58,7 @@ class Checker(BaseEstimator):
     threshold: float | None
     alerts: str | Sequence[str]
     task: Literal["classification", "regression"]
+    false_alarms: float
     classes_: Array
     metrics_: Metrics
     n_rows_: int
@@ -110,34 +104,42 @@ class Checker(BaseEstimator):
         ``remedy`` names the option that sets the order of the classes. None if the user has set it.
         """
         check_meaning(log, batch, codes, remedy)
-        metrics = measured_metrics(batch.predictions, batch.mass(codes))
-        check_reference(log.classes, codes, parse_rules(self.alerts), batch)
-        self._reference, rows = Reference.sampling(batch, codes)
-        self.classes_, self.metrics_, self.n_rows_ = log.classes, metrics, len(batch)
-        self._format, self._learnt, self.file_columns_ = log, Learnt(), None
-        self._start_afresh()
+        for rule in self._rules:
+            if rule.metric in ("roc_auc", "average_precision") and not batch.has_scores:
+                raise InputError(
+                    f"The alert {rule.text!r} needs scores, but the outputs are classes."
+                )
+        if len(rare := log.classes[np.bincount(codes, minlength=len(log.classes)) < FEWEST_ROWS]):
+            message = (
+                f"The reference has fewer than {FEWEST_ROWS} rows of {describe(rare.tolist())}, "
+                "so the estimates say little of them."
+            )
+            warnings.warn(message, RareClassWarning, stacklevel=2)
+        rows = self._start(log, batch, codes)
+        self.classes_ = log.classes
         return rows
 
     def fit_amounts(self, predicted: Floats, y: Floats, name: str = "y") -> Ints:
         """As `fit_batch`, for a regressor."""
         if given := [n for n in ("threshold", "positive", "classes") if vars(self)[n] is not None]:
             raise InputError(f"{given[0]} is for classes, but the task is regression.")
-        parse_rules(self.alerts, self.task)
         amounts = Amounts.learn(y, name)
-        self._reference, rows = Reference.sampling(amounts.batch(predicted, y), amounts.strata(y))
-        self.metrics_, self.n_rows_ = measured_errors(predicted, y, np.ones(len(y))), len(y)
-        self._format, self._learnt, self.file_columns_, self._support = (
-            amounts,
-            Learnt(),
-            None,
-            None,
-        )
-        self._start_afresh()
+        return self._start(amounts, amounts.batch(predicted, y), amounts.strata(y))
+
+    def _start(self, written: LogFormat | Amounts, batch: Batch, y: Ints) -> Ints:
+        parse_rules(self.alerts, self.task)
+        check_rate(self.false_alarms)
+        for name in [*vars(self)]:  # All that was fitted or cached rests on an earlier reference.
+            if "_" in (name[0], name[-1]) and name != "_metadata_request":
+                delattr(self, name)
+        self._reference, rows = Reference.sampling(batch, y)
+        self.metrics_, self.n_rows_, self.file_columns_ = counted_metrics(batch, y), len(y), None
+        self._format, self._learnt, self._support = written, Learnt(), None
         return rows
 
     def rehearse(self, origins: Origins, rows: Ints) -> None:
         """Take the origins of all the reference's rows, of which `fit_batch` kept these."""
-        self._reference, self.sources_, self._misses = Rehearsed.of(self._reference, origins, rows)
+        self._reference, self.sources_, self._misses = rehearsed(self._reference, origins, rows)
 
     def watch(self, X: Any, kinds: Mapping[str, Kind] | None = None) -> None:
         """Take the features of the rows that `fit_batch` kept."""
@@ -152,24 +154,20 @@ class Checker(BaseEstimator):
         if isinstance(self._format, Amounts):
             self._support = Support.learn(watched, values)
         self._reference = self._reference.watching(watched, bins)
-        self._start_afresh()
 
     def within(self, is_member: Array) -> Self:
         """A monitor of those of the reference's rows. This one, if they are too few."""
         if len(rows := np.flatnonzero(is_member)) < FEWEST_IN_SEGMENT:
             return self
-        own, batch, y = copy(self), self._reference.batch.take(rows), self._reference.y[rows]
-        own._reference, own._learnt = Reference.of(batch, y, self.watched_), Learnt()
-        share = batch.weights.sum() / self._reference.batch.weights.sum()
-        own.metrics_, own.n_rows_ = counted_metrics(batch, y), round(share * self.n_rows_)
-        own._start_afresh()
+        own, part = copy(self), self._reference.among(rows)
+        share = part.batch.weights.sum() / self._reference.batch.weights.sum()
+        own.metrics_, own.n_rows_ = counted_metrics(part.batch, part.y), round(share * self.n_rows_)
+        own._reference, own._learnt = part, Learnt()
         return own
 
     def check_batch(
         self,
-        batch: Batch,
-        y: Ints,
-        picked: Picked | None,
+        rows: Observations,
         X: Any = None,
         n_periods: int | None = None,
         is_brief: bool = False,
@@ -178,131 +176,157 @@ class Checker(BaseEstimator):
 
         A brief one is of a segment: it has the metrics, and seeks no new class or explanation.
         """
-        if picked is None and self.watched_ and 0 < np.mean(y == MISSING) < 1:
-            batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
-        sample, rows = _sample(batch)
-        sample = self._with_features(sample, X, rows, len(batch))
-        since_fit = latest = self._assess(self._reference, sample)
+        if rows.picked is None and self.watched_ and 0 < np.mean(rows.y == MISSING) < 1:
+            rows = rows._replace(batch=self._with_features(rows.batch, X))
+        sample = self._sampled(rows.batch, X)
+        since_fit = latest = self._estimation(self._reference, sample)
         if isinstance(self._format, LogFormat) and not is_brief:
             since_fit = latest = since_fit.screened()
-        if (taught := self.latest_reference(0 if is_brief else n_periods)) is not self._reference:
-            latest = replace(self._assess(taught, sample), novelty=since_fit.novelty)
-        warn_of_the_feed(since_fit.evidence)
+        if (taught := self.latest_reference(n_periods)) is not self._reference:
+            latest = replace(self._estimation(taught, sample), novelty=since_fit.novelty)
+        _warn_of_the_feed(since_fit.evidence)
         if isinstance(self._format, Amounts):
-            first = ErrorEstimation(
-                since_fit.evidence, self._support, misses=since_fit.misses or Misses()
-            )
-            last = first if latest is since_fit else ErrorEstimation(latest.evidence)
-            rules, reference = parse_rules(self.alerts, "regression"), (self.metrics_, self.n_rows_)
-            if not np.any(y != MISSING):  # The caller may hold the labels back.
-                batch = replace(batch, actual=np.full(len(batch), np.nan))
-            return assess_errors(first, last, batch, picked, rules, reference)
-        measured = measure(latest, self._reference, batch, y, picked)
+            found = self._of_amounts(rows, since_fit, latest)
+        else:
+            found = self._of_classes(rows, since_fit, latest, is_brief)
+            whole = sample if len(sample) == len(rows.batch) else rows.batch
+            found = replace(found, _rows=partial(self._doubts, latest, whole, X))
+        rules, is_silent = self._rules, has_gone_silent(self._reference.batch, rows.batch)
+        return replace(
+            found,
+            n_labelled=int(np.sum(rows.y != MISSING)),
+            rules=rules,
+            alerts=fired(rules, found.metrics, is_silent),
+            outside=since_fit.evidence.outside,
+        )
 
-        shift, watched = since_fit.shift, None if is_brief else self.watched_
-        context = self._reference.proportions, shift
+    def _of_classes(
+        self, rows: Observations, since_fit: Estimation, latest: Estimation, is_brief: bool
+    ) -> Assessment:
+        """``latest`` is against what late labels made of the reference. Both are of a sample."""
+        batch, sample, watched = rows.batch, latest.batch, None if is_brief else self.watched_
+        measured = measure(latest, self._reference, batch, rows.y, rows.picked)
+        context = self._reference.proportions, since_fit.shift
         metrics, attribution = latest.metrics, {}
         mix = estimated_mix = Proportions.of(self.classes_, latest.proportions, "auto", *context)
         if measured:
             metrics, shares = measured.metrics, measured.proportions[: len(self.classes_)]
             mix = Proportions.of(self.classes_, shares, "labels", *context)
             attribution = {} if is_brief else attribute(since_fit, self.metrics_, metrics, shares)
-        rules = parse_rules(self.alerts)
         return Assessment(
             n_rows=len(batch),
-            n_labelled=int(np.sum(y != MISSING)),
             metrics=metrics,
-            shift=shift,
-            alerts=fired(rules, metrics, has_gone_silent(self._reference.batch, batch)),
+            shift=since_fit.shift,
             estimated=latest.metrics,
             measured=measured.metrics if measured else None,
             reference=self.metrics_,
             n_reference=self.n_rows_,
             positive=None if batch.positive is None else self.classes_.tolist()[batch.positive],
             threshold=self.threshold,
-            rules=rules,
             proportions=mix,
             estimated_proportions=estimated_mix,
             estimated_accuracy=AccuracyEstimate.guessed(sample, latest.guess, self.classes_),
             effects=feature_effects(since_fit, watched) if watched else {},
             segments=worst_segments(latest, watched) if watched else [],
-            outside=since_fit.evidence.outside,
             attribution=attribution,
             new_class_share=new_class_share(since_fit, measured),
             _triage=list if is_brief else partial(triage, sample, latest.guess),
             _measurement=measured,
-            _rows=partial(self._doubts, latest, sample if len(rows) == len(batch) else batch, X),
+        )
+
+    def _of_amounts(
+        self, rows: Observations, since_fit: Estimation, latest: Estimation
+    ) -> Assessment:
+        first = ErrorEstimation(since_fit.evidence, self._support, {}, since_fit.misses or Misses())
+        estimated = (first if latest is since_fit else ErrorEstimation(latest.evidence)).metrics
+        batch, known, measured = rows.batch, rows.y != MISSING, None
+        profile = Profile.of(self._reference.batch.amounts, batch.amounts, first.sizes)
+        if known.any():
+            at, weights, covered, _ = weigh_labels(
+                batch.outputs, batch.decisions, known, rows.picked
+            )
+            labelled = batch.amounts[at], batch.outcomes[at], weights
+            # Labels for only some kinds of row say nothing of the whole.
+            if covered.all():
+                measured = measured_errors(*labelled, float(known.mean()))
+            profile = profile.measuring(*labelled)
+        is_enough = known.all() or known.sum() >= FEWEST_ROWS
+        metrics = measured if measured and is_enough else estimated
+        effects = first.effects(metrics["mae"].value) if metrics["mae"] else []
+        return Assessment(
+            n_rows=len(batch),
+            metrics=metrics,
+            shift=first.shift,
+            estimated=estimated,
+            measured=measured,
+            reference=self.metrics_,
+            n_reference=self.n_rows_,
+            effects={"mae": effects} if effects else {},
+            profile=profile,
         )
 
     def latest_reference(self, n_periods: int | None = None) -> Reference:
         """What the first ``n_periods`` of late labels, or by default all, make of the reference."""
         return self._learnt.latest(self._reference, n_periods)
 
-    def n_periods_before(self, batch: Batch, y: Ints, period: Any = None) -> int:
+    def n_periods_before(self, rows: Observations, time: Time | None) -> int:
         """How many periods of late labels came before these rows, and hold none of them."""
-        return self._learnt.n_before(batch, y, Time.of(period))
+        return self._learnt.n_before(rows.batch, rows.y, time)
 
-    def update_batch(
-        self, batch: Batch, y: Ints, picked: Picked | None, X: Any = None, period: Any = None
-    ) -> None:
+    def update_batch(self, rows: Observations, time: Time | None = None) -> None:
         """As `update`."""
-        batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
-        learnt, time = self._learnt, Time.of(period)
-        if (y == MISSING).all():
+        if (rows.y == MISSING).all():
             return
-        latest = self.latest_reference(learnt.n_before(batch, y, time))
-        if (usable := usable_labels(latest, batch, y, picked)) is not None:
-            learnt.add(batch, usable[0], y, usable[1], time)
+        latest = self.latest_reference(self.n_periods_before(rows, time))
+        if (usable := usable_labels(latest, rows.batch, rows.y, rows.picked)) is not None:
+            self._learnt.add(rows.batch, usable[0], rows.y, usable[1], time)
 
-    def pick_batch(
-        self, batch: Batch, n: int, seed: int | None, after: Picked | None, X: Any = None
-    ) -> Picked:
+    def pick_batch(self, batch: Batch, n: int, seed: int | None, after: Picked | None) -> Picked:
         """As `pick`."""
-        batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
         importances = self.watched_.importances if self.watched_ else np.empty(0)
         coordinates = np.multiply(batch.bins, np.sqrt(importances), dtype=np.float32)
         if batch.predicted is not None:
             return pick_evenly(batch.predicted, n, seed, coordinates, after)
-        estimation = self._assess(self.latest_reference(), batch.sample()[0]).screened()
-        return pick_rows(
-            estimation.guess_of(batch).whole.posteriors,
-            batch.decisions,
-            n,
-            seed,
-            coordinates,
-            after,
-        )
+        estimation = self._estimation(self.latest_reference(), batch.sample()[0]).screened()
+        posteriors = estimation.guess_of(batch).whole.posteriors
+        return pick_rows(posteriors, batch.decisions, n, seed, coordinates, after)
 
-    def _doubts(self, estimation: Estimation, batch: Batch, X: Any) -> Any:
-        batch = self._with_features(batch, X, np.arange(len(batch)), len(batch))
-        parts = np.array_split(np.arange(len(batch)), max(len(batch) // _MANY_ROWS, 1))
-        return pl.concat(doubts_of(estimation, batch.take(own), self.classes_) for own in parts)
+    @property
+    def _rules(self) -> list[Rule]:
+        return parse_rules(self.alerts, self.task)
 
-    def _with_features(self, sample: Batch, X: Any, rows: Ints, n_rows: int) -> Batch:
-        if sample.bins.shape[1]:
-            return sample
-        if self.watched_ is None:
-            if X is not None:
-                message = "X is not used, since the monitor was fitted without features."
-                warnings.warn(message, DataWarning, stacklevel=3)
-            return sample
-        if X is not None:
-            if absent := self.watched_.absent(X):
-                warnings.warn(
-                    f"X lacks {describe(absent)}, so they are not watched.",
-                    DataWarning,
-                    stacklevel=3,
-                )
-            X = take_rows(check_length(X, n_rows), rows)
-        return replace(sample, **self.watched_.read(X, len(rows))._asdict())
-
-    def _assess(self, reference: Reference, sample: Batch) -> Estimation:
+    def _estimation(self, reference: Reference, sample: Batch) -> Estimation:
         # Late labels know more of today than a rehearsal on the reference does.
         misses = getattr(self, "_misses", None) if reference is self._reference else None
         return Estimation(Evidence(reference, sample, is_logged=True), misses=misses)
 
-    def _start_afresh(self) -> None:
-        """Forget what rested on an earlier reference."""
+    def _doubts(self, estimation: Estimation, batch: Batch, X: Any) -> Any:
+        batch = self._with_features(batch, X)
+        parts = np.array_split(np.arange(len(batch)), max(len(batch) // _MANY_ROWS, 1))
+        return pl.concat(doubts_of(estimation, batch.take(own), self.classes_) for own in parts)
+
+    def _sampled(self, batch: Batch, X: Any) -> Batch:
+        """A very long batch is thinned first, since stratifying takes many bytes for each row."""
+        if len(batch) <= 4 * _MANY_ROWS:
+            sample, rows = batch.sample()
+        else:
+            drawn = sample_rows(len(batch), 4 * _MANY_ROWS, seed=0).rows
+            sample, rows = batch.take(drawn).sample()
+            rows = drawn[rows]
+        if X is not None and self.watched_:
+            X = take_rows(check_length(X, len(batch)), rows)
+        return self._with_features(sample, X)
+
+    def _with_features(self, batch: Batch, X: Any) -> Batch:
+        if X is not None and self.watched_ is None:
+            message = "X is not used, since the monitor was fitted without features."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        if self.watched_ is None or batch.bins.shape[1]:
+            return batch
+        if X is not None and (absent := self.watched_.absent(check_length(X, len(batch)))):
+            message = f"X lacks {describe(absent)}, so they are not watched."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return replace(batch, **self.watched_.read(X, len(batch))._asdict())
 
 
 def counted_metrics(batch: Batch, y: Ints) -> Metrics:
@@ -311,10 +335,20 @@ def counted_metrics(batch: Batch, y: Ints) -> Metrics:
     return measured_errors(batch.amounts, batch.outcomes, batch.weights)
 
 
-def _sample(batch: Batch) -> tuple[Batch, Ints]:
-    """A very long batch is thinned first, since stratifying takes many bytes for each row."""
-    if len(batch) <= 4 * _MANY_ROWS:
-        return batch.sample()
-    drawn = sample_rows(len(batch), 4 * _MANY_ROWS, seed=0).rows
-    sample, rows = batch.take(drawn).sample()
-    return sample, drawn[rows]
+def _warn_of_the_feed(evidence: Evidence) -> None:
+    if evidence.feed.is_reversed:
+        message = (
+            "The scores follow the features the opposite way from the reference's. Check that "
+            "they are logged for the same class. The estimates take them to be reversed."
+        )
+    elif evidence.feed.unpaired and not np.ptp(evidence.batch.outputs, axis=0).any():
+        message = "Every row has the same score. Check that the model runs, and how it is logged."
+    elif evidence.feed.unpaired:
+        message = (
+            f"About {evidence.feed.unpaired:.0%} of the scores no longer follow their rows' "
+            "features. Check how the two are joined, and that the model is the same. The estimates "
+            "take those scores to say nothing."
+        )
+    else:
+        return
+    warnings.warn(message, DataWarning, stacklevel=4)

@@ -15,7 +15,7 @@ from unknot.monitor._breaks import MOST_EVIDENCE
 from unknot.monitor._figures import Figures
 
 
-class Run(NamedTuple):
+class Episode(NamedTuple):
     """Positions of periods: where the evidence began, passed the bar, peaked, and was undone."""
 
     since: int
@@ -26,7 +26,7 @@ class Run(NamedTuple):
     evidence: float
 
 
-def runs(evidence: Floats, bar: float) -> Iterator[Run]:
+def runs(evidence: Floats, bar: float) -> Iterator[Episode]:
     """A run ends once there is as much evidence for a sound model as the bar asks."""
     sums = np.r_[0, np.cumsum(np.nan_to_num(evidence).clip(-MOST_EVIDENCE, MOST_EVIDENCE))]
     start = 0
@@ -36,7 +36,7 @@ def runs(evidence: Floats, bar: float) -> Iterator[Run]:
         is_undone = _above_least(-sums[fired:]) >= bar
         start = fired + int(is_undone.argmax()) if is_undone.any() else len(sums)
         peak = fired + int(sums[fired:start].argmax())
-        yield Run(since, fired - 1, peak - 1, start - 1, sums[peak] - sums[since])
+        yield Episode(since, fired - 1, peak - 1, start - 1, sums[peak] - sums[since])
 
 
 def _above_least(sums: Floats) -> Floats:

@@ -38,34 +38,41 @@ class Figures(NamedTuple):
     def unstacked(cls, stacked: Floats) -> Self:
         return cls(*np.moveaxis(stacked, -1, 0))
 
-    def stacked(self) -> Floats:
-        return np.stack(self, axis=-1)
 
+class Baseline(NamedTuple):
+    """All the reference's rows, or a segment's. ``is_known`` marks the classes that they have."""
 
-def metrics_of(batch: Batch) -> tuple[str, ...]:
-    return METRICS if batch.predicted is None else ERROR_METRICS
+    figures: Figures
+    is_known: Array
+    size: int
 
+    @classmethod
+    def of(cls, metrics: Metrics, batch: Batch, y: Ints) -> Self:
+        """The rows may be a weighted sample."""
+        sides, width = (y, batch.decisions), batch.n_classes
+        counts = np.array([np.bincount(side, minlength=width) for side in sides])
+        if batch.predicted is None:
+            figures = _of_shares(metrics, metrics, counts, batch.positive, counts[0] > 0)
+            masses = np.array([totals(side, batch.weights, width) for side in sides])
+            weight = _supports(masses, batch.positive, counts[0] > 0)[1]
+        else:
+            figures = _of_amounts(metrics, metrics, batch, np.inf)
+            weight = np.full(len(metrics), batch.weights.sum())
+        return cls(figures._replace(weight=weight), counts[0] > 0, len(y))
 
-def reference_figures(metrics: Metrics, batch: Batch, y: Ints) -> Figures:
-    """Of labelled rows, which may be a weighted sample."""
-    if batch.predicted is not None:
-        figures = _of_amounts(metrics, metrics, batch, np.inf)
-        return figures._replace(weight=np.full(len(metrics), batch.weights.sum()))
-    counts = np.array([np.bincount(x, minlength=batch.n_classes) for x in (y, batch.decisions)])
-    figures = _of_shares(metrics, metrics, counts, batch.positive, counts[0] > 0)
-    masses = np.array([totals(x, batch.weights, batch.n_classes) for x in (y, batch.decisions)])
-    return figures._replace(weight=_supports(masses, batch.positive, counts[0] > 0)[1])
+    def emptied(self) -> Self:
+        """For a segment that has no row in the reference."""
+        return self._replace(figures=Figures._make(x * np.nan for x in self.figures), size=0)
 
-
-def period_figures(found: Assessment, batch: Batch, usual: Figures, is_known: Array) -> Figures:
-    """``usual`` are the reference's figures, and ``is_known`` marks the classes that it has."""
-    if batch.predicted is not None:
-        per_row = np.nan_to_num(usual.information / usual.weight, nan=np.inf)
-        n_rows = found.n_labelled if found.measured else len(batch)
-        return _of_amounts(found.estimated, found.measured, batch, per_row * n_rows)
-    decided = np.bincount(batch.decisions, minlength=batch.n_classes)
-    counts = np.array([(found.proportions.values * len(batch)).round(6), decided])
-    return _of_shares(found.estimated, found.measured, counts, batch.positive, is_known)
+    def figures_of(self, found: Assessment, batch: Batch) -> Figures:
+        """Of the like rows in a period, from their check."""
+        if batch.predicted is not None:
+            per_row = np.nan_to_num(self.figures.information / self.figures.weight, nan=np.inf)
+            n_rows = found.n_labelled if found.measured else len(batch)
+            return _of_amounts(found.estimated, found.measured, batch, per_row * n_rows)
+        decided = np.bincount(batch.decisions, minlength=batch.n_classes)
+        counts = np.array([(found.proportions.values * len(batch)).round(6), decided])
+        return _of_shares(found.estimated, found.measured, counts, batch.positive, self.is_known)
 
 
 def _of_shares(

@@ -30,7 +30,7 @@ class Period(NamedTuple):
         return cls(str(moment) if is_longer else np.datetime_as_string(moment, "auto"), time)
 
 
-class Record(NamedTuple):
+class PeriodRecord(NamedTuple):
     """One period. The arrays are as in `History`, without its first axis."""
 
     digest: int
@@ -54,7 +54,7 @@ class History:
     causes : what had changed in each, in words.
     rows : for each period and segment, the number of rows, and of labels.
     figures : for each period, segment and metric, the fields of `Figures`.
-    signs : for each period, and for the scores, each column and a new class, the fields of `Sign`.
+    signs : for each period, a `Symptom` of the scores, of each column and of a new class.
     """
 
     clock: str | None = None
@@ -80,7 +80,7 @@ class History:
             return None
         return f"The history has periods such as {self.names[-1]!r}, unlike {period.name!r}."
 
-    def with_period(self, period: Period, record: Record) -> Self:
+    def with_period(self, period: Period, record: PeriodRecord) -> Self:
         """In place of any at that time."""
         if clash := self.clash(period):
             raise InputError(f"{clash} Name every period alike.")

@@ -4,7 +4,6 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from unknot._interval import Interval, fraction
 from unknot._typing import Array, Floats
 from unknot.estimate._alerts import Incident, Rule
 from unknot.estimate._ranges import Z, wilson
-from unknot.monitor._breaks import Break, Sign
-from unknot.monitor._detection import Fall, Run, runs
+from unknot.monitor._breaks import Break, Symptom
+from unknot.monitor._detection import Episode, Fall, runs
 from unknot.monitor._figures import Figures
 from unknot.monitor._review import Review
 from unknot.monitor._segments import FEWEST_IN_SEGMENT
@@ -71,7 +70,6 @@ class Incidents:
     false_alarms: float
     columns: Sequence[str]
 
-    @cached_property
     def found(self) -> list[Incident]:
         """The oldest first."""
         if not len(self.review.history) or not self.rules:
@@ -89,7 +87,7 @@ class Incidents:
                 found += self._falls(rule, segment, rate / 2 / len(tested), breaks)
         return sorted(found, key=lambda one: one.span.start)
 
-    def _incident(self, rule: Rule, run: Run, rate: float, **fields: Any) -> Incident:
+    def _incident(self, rule: Rule, run: Episode, rate: float, **fields: Any) -> Incident:
         names = self.review.history.names
         return Incident(
             rule=rule.text,
@@ -109,7 +107,7 @@ class Incidents:
         for at in np.flatnonzero(signs[..., 0].max(axis=0) > 0)[::-1].tolist():
             column = [None, *self.columns][at]
             for run in runs(_unless_by_nature(signs[:, at], column), -np.log(rate)):
-                sign = Sign(*signs[run.peak, at].tolist())
+                sign = Symptom(*signs[run.peak, at].tolist())
                 starts = [one.span.start for one in found if one.span.stop >= run.cleared]
                 if column is None and any(abs(start - run.fired) <= 1 for start in starts):
                     continue
@@ -205,7 +203,12 @@ class Incidents:
             )
 
     def _explained(
-        self, run: Run, periods: Array, at: tuple[int, int], is_sure: bool, breaks: list[Incident]
+        self,
+        run: Episode,
+        periods: Array,
+        at: tuple[int, int],
+        is_sure: bool,
+        breaks: list[Incident],
     ) -> tuple[str, str]:
         review, (segment, metric) = self.review, at
         for other in breaks:
@@ -227,7 +230,7 @@ class Incidents:
         return cause, advice
 
 
-def _merged(by_labels: Floats, by_either: Floats, bar: float) -> list[tuple[Run, bool]]:
+def _merged(by_labels: Floats, by_either: Floats, bar: float) -> list[tuple[Episode, bool]]:
     """Estimates may raise an alert, but only labels can clear one that labels raised."""
     merged = [(run, True) for run in runs(by_labels, bar)]
     for run in runs(by_either, bar):

@@ -13,6 +13,7 @@ from unknot._typing import Array, Floats, Ints
 from unknot.data._sampling import rank_within, sample_rows
 from unknot.learners._reference import SAMPLED_ROWS, Reference
 from unknot.monitor._late_labels import updated
+from unknot.monitor._observations import row_keys
 from unknot.outcomes._batch import Batch
 
 _KEPT_ROWS, _STANDARD_ERRORS, _FEWEST_KINDS = 10 * SAMPLED_ROWS, 5, 8
@@ -72,10 +73,10 @@ class LabelledPeriod:
     def is_at(self, time: Time | None) -> bool:
         return time == (self.clock, self.time)
 
-    def shares_rows(self, rows: "_Rows", time: Time | None) -> bool:
+    def shares_rows(self, rows: "_KeyCounts", time: Time | None) -> bool:
         is_other_time = time is not None and self.clock == time.clock and not self.is_at(time)
         is_copy = rows.digest in self.digests and not is_other_time
-        return is_copy or rows.overlaps(_Rows(self.keys))
+        return is_copy or rows.overlaps(_KeyCounts(self.keys))
 
     def without(self, is_dropped: Array) -> Self:
         rows = np.flatnonzero(~is_dropped)
@@ -119,7 +120,7 @@ class Learnt:
 
     def n_before(self, batch: Batch, y: Ints, time: Time | None) -> int:
         """The number of periods that came before these rows, and hold none of them."""
-        rows = _Rows(row_keys(batch), y) if self.periods else None
+        rows = _KeyCounts(row_keys(batch), y) if self.periods else None
         for index, period in enumerate(self.periods):
             if period.is_from(time) or (rows and period.shares_rows(rows, time)):
                 return index
@@ -128,7 +129,7 @@ class Learnt:
     def add(self, batch: Batch, known: Ints, y: Ints, weights: Floats, time: Time | None) -> None:
         """Take in the labels of the ``known`` rows, in place of any that those rows had."""
         keys = row_keys(batch)
-        whole, labelled = _Rows(keys, y), _Rows(keys[known])
+        whole, labelled = _KeyCounts(keys, y), _KeyCounts(keys[known])
         clock, value = time or (None, 0.0)
         new = LabelledPeriod(
             replace(batch, values=None).take(known, weights),
@@ -161,7 +162,7 @@ class Learnt:
 
     def _has_all(self, new: LabelledPeriod, repeats: dict[int, Array], time: Time | None) -> bool:
         """Whether nothing is new: no row, no label, and no time where there was none."""
-        labels, count = _Rows(new.labelled_keys), 0.0
+        labels, count = _KeyCounts(new.labelled_keys), 0.0
         for index, is_repeat in repeats.items():
             period = self.periods[index]
             is_same = labels.holds(period.labelled_keys)
@@ -180,17 +181,7 @@ class Learnt:
             self.taught = (count - n_faded, latest) if count > n_faded else None
 
 
-def row_keys(batch: Batch) -> Array:
-    """A hash of all that a batch holds of each row."""
-    keys = batch.decisions.astype(np.uint64)
-    scores = (column.astype(np.float32).view(np.uint32) for column in batch.outputs.T)
-    for columns in (scores, batch.bins.T):
-        for column in columns:
-            keys = (keys ^ (keys >> 29) ^ column.astype(np.uint64)) * 0x9E3779B97F4A7C15
-    return keys ^ (keys >> 32)
-
-
-class _Rows:
+class _KeyCounts:
     """A batch's rows, by their keys, in no order."""
 
     def __init__(self, keys: Array, y: Ints | None = None) -> None:

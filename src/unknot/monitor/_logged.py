@@ -16,6 +16,7 @@ from unknot._storable import storable
 from unknot._typing import Array, Floats, Ints
 from unknot.bounds._output_columns import Logged, as_written, order_problem
 from unknot.bounds._outputs import column_classes, name_columns
+from unknot.data._containers import count_rows
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._metrics import label_mass
@@ -262,6 +263,12 @@ def one_per_row(values: Any, n_rows: int, name: str) -> Array:
     if len(array := as_labels(values, name)) != n_rows:
         raise InputError(f"{name} has {len(array):,} rows, but outputs has {n_rows:,}.")
     return array
+
+
+def check_length(X: Any, n_rows: int) -> Any:
+    if count_rows(X) != n_rows:
+        raise InputError(f"X has {count_rows(X):,} rows, but outputs has {n_rows:,}.")
+    return X
 
 
 def _positive_index(classes: Array, positive: Any) -> int | None:

@@ -14,25 +14,17 @@ from unknot._checks import check_choice
 from unknot._errors import DataWarning, InputError
 from unknot._labels import MISSING, as_labels, describe, encode, find_classes, is_missing
 from unknot._storable import storable
-from unknot._typing import Array, Ints
+from unknot._typing import Array, Floats, Ints
+from unknot.data._arguments import of_each_row
 from unknot.data._containers import take_rows
-from unknot.estimate._alerts import Incident
+from unknot.data._origins import Origins
 from unknot.estimate.few_labels._picking import Picked
-from unknot.monitor._checks import (
-    check_length,
-)
 from unknot.monitor._history import Period
-from unknot.monitor._logged import (
-    LogFormat,
-    one_per_row,
-    read_logged,
-    read_reference,
-)
-from unknot.monitor._observer import Rows
+from unknot.monitor._learnt import Time
+from unknot.monitor._logged import LogFormat, check_length, one_per_row, read_logged, read_reference
+from unknot.monitor._observations import Observations
 from unknot.monitor._recorder import Recorder
-from unknot.monitor._regression import read_predictions, with_outcomes
 from unknot.monitor._segments import Segments, cells_named
-from unknot.monitor._sources import origins_of
 from unknot.outcomes._amounts import Amounts, as_amounts
 from unknot.outcomes._batch import Batch
 from unknot.results import Assessment
@@ -139,18 +131,17 @@ class Monitor(Recorder):
             This monitor.
         """
         check_choice("task", self.task, ("classification", "regression"))
-        for name in vars(self).keys() & {"sources_", "_misses"}:
-            delattr(self, name)
         if self.task == "regression":
-            predicted = read_predictions(outputs, decisions)
+            predicted = _read_predictions(outputs, decisions)
             rows = self.fit_amounts(predicted, as_amounts(one_per_row(y, len(predicted), "y"), "y"))
         else:
             rows = self._fit_classes(outputs, as_labels(y, "y"), decisions)
         if X is not None:
             self.watch(take_rows(check_length(X, self.n_rows_), rows))
         given = {"sample_domain": sample_domain, "sample_time": sample_time, "groups": groups}
-        if origins := origins_of(self.n_rows_, **given):
-            self.rehearse(origins, rows)
+        if any(values is not None for values in given.values()):
+            each = (of_each_row(values, name, self.n_rows_) for name, values in given.items())
+            self.rehearse(Origins.of(self.n_rows_, *each), rows)
         for column in [self.segments] if isinstance(self.segments, str) else self.segments:
             if (cells := cells_named(X, column)) is None:
                 raise InputError(f"segments names {column!r}, so X must be a frame that has it.")
@@ -192,11 +183,11 @@ class Monitor(Recorder):
         Assessment
             The metrics with their ranges, what changed, and the alerts that fired.
         """
+        rows = self._rows(outputs, y, picked, decisions)
         if all(rule.is_limit for rule in self._rules):
-            return self.check_batch(*self._rows(outputs, y, picked, decisions)[:3], X)
-        rows = self._with_columns(self._rows(outputs, y, picked, decisions), X)
-        found = self.check_batch(*rows[:3])
-        return self.recalled(found, None, self.alone(rows, found).incidents())
+            return self.check_batch(rows, X)
+        found = self.check_batch(rows := self._with_columns(rows, X))
+        return replace(found, alerts=[*found.alerts, *self.alone(rows, found).incidents()])
 
     def observe(
         self,
@@ -227,11 +218,9 @@ class Monitor(Recorder):
         """
         period = Period.of(period)
         rows = self._with_columns(self._rows(outputs, y, picked, decisions), X)
-        n_periods = self.n_periods_before(rows.batch, rows.y, period.time)
-        self.remember(period, rows, found := self.check_batch(*rows[:3], n_periods=n_periods))
-        at, incidents = self._place(period), self.incidents()
-        found = self.recalled(found, at, [one for one in incidents if at in one.span])
-        return replace(found, cleared=[one for one in incidents if one.span.stop == at])
+        found = self.check_batch(rows, n_periods=self.n_periods_before(rows, period.time))
+        self.remember(period, rows, found)
+        return self.recalled(found, self._place(period), self.incidents())
 
     def history(self) -> pl.DataFrame:
         """Every period that was observed, the oldest first.
@@ -244,10 +233,6 @@ class Monitor(Recorder):
             the system. An "estimate" allows for what the labels of earlier periods showed.
         """
         return self.review_.to_frame()
-
-    def incidents(self) -> list[Incident]:
-        """Every alert of the history under today's rules, firing or cleared, the oldest first."""
-        return self._incidents(self.review_)
 
     def shares(self, period: Any = None) -> pl.DataFrame:
         """Each segment's share of the change in each metric since the reference.
@@ -292,7 +277,10 @@ class Monitor(Recorder):
         Monitor
             This monitor.
         """
-        self.update_batch(*self._labelled(self._read(outputs, decisions), y), picked, X, period)
+        batch, codes = self._labelled(self._read(outputs, decisions), y)
+        self.update_batch(
+            Observations(self._with_features(batch, X), codes, picked), Time.of(period)
+        )
         return self
 
     def pick(
@@ -322,19 +310,28 @@ class Monitor(Recorder):
         Picked
             The ``rows``, and the design that `check` needs with their labels.
         """
-        return self.pick_batch(self._read(outputs, decisions), n, random_state, after, X)
+        batch = self._with_features(self._read(outputs, decisions), X)
+        return self.pick_batch(batch, n, random_state, after)
 
-    def _rows(self, outputs: Any, y: Any, picked: Picked | None, decisions: Any) -> Rows:
+    def _place(self, period: Any) -> int:
+        if isinstance(period, str) and period in self._history.names:
+            return self._history.names.index(period)
+        at = len(self._history) - 1 if period is None else self._history.index(Period.of(period))
+        if at is None or at < 0:
+            raise InputError("That period was not observed. history() has those that were.")
+        return at
+
+    def _rows(self, outputs: Any, y: Any, picked: Picked | None, decisions: Any) -> Observations:
         batch = self._read(outputs, decisions)
         if y is not None:
-            return Rows(*self._labelled(batch, y), picked)
+            return Observations(*self._labelled(batch, y), picked)
         if picked is not None:
             raise InputError("picked needs the labels too: pass y, with None in the other rows.")
-        return Rows(batch, np.full(len(batch), MISSING))
+        return Observations(batch, np.full(len(batch), MISSING))
 
-    def _with_columns(self, rows: Rows, X: Any) -> Rows:
+    def _with_columns(self, rows: Observations, X: Any) -> Observations:
         n, codes = len(rows.y), []
-        batch = self._with_features(rows.batch, X, np.arange(n), n)
+        batch = self._with_features(rows.batch, X)
         for own in self._segments:
             if (cells := cells_named(X, own.column)) is None:
                 message = f"X lacks {own.column!r}, so these rows have no such segments."
@@ -345,14 +342,14 @@ class Monitor(Recorder):
     def _read(self, outputs: Any, decisions: Any) -> Batch:
         check_is_fitted(self)
         if isinstance(log := self._format, Amounts):
-            return log.batch(read_predictions(outputs, decisions))
+            return log.batch(_read_predictions(outputs, decisions))
         return log.read(read_logged(outputs).like(log.columns, log.classes), decisions)
 
     def _labelled(self, batch: Batch, y: ArrayLike) -> tuple[Batch, Ints]:
         if not isinstance(self._format, Amounts):
             return batch, self._codes(y, len(batch))
-        batch = with_outcomes(batch, y)
-        return batch, self._format.strata(batch.outcomes)
+        actual = as_amounts(one_per_row(y, len(batch), "y"), "y", may_be_missing=True)
+        return replace(batch, actual=actual), self._format.strata(actual)
 
     def _codes(self, y: ArrayLike, n_rows: int) -> Ints:
         """Labels that the reference lacks share one more code."""
@@ -367,3 +364,11 @@ class Monitor(Recorder):
             message = f"y has classes that the reference lacks ({describe(new)}). They are errors."
             warnings.warn(message, DataWarning, stacklevel=3)
         return np.minimum(encode(labels, as_labels(classes + new, "y"), "y"), len(classes))
+
+
+def _read_predictions(outputs: Any, decisions: Any) -> Floats:
+    if decisions is not None:
+        raise InputError("decisions are for classes. A regressor has only its predictions.")
+    if not len(predicted := as_amounts(outputs, "outputs")):
+        raise InputError("outputs has no rows.")
+    return predicted

@@ -4,30 +4,40 @@ import warnings
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from unknot._errors import InputError, UnknotWarning
-from unknot.estimate._alerts import Incident, Rule, parse_rules
-from unknot.monitor._checker import Checker
-from unknot.monitor._checks import (
-    check_rate,
-    warn_of_a_loss,
-)
-from unknot.monitor._history import History, Period, Record
+from unknot._errors import DataWarning, InputError, UnknotWarning
+from unknot._labels import MISSING, describe
+from unknot._typing import Array
+from unknot.estimate._alerts import Incident, check_rate, fired
+from unknot.monitor._breaks import Breaks
+from unknot.monitor._checker import Checker, counted_metrics
+from unknot.monitor._figures import Baseline, Figures
+from unknot.monitor._history import History, Period, PeriodRecord
 from unknot.monitor._incidents import Incidents
 from unknot.monitor._learnt import Time
-from unknot.monitor._observer import Observer, Rows
-from unknot.monitor._review import Review, with_figures
+from unknot.monitor._observations import Observations
+from unknot.monitor._review import Review
 from unknot.monitor._segments import FEWEST_IN_SEGMENT, Segments
+from unknot.outcomes._error_metrics import ERROR_METRICS
+from unknot.outcomes._metrics import METRICS
 from unknot.results import Assessment
+
+_CHANGES = {
+    "class_mix": "The class mix has changed",
+    "population": "Other kinds of rows arrive",
+    "measurement": "The same kinds of rows read differently",
+    "new_class": "A class that the reference lacks has appeared",
+    "unclear": "The rows have changed",
+}
 
 
 class Recorder(Checker):
     """The part of `Monitor` that keeps the history of batches that are already read."""
 
-    false_alarms: float
     _history: History = History()
     _segments: tuple[Segments, ...] = ()
 
@@ -41,11 +51,18 @@ class Recorder(Checker):
         """The columns that divide each period."""
         return self._segments
 
-    @property
+    @cached_property
     def review_(self) -> Review:
         """What the periods say together."""
         check_is_fitted(self)
-        return self._observer.review(self._history)
+        metrics = ERROR_METRICS if self.task == "regression" else METRICS
+        return Review(self._history, metrics, self._segments, self._baselines)
+
+    def incidents(self) -> list[Incident]:
+        """Every alert of the history under today's rules, firing or cleared, the oldest first."""
+        rules = [rule for rule in self._rules if not rule.is_limit]
+        columns = self.watched_.names if self.watched_ else []
+        return Incidents(self.review_, rules, check_rate(self.false_alarms), columns).found()
 
     def segment(self, segments: Segments) -> None:
         """Divide the periods from now on by one more column."""
@@ -55,65 +72,125 @@ class Recorder(Checker):
                 "so it makes no segments. Choose a column with few values."
             )
         if all(own.column != segments.column for own in self._segments):
-            self._start_afresh(self._history, (*self._segments, segments))
+            self._segments = (*self._segments, segments)
+            self.__dict__.pop("_baselines", None)
+            self._keep(self._history)
 
     def continues(self, earlier: "Recorder") -> bool:
         """Take over the history of a monitor that has this reference, and these periods or more."""
-        is_same = self._observer.identity == earlier._observer.identity
+        is_same = self._identity == earlier._identity
         if is_same := is_same and {*self._history.names} <= {*earlier._history.names}:
-            self._history = earlier._history
+            self._keep(earlier._history)
         return is_same
 
-    def remember(self, period: Period, rows: Rows, found: Assessment) -> None:
+    def remember(self, period: Period, rows: Observations, found: Assessment) -> None:
         """As `observe`, given the check of those rows."""
-        record = self._record(rows, found)
-        warn_of_a_loss(self._history, period, record)
-        self._history = self._history.with_period(period, record)
+        history, record = self._history, self._record(rows, found)
+        if (at := history.index(period)) is not None and any(record.rows[0] < history.rows[at, 0]):
+            message = (
+                f"{period.name} was observed with more rows or labels than it has now, and those "
+                "are forgotten. Give a period whole, with every label that it has so far."
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+        self._keep(history.with_period(period, record))
 
-    def recalled(self, found: Assessment, at: int | None, incidents: list[Incident]) -> Assessment:
-        """The check of the period at that position, as the history has it."""
-        if at is not None and (
-            found.measured or (self.review_.best.gap[at, 0].any() and not self._learnt.periods)
-        ):
-            found = with_figures(found, self.review_.at(at))
-        return replace(found, alerts=[*found.alerts, *incidents])
+    def recalled(self, found: Assessment, at: int, incidents: list[Incident]) -> Assessment:
+        """The check of the period at that position, with the history's figures, and with those of
+        the ``incidents`` that fire or end in it."""
+        review = self.review_
+        if found.measured or (review.best.gap[at, 0].any() and not self._learnt.periods):
+            metrics, is_silent = review.at(at), any(alert.is_silent for alert in found.alerts)
+            # The check has warned of any limit that cannot be applied.
+            with warnings.catch_warnings(action="ignore", category=UnknotWarning):
+                found = replace(
+                    found, metrics=metrics, alerts=fired(found.rules, metrics, is_silent)
+                )
+            if found.measured:
+                found = replace(found, measured=metrics)
+            else:
+                accuracy, ends = found.estimated_accuracy, metrics.get("accuracy")
+                accuracy = replace(accuracy, **vars(ends)) if ends else accuracy
+                found = replace(found, estimated=metrics, estimated_accuracy=accuracy)
+        return replace(
+            found,
+            alerts=[*found.alerts, *(one for one in incidents if at in one.span)],
+            cleared=[one for one in incidents if one.span.stop == at],
+        )
 
-    def alone(self, rows: Rows, found: Assessment) -> Self:
+    def alone(self, rows: Observations, found: Assessment) -> Self:
         """A copy whose history has only those rows, as a period without a name."""
-        own = copy(self)
-        own._history = History().with_period(Period("", Time("", 0)), self._record(rows, found))
+        record, own = self._record(rows, found), copy(self)
+        own._keep(History().with_period(Period("", Time("", 0)), record))
         return own
 
+    def _keep(self, history: History) -> None:
+        self._history = history
+        self.__dict__.pop("review_", None)
+
     @property
-    def _rules(self) -> list[Rule]:
-        return parse_rules(self.alerts, self.task)
+    def _identity(self) -> tuple[object, ...]:
+        """Equal for two monitors whose records can be compared."""
+        reference, watched = self._reference, self.watched_
+        rows = Observations(reference.batch, reference.y, None, [s.codes for s in self._segments])
+        names = [own.names for own in self._segments]
+        return rows.digest, reference.batch.positive, watched and watched.names, names
+
+    @property
+    def _members(self) -> list[Array]:
+        """For each segment, which of the reference's rows are in it."""
+        return [own.codes == code for own in self._segments for code in range(len(own.names))]
 
     @cached_property
-    def _observer(self) -> Observer:
-        return Observer(self._reference, self.metrics_, self._segments, self.within)
+    def _baselines(self) -> list[Baseline]:
+        batch, y = self._reference.batch, self._reference.y
+        found = [whole := Baseline.of(self.metrics_, batch, y)]
+        for rows in map(np.flatnonzero, self._members):
+            part = batch.take(rows), y[rows]
+            found.append(
+                Baseline.of(counted_metrics(*part), *part) if len(rows) else whole.emptied()
+            )
+        return found
 
-    def _start_afresh(
-        self, history: History | None = None, segments: tuple[Segments, ...] = ()
-    ) -> None:
-        check_rate(self.false_alarms)
-        self._history, self._segments = history or History(), segments
-        self.__dict__.pop("_observer", None)
+    @cached_property
+    def _breaks(self) -> Breaks:
+        return Breaks(self._reference)
 
-    def _record(self, rows: Rows, found: Assessment) -> Record:
-        if self._learnt.periods:  # A record must not depend on what had been learnt by then.
-            with warnings.catch_warnings(action="ignore", category=UnknotWarning):
-                found = self.check_batch(*rows[:3], n_periods=0)
-        return self._observer.record(rows, found)
+    @cached_property
+    def _checkers(self) -> dict[int, Checker]:
+        """Of the segments that have had rows so far."""
+        return {}
 
-    def _incidents(self, review: Review) -> list[Incident]:
-        rules = [rule for rule in self._rules if not rule.is_limit]
-        columns = self.watched_.names if self.watched_ else []
-        return Incidents(review, rules, check_rate(self.false_alarms), columns).found
+    def _record(self, rows: Observations, found: Assessment) -> PeriodRecord:
+        baselines = self._baselines
+        figures = np.full((len(baselines), len(found.metrics), len(Figures._fields)), np.nan)
+        counts = np.zeros((len(baselines), 2), int)
 
-    def _place(self, period: Any) -> int:
-        if isinstance(period, str) and period in self._history.names:
-            return self._history.names.index(period)
-        at = len(self._history) - 1 if period is None else self._history.index(Period.of(period))
-        if at is None or at < 0:
-            raise InputError("That period was not observed. history() has those that were.")
-        return at
+        def keep(at: int, part: Observations, result: Assessment) -> None:
+            figures[at] = np.stack(baselines[at].figures_of(result, part.batch), axis=-1)
+            counts[at] = len(part.y), np.sum(part.y != MISSING)
+
+        parts = (
+            np.flatnonzero(codes == code)
+            for own, codes in zip(self._segments, rows.segments, strict=False)
+            for code in range(len(own.names))
+        )
+        # The check has given whatever warning these would.
+        with warnings.catch_warnings(action="ignore", category=UnknotWarning):
+            if self._learnt.periods:  # A record must not depend on what had been learnt by then.
+                found = self.check_batch(rows, n_periods=0)
+            keep(0, rows, found)
+            for at, (members, of_reference) in enumerate(zip(parts, self._members, strict=False)):
+                if len(members):
+                    if at not in self._checkers:
+                        self._checkers[at] = self.within(of_reference)
+                    part = rows.take(members)
+                    keep(at + 1, part, self._checkers[at].check_batch(part, None, 0, is_brief=True))
+        signs = np.array([*self._breaks.signs(rows.batch), self._breaks.new_class(found, rows.y)])
+        return PeriodRecord(rows.digest, _cause(found), counts, figures, signs)
+
+
+def _cause(found: Assessment) -> str:
+    if (change := _CHANGES.get(found.shift.cause)) is None:
+        return ""
+    names = [column.name for column in found.shift.columns[:3]]
+    return change + f", most in {describe(names)}" * bool(names) + "."

@@ -1,25 +1,21 @@
 """What a history says: each period's best figures, and each segment's share of a change."""
 
 import datetime
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from unknot._errors import UnknotWarning
 from unknot._interval import Interval
 from unknot._typing import Array, Floats
-from unknot.estimate._alerts import fired
 from unknot.estimate._ranges import Z
-from unknot.monitor._figures import Figures
+from unknot.monitor._figures import Baseline, Figures
 from unknot.monitor._history import History
 from unknot.monitor._segments import Segments
 from unknot.outcomes._metrics import METRICS, Metrics
-from unknot.results import Assessment
 
 ALL = "all"
 _WINDOWS, _AGREEING, _PLAIN = (1, 3, 10), 2.5, 3.0
@@ -39,13 +35,20 @@ class Best(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Review:
-    """``usual`` and ``sizes`` are the reference's figures and rows, for each segment."""
+    """There is a baseline for all the rows, and then one for each segment."""
 
     history: History
     metrics: tuple[str, ...]
     segments: Sequence[Segments]
-    usual: Figures
-    sizes: Array
+    baselines: Sequence[Baseline]
+
+    @cached_property
+    def usual(self) -> Figures:
+        return Figures(*np.stack([own.figures for own in self.baselines], axis=1))
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.array([own.size for own in self.baselines])
 
     @cached_property
     def names(self) -> list[str]:
@@ -110,8 +113,8 @@ class Review:
         found = np.stack([*found, np.pad(own.estimate, [(1, 0), (0, 0)])])
         return found[:, np.cumsum(is_measured) - is_measured]
 
-    def at(self, period: int, segment: int = 0) -> Metrics:
-        ends = np.transpose([field[period, segment] for field in self.best[:3]]).tolist()
+    def at(self, period: int) -> Metrics:
+        ends = np.transpose([field[period, 0] for field in self.best[:3]]).tolist()
         found = [None if np.isnan(own[0]) else Interval(*own) for own in ends]
         return dict(zip(self.metrics, found, strict=True))
 
@@ -170,18 +173,6 @@ class Review:
             "rows": self.rows[period, segment, 0],
         }
         return pl.DataFrame(columns).fill_nan(None)
-
-
-def with_figures(found: Assessment, metrics: Metrics) -> Assessment:
-    """A check, with the history's figures in place of its own. Its limits are applied to those."""
-    is_silent = any(alert.is_silent for alert in found.alerts)
-    with warnings.catch_warnings(action="ignore", category=UnknotWarning):  # The check has warned.
-        found = replace(found, metrics=metrics, alerts=fired(found.rules, metrics, is_silent))
-    if found.measured:
-        return replace(found, measured=metrics)
-    accuracy, ends = found.estimated_accuracy, metrics.get("accuracy")
-    accuracy = replace(accuracy, **vars(ends)) if ends else accuracy
-    return replace(found, estimated=metrics, estimated_accuracy=accuracy)
 
 
 def _spread(share: Floats) -> Floats:

@@ -31,7 +31,7 @@ from unknot.jobs.monitoring._service import (
     with_incidents,
 )
 from unknot.jobs.monitoring._target import narrowed, read_rows
-from unknot.monitor import Rows
+from unknot.monitor import Observations
 from unknot.results import Commands
 
 MONITOR, ROWS = "monitor.unknot", "rows.csv"
@@ -154,7 +154,7 @@ class _Run:
             by = check_groups(monitor, target, groups, periods, fresh or {}, sites, doubts)
             summary = replace(summary, by=by)
         elif periods.late_labels:
-            monitor.update_batch(target.batch, target.y, target.picked)
+            monitor.update_batch(target)
         doubts.write(folder / ROWS, monitor, logs)
         if periods.late_labels and not summary.n_target_labelled:
             io.caution("--late-labels has nothing to learn from: the target has no labels.")
@@ -179,7 +179,7 @@ class _Run:
     def _of_all_rows(
         self,
         logs: list[Log],
-        target: Rows,
+        target: Observations,
         unknown: list[str],
         groups: Groups | None,
         is_alone: bool,
@@ -196,7 +196,7 @@ class _Run:
         timeline = None
         if is_alone and self.is_nightly:
             timeline = Timeline.of(monitor.alone(target._replace(y=y), check))
-            check = monitor.recalled(check, None, timeline.incidents)
+            check = replace(check, alerts=[*check.alerts, *timeline.incidents])
         if check.n_labelled == check.n_rows:  # The bound needs this only to extend a few labels.
             check = replace(check, _measurement=None)
         diagnosis, places = diagnose_logs(monitor, inputs.source, logs, y, unknown, check, loss)

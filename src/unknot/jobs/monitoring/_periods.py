@@ -11,7 +11,7 @@ from unknot._typing import Ints
 from unknot.jobs import _record
 from unknot.jobs.monitoring._groups import BLANK, Groups
 from unknot.jobs.monitoring._rows import RowDoubts
-from unknot.monitor import Monitor, Period, Rows, Segments, Time
+from unknot.monitor import Monitor, Observations, Period, Segments, Time
 from unknot.results import Assessment, Grouping
 
 
@@ -26,10 +26,9 @@ class Periods:
     segments: Sequence[str] = ()
 
 
-def check_unseen(monitor: Monitor, part: Rows, y: Ints, time: Time | None) -> Assessment:
+def check_unseen(monitor: Monitor, part: Observations, y: Ints, time: Time | None) -> Assessment:
     """With no late label of these rows, or of later ones."""
-    n_periods = monitor.n_periods_before(part.batch, part.y, time)
-    found = monitor.check_batch(part.batch, y, part.picked, n_periods=n_periods)
+    found = monitor.check_batch(part._replace(y=y), n_periods=monitor.n_periods_before(part, time))
     known, is_reweighted = part.y != MISSING, found.labelled and not found.labelled.sample.is_random
     if known.any() and part.picked is None and not is_reweighted and found.estimated_accuracy:
         is_right = part.batch.decisions[known] == part.y[known]
@@ -39,7 +38,7 @@ def check_unseen(monitor: Monitor, part: Rows, y: Ints, time: Time | None) -> As
 
 def check_groups(
     monitor: Monitor,
-    target: Rows,
+    target: Observations,
     groups: Groups,
     periods: Periods,
     fresh: dict[str, Period],
@@ -61,7 +60,7 @@ def check_groups(
             if name in fresh:
                 monitor.remember(fresh[name], part, results[name])
             if periods.late_labels and name != BLANK:
-                monitor.update_batch(part.batch, part.y, part.picked, period=time)
+                monitor.update_batch(part, time)
         for message in cautions:
             affected.setdefault(message, []).append(name)
     for message, names in affected.items():

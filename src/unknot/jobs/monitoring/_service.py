@@ -9,7 +9,7 @@ from unknot._errors import InputError
 from unknot._labels import describe
 from unknot.estimate import Incident
 from unknot.jobs.monitoring._groups import Groups
-from unknot.monitor import Monitor, Period, Rows
+from unknot.monitor import Monitor, Observations, Period
 from unknot.results import Assessment, Grouping
 
 
@@ -45,7 +45,7 @@ def carry_on(monitor: Monitor, saved: Path, periods: dict[str, Period], is_night
 
 
 def fresh_periods(
-    monitor: Monitor, target: Rows, groups: Groups, is_nightly: bool
+    monitor: Monitor, target: Observations, groups: Groups, is_nightly: bool
 ) -> dict[str, Period] | None:
     """The groups that are new or changed. None if they are no periods of this history."""
     history, periods = monitor.periods_, groups.periods
@@ -76,16 +76,13 @@ def with_incidents(
     monitor: Monitor, by: Grouping, periods: dict[str, Period], incidents: list[Incident]
 ) -> Grouping:
     """Each incident goes to the last group that it reaches, so that it is told once."""
-    places = {name: monitor.periods_.index(periods[name]) for name in by.groups if name in periods}
-    groups, told = dict(by.groups), set[int]()
-    for name, at in reversed(places.items()):
-        found = groups[name]
+    groups = dict(by.groups)
+    for name in [name for name in groups if name in periods][::-1]:
+        found, at = groups[name], monitor.periods_.index(periods[name])
         assert isinstance(found, Assessment)
         assert at is not None
-        own = [k for k, one in enumerate(incidents) if at in one.span and k not in told]
-        told.update(own)
-        groups[name] = monitor.recalled(found, at, [incidents[k] for k in own])
-        groups[name] = replace(groups[name], cleared=[i for i in incidents if i.span.stop == at])
+        groups[name] = monitor.recalled(found, at, incidents)
+        incidents = [one for one in incidents if at not in one.span]
     return replace(by, groups=groups)
 
 

@@ -12,10 +12,12 @@ from unknot._typing import Array, Ints
 from unknot.jobs._scores import warn_of_unknown
 from unknot.jobs._to_label import SheetLabels, read_labelled
 from unknot.jobs.monitoring._logs import Log, class_names
-from unknot.monitor import Monitor, Rows, Segments
+from unknot.monitor import Monitor, Observations, Segments
 
 
-def read_rows(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple[Rows, list[str]]:
+def read_rows(
+    monitor: Monitor, logs: list[Log], sheets: Sequence[str]
+) -> tuple[Observations, list[str]]:
     """Also gives the labels that the source lacks, which the codes go on to index."""
     is_regression = monitor.task == "regression"
     rows, unknown = (_of_amounts if is_regression else _of_classes)(monitor, logs, sheets)
@@ -25,7 +27,7 @@ def read_rows(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple
     return rows._replace(segments=segments), unknown
 
 
-def narrowed(logs: list[Log], rows: Rows, is_kept: Array) -> tuple[list[Log], Rows]:
+def narrowed(logs: list[Log], rows: Observations, is_kept: Array) -> tuple[list[Log], Observations]:
     rows = rows.take(np.flatnonzero(is_kept))
     parts = np.split(is_kept, np.cumsum([len(log.lines) for log in logs])[:-1])
     each = zip(logs, parts, strict=True)
@@ -39,7 +41,9 @@ def _segment_codes(segments: Segments, log: Log) -> Ints:
     return np.concatenate([segments.read(r.cells[column]) for r in log.table.chunks([column])])
 
 
-def _of_classes(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple[Rows, list[str]]:
+def _of_classes(
+    monitor: Monitor, logs: list[Log], sheets: Sequence[str]
+) -> tuple[Observations, list[str]]:
     classes, picked = class_names(monitor), None
     parts = [
         (log.labels.codes, log.labels.unknown)
@@ -59,16 +63,18 @@ def _of_classes(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tup
     ]
     y = np.concatenate(recoded)
     warn_of_unknown(y, classes, unknown)
-    return Rows(logs[0].batch.joined(*(log.batch for log in logs[1:])), y, picked), unknown
+    return Observations(logs[0].batch.joined(*(log.batch for log in logs[1:])), y, picked), unknown
 
 
-def _of_amounts(monitor: Monitor, logs: list[Log], sheets: Sequence[str]) -> tuple[Rows, list[str]]:
+def _of_amounts(
+    monitor: Monitor, logs: list[Log], sheets: Sequence[str]
+) -> tuple[Observations, list[str]]:
     batch, picked = logs[0].batch.joined(*(log.batch for log in logs[1:])), None
     if sheets:
         answers = _answers(monitor, logs[0], sheets, not np.isnan(batch.outcomes).all())
         y, picked = answers.amounts(np.arange(len(batch)))
         batch = replace(batch, actual=y)
-    return Rows(batch, monitor.amounts_.strata(batch.outcomes), picked), []
+    return Observations(batch, monitor.amounts_.strata(batch.outcomes), picked), []
 
 
 def _answers(monitor: Monitor, log: Log, sheets: Sequence[str], has_own: bool) -> SheetLabels:
