@@ -14,6 +14,9 @@ from unknot._typing import Floats
 from unknot.monitor._breaks import MOST_EVIDENCE
 from unknot.monitor._figures import Figures
 
+_PLAIN = 4
+"""In standard errors. A few wild outcomes widen the error as much as they move the mean."""
+
 
 class Episode(NamedTuple):
     """Positions of periods: where the evidence began, passed the bar, peaked, and was undone."""
@@ -77,7 +80,10 @@ class Fall(NamedTuple):
 
     def _evidence(self, value: Floats, information: Floats) -> Floats:
         if not self.is_share:
-            return information * self.size * self.sign * (self.limit - value)
+            past = self.sign * (self.limit - value) * np.sqrt(information)
+            of_size = past * self.size * np.sqrt(information)
+            # Vast errors vary so much that a step of ``size`` is lost in them, yet they are plain.
+            return np.where(past > _PLAIN, np.maximum(of_size, past - _PLAIN), of_size)
         if not self.limit > 0:
             return np.zeros(len(value))
         sound, value = self.limit + self.size / 2, value.clip(0, 1)
