@@ -1,5 +1,6 @@
 """`Monitor(task="regression")`, and the policy behind its ranges."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -167,5 +168,10 @@ def test_one_label_does_not_replace_the_estimate():
     rng = np.random.default_rng(0)
     predicted = rng.normal(size=2000)
     monitor = unknot.Monitor(task="regression").fit(predicted, predicted + rng.normal(size=2000))
-    mae = monitor.check(predicted[:500], y=[9.0] + [None] * 499).metrics["mae"]
-    assert 0.6 < mae.low < np.sqrt(2 / np.pi) < mae.high < 1
+    for check in (monitor.check, partial(monitor.observe, period=1)):
+        with pytest.warns(unknot.UnknotWarning, match="Fewer than 10 labels"):
+            found = check(predicted[:500], y=[9.0] + [None] * 499)
+        mae = found.metrics["mae"]
+        assert 0.6 < mae.low < np.sqrt(2 / np.pi) < mae.high < 1
+        assert found.measured is None
+    assert set(monitor.history()["basis"]) == {"estimate"}

@@ -29,7 +29,7 @@ from unknot.estimate._misses import Misses
 from unknot.estimate._proportions import Proportions
 from unknot.estimate.few_labels._even_picking import pick_evenly
 from unknot.estimate.few_labels._label_weights import weigh_labels
-from unknot.estimate.few_labels._measurement import measure, new_class_share
+from unknot.estimate.few_labels._measurement import are_enough, measure, new_class_share
 from unknot.estimate.few_labels._picking import Picked, pick_rows
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._sources import Sources
@@ -45,7 +45,7 @@ from unknot.monitor._segments import FEWEST_IN_SEGMENT
 from unknot.outcomes._amounts import Amounts
 from unknot.outcomes._batch import Batch
 from unknot.outcomes._error_metrics import measured_errors
-from unknot.outcomes._metrics import Metrics, measured_metrics
+from unknot.outcomes._metrics import Metrics
 from unknot.results import Assessment, Profile
 
 _MANY_ROWS = 500_000
@@ -133,8 +133,9 @@ class Checker(BaseEstimator):
             if "_" in (name[0], name[-1]) and name != "_metadata_request":
                 delattr(self, name)
         self._reference, rows = Reference.sampling(batch, y)
-        self.metrics_, self.n_rows_, self.file_columns_ = counted_metrics(batch, y), len(y), None
-        self._format, self._learnt, self._support = written, Learnt(), None
+        self.metrics_, self.n_rows_ = self._reference.outcome.measured(batch, y), len(y)
+        self._format, self._learnt = written, Learnt()
+        self._support = self.file_columns_ = None
         return rows
 
     def rehearse(self, origins: Origins, rows: Ints) -> None:
@@ -161,8 +162,8 @@ class Checker(BaseEstimator):
             return self
         own, part = copy(self), self._reference.among(rows)
         share = part.batch.weights.sum() / self._reference.batch.weights.sum()
-        own.metrics_, own.n_rows_ = counted_metrics(part.batch, part.y), round(share * self.n_rows_)
-        own._reference, own._learnt = part, Learnt()
+        own.metrics_ = part.outcome.measured(part.batch, part.y)
+        own._reference, own._learnt, own.n_rows_ = part, Learnt(), round(share * self.n_rows_)
         return own
 
     def check_batch(
@@ -241,7 +242,7 @@ class Checker(BaseEstimator):
         estimated = (first if latest is since_fit else ErrorEstimation(latest.evidence)).metrics
         batch, known, measured = rows.batch, rows.y != MISSING, None
         profile = Profile.of(self._reference.batch.amounts, batch.amounts, first.sizes)
-        if known.any():
+        if are_enough(known):
             at, weights, covered, _ = weigh_labels(
                 batch.outputs, batch.decisions, known, rows.picked
             )
@@ -250,8 +251,7 @@ class Checker(BaseEstimator):
             if covered.all():
                 measured = measured_errors(*labelled, float(known.mean()))
             profile = profile.measuring(*labelled)
-        is_enough = known.all() or known.sum() >= FEWEST_ROWS
-        metrics = measured if measured and is_enough else estimated
+        metrics = measured or estimated
         effects = first.effects(metrics["mae"].value) if metrics["mae"] else []
         return Assessment(
             n_rows=len(batch),
@@ -327,12 +327,6 @@ class Checker(BaseEstimator):
             message = f"X lacks {describe(absent)}, so they are not watched."
             warnings.warn(message, DataWarning, stacklevel=3)
         return replace(batch, **self.watched_.read(X, len(batch))._asdict())
-
-
-def counted_metrics(batch: Batch, y: Ints) -> Metrics:
-    if batch.predicted is None:
-        return measured_metrics(batch.predictions, batch.mass(y))
-    return measured_errors(batch.amounts, batch.outcomes, batch.weights)
 
 
 def _warn_of_the_feed(evidence: Evidence) -> None:

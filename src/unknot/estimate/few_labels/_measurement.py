@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unknot._errors import SelectionWarning
 from unknot._interval import Interval, fraction
 from unknot._labels import MISSING
-from unknot._typing import Ints
+from unknot._typing import Array, Ints
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.estimate._estimation import Estimation
 from unknot.estimate.few_labels._entanglement import entanglement_from_labels
@@ -50,10 +50,7 @@ def measure(
         values = batch.predictions.values_by_labels(labelled.y, mass.shape[1])
         metrics = dict.fromkeys(METRICS) | {name: fraction(x) for name, x in values.items()}
         mix = [fraction(share, 0, 0) for share in mass.mean(axis=0)]
-    elif has_label.sum() < FEWEST_ROWS:
-        if has_label.any():
-            message = f"Fewer than {FEWEST_ROWS} labels measure nothing, so they are not used."
-            warnings.warn(message, SelectionWarning, stacklevel=3)
+    elif not are_enough(has_label):
         return None
     else:
         posteriors = estimation.posteriors(batch)
@@ -66,6 +63,15 @@ def measure(
         metrics = labelled.metrics(batch.predictions, estimation.metrics)
         mix = labelled.proportions(estimation.proportions)
     return Measurement(metrics, mix, labelled, reference, batch)
+
+
+def are_enough(has_label: Array) -> bool:
+    """Whether the labels can measure anything. It warns of those that are passed over."""
+    is_enough = bool(has_label.all() or has_label.sum() >= FEWEST_ROWS)
+    if has_label.any() and not is_enough:
+        message = f"Fewer than {FEWEST_ROWS} labels measure nothing, so they are not used."
+        warnings.warn(message, SelectionWarning, stacklevel=4)
+    return is_enough
 
 
 def new_class_share(estimation: Estimation, measured: Measurement | None) -> Interval | None:
