@@ -266,6 +266,49 @@ def test_many_segments_share_the_rate_of_false_alarms():
     assert lows["period"].n_unique() > 9  # A plain limit would fire on most nights.
 
 
+def orders(seed, n_customers, task, wrong=0.0):
+    """A customer's orders, twelve on average, have the same features and nearly one outcome."""
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(range(n_customers), rng.geometric(1 / 12, n_customers))
+    x, luck, shop = (
+        draw(size=n_customers)[groups] for draw in (rng.normal, rng.normal, rng.random)
+    )
+    X = pl.DataFrame({"x": x, "shop": np.where(shop < 0.5, "north", "south")})
+    truth = x + (1 + wrong) * luck + rng.normal(size=len(x)) / 10
+    outputs, y = (x, truth) if task == "regression" else (expit(2 * x), truth > 0)
+    return {"outputs": outputs, "X": X, "y": y}, groups
+
+
+@pytest.mark.filterwarnings("ignore::unknot.UnknotWarning")
+@pytest.mark.parametrize(
+    ("task", "rule"), [("classification", "accuracy drops 0.1"), ("regression", "mae rises 20%")]
+)
+def test_repeated_units_keep_the_rate_of_false_alarms(task, rule):
+    reference, groups = orders(0, 600, task)
+    nights, metric = [orders(k, 8, task)[0] for k in range(1, 31)], rule.split()[0]
+    monitors = [
+        Monitor(alerts=[rule, "broken"], task=task, false_alarms=0.02, segments="shop").fit(
+            **reference, groups=own
+        )
+        for own in (None, groups)
+    ]
+    for monitor in monitors:
+        for k, rows in enumerate(nights):
+            monitor.observe(period=k, **rows)
+    unaware, aware = monitors
+    assert {one.metric for one in unaware.incidents()} == {metric, "broken"}
+    assert len(unaware.incidents()) > 5
+    assert aware.incidents() == []
+    usual = aware.metrics_[metric].value
+    history = aware.history().filter(metric=metric, segment="all")
+    assert ((history["low"] < usual) & (usual < history["high"])).mean() >= 0.85
+
+    for k in range(31, 34):
+        rows = orders(k, 200, task, wrong=3)[0]
+        found = aware.observe(period=k, **rows | {"X": rows["X"].with_columns(x=0.0)})
+    assert {alert.metric for alert in found.alerts} == {metric, "broken"}
+
+
 def test_segments_are_compared_with_their_own_reference_and_their_shares_add_up():
     monitor, rows = fitted(segments=["channel"]), night(1, 3000, missed=0.3, web=0.5)
     monitor.observe(period=1, **rows)
@@ -307,6 +350,16 @@ def test_a_regressors_error_rises_but_one_wild_outcome_is_no_alert():
     assert {alert.metric for alert in alerts} == {"mae", "r2"}
     mae = mean_absolute_error(worse["y"], worse["outputs"])
     assert monitor.history().filter(period="3", metric="mae")["value"].item() == pytest.approx(mae)
+
+
+@pytest.mark.parametrize("factor", [3, 100, 1e4])
+def test_a_vast_rise_in_the_error_is_told_at_once(factor):
+    rng = np.random.default_rng(0)
+    predicted, rules = rng.normal(0, 5, 4000), ["mae rises 20%", "rmse rises 20%", "r2 drops 0.05"]
+    y = predicted + rng.normal(size=4000)
+    monitor = Monitor(task="regression", alerts=rules).fit(predicted, y)
+    found = monitor.observe(factor * predicted[:400], 1, y=y[:400])
+    assert [alert.rule for alert in found.alerts] == rules
 
 
 def test_a_reference_that_is_too_small_for_a_rule_says_so():

@@ -72,6 +72,34 @@ def count_evidence(count: Floats | float, n: float, allowed: Floats | float) -> 
     return np.logaddexp.reduce(np.broadcast_arrays(*each)) - np.log(len(each))
 
 
+class _ShareTest(NamedTuple):
+    """Where units repeat, it takes ``repeats`` rows to say as much as one, on either side."""
+
+    n_reference: float
+    repeats: float
+
+    def at_most(self, share: Floats | float) -> Floats:
+        """What a share of the reference's rows could be in its population."""
+        n = self.n_reference / self.repeats
+        return np.minimum(share + 3 * np.sqrt(np.abs(share * (1 - share)) / n) + 5 / n, 1)
+
+    def evidence(self, count: Floats | float, n: int, allowed: Floats | float) -> Floats:
+        return count_evidence(count / self.repeats, n / self.repeats, allowed)
+
+    def sign(self, kind: Break, count: float, n: int, usual: float, room: float) -> Symptom:
+        most = self.at_most(usual)
+        evidence = self.evidence(count, n, min(most + room, (1 + most) / 2))
+        return Symptom(float(evidence), kind, count / n, usual)
+
+    def piled(self, count: int, n: int, usual: float, room: float, value: float) -> Symptom:
+        """Many rows may come to share a common value, but not nearly all."""
+        most = float(self.at_most(usual))
+        allowed = max(_NEARLY_ALL, (1 + most) / 2)
+        allowed = min(most + room, allowed) if usual < _SMALL_BIN else allowed
+        evidence = self.evidence(count, n, allowed) + np.log((usual + 1 / N_BINS) / 2)
+        return Symptom(float(evidence), Break.STUCK, count / n, usual, value)
+
+
 @dataclass(frozen=True, eq=False)
 class Breaks:
     reference: Reference
@@ -97,7 +125,9 @@ class Breaks:
         count = int(np.sum(known >= self.reference.batch.n_classes))
         if count or len(known) == len(y):
             # The reference may have missed a class that was always this rare.
-            evidence = count_evidence(count, len(known), _UNMET_ROWS / len(self.reference.y))
+            test = self._test(self.reference.y)
+            unmet = _UNMET_ROWS * test.repeats / len(self.reference.y)
+            evidence = test.evidence(count, len(known), unmet)
             size = share.value if share and found.measured else count / len(y)
             return Symptom(round(float(evidence), 2), Break.NEW_LABEL, size)
         if share is None or not (share.low or found.shift.new_class_suspected):
@@ -106,32 +136,18 @@ class Breaks:
         shown = shown if share.low else min(shown, _MOST_OF_A_SUSPICION)
         return Symptom(round(shown, 2), Break.NEW_ROWS, share.value)
 
-    def _at_most(self, share: Floats | float) -> Floats:
-        """What a share of the reference's rows could be in its population."""
-        n = effective_rows(self.reference.batch.weights)
-        return np.minimum(share + 3 * np.sqrt(np.abs(share * (1 - share)) / n) + 5 / n, 1)
-
-    def _sign(self, kind: Break, count: float, n: int, usual: float, room: float) -> Symptom:
-        most = self._at_most(usual)
-        evidence = count_evidence(count, n, min(most + room, (1 + most) / 2))
-        return Symptom(float(evidence), kind, count / n, usual)
-
-    def _piled(self, count: int, n: int, usual: float, room: float, value: float) -> Symptom:
-        """Many rows may come to share a common value, but not nearly all."""
-        most = float(self._at_most(usual))
-        allowed = max(_NEARLY_ALL, (1 + most) / 2)
-        allowed = min(most + room, allowed) if usual < _SMALL_BIN else allowed
-        evidence = count_evidence(count, n, allowed) + np.log((usual + 1 / N_BINS) / 2)
-        return Symptom(float(evidence), Break.STUCK, count / n, usual, value)
+    def _test(self, codes: Ints) -> _ShareTest:
+        """For a count of rows that goes with these codes of the reference's."""
+        reference = self.reference
+        return _ShareTest(effective_rows(reference.batch.weights), reference.inflation(codes))
 
     def _of_column(self, bins: Bins, j: int, batch: Batch) -> Symptom:
         assert batch.values is not None
         own, found, n = self.reference.batch, batch.bins[:, j], len(batch)
         before = totals(own.bins[:, j], own.weights / own.weights.sum(), N_BINS)
         counts, usual = np.bincount(found, minlength=N_BINS), before[MISSING_BIN]
-        signs = [
-            self._sign(Break.MISSING, counts[MISSING_BIN], n, usual, _MORE_MISSING + 2 * usual)
-        ]
+        test = self._test(own.bins[:, j])
+        signs = [test.sign(Break.MISSING, counts[MISSING_BIN], n, usual, _MORE_MISSING + 2 * usual)]
         is_known = found != MISSING_BIN
         if not is_known.any() or usual > 1 - 1e-9:
             return _strongest(signs)
@@ -144,38 +160,14 @@ class Breaks:
             )
             top, usual = sizes.argmax(), before[found[named[firsts[sizes.argmax()]]]]
             room = _MORE_PILED if bins.is_continuous else _MORE_REPEATED if bins.are_edges else 1
-            signs.append(self._piled(sizes[top], n, usual, room, values[top]))
+            signs.append(test.piled(sizes[top], n, usual, room, values[top]))
         if bins.are_edges:
-            signs.append(self._rescaled(bins, before, np.sort(batch.values[is_known, j])))
+            signs.append(_rescaled(test, bins, before, np.sort(batch.values[is_known, j])))
         strange = [0, len(bins.values)] if bins.are_edges else [OTHER]
         # A column that is mostly 0 shows another unit only in its other rows.
         room = _MORE_UNSEEN * (max(1 - before.max(), 0.1) if is_number else 1)
-        signs.append(
-            self._sign(Break.UNSEEN, counts[strange].sum(), n, before[strange].sum(), room)
-        )
+        signs.append(test.sign(Break.UNSEEN, counts[strange].sum(), n, before[strange].sum(), room))
         return _strongest(signs)
-
-    def _rescaled(self, bins: Bins, before: Floats, values: Floats) -> Symptom:
-        """A far move of the whole column, which one factor would undo."""
-        n, edges = len(values), bins.values.astype(np.float32)[:-1]
-        below = np.cumsum(before[: len(edges)]) / (1 - before[MISSING_BIN])
-        counts = np.searchsorted(values, edges)
-        most = self._at_most(np.r_[below, 1 - below])
-        allowed = np.minimum(most + _MORE_MOVED, (1 + most) / 2)
-        evidence = count_evidence(np.r_[counts, n - counts], n, allowed).max() - np.log(len(most))
-        if evidence < 0:
-            return _SOUND
-        left = np.abs(np.searchsorted(values, np.outer(_FACTORS, edges)) / n - below).max(axis=1)
-        # Of the factors that do about as well, a power of ten is the likeliest.
-        noise = 0.03 + 1 / np.sqrt(n)
-        best = (left - noise / 2 * (np.arange(len(left)) % _PER_DECADE == 0)).argmin()
-        factor, move = _FACTORS[best], np.abs(counts / n - below).max()
-        size, most_left = max(factor, 1 / factor), (1 - _LEAST_MENDED) * move
-        if size < _PLAIN_FACTOR:  # Real amounts double too, but seldom keep their very shape.
-            most_left = min(most_left, noise)
-        if size < _LEAST_FACTOR or left.min() > most_left:
-            return _SOUND
-        return Symptom(float(evidence), Break.RESCALED, 1.0, 0.0, factor)
 
     def _stuck_scores(self, batch: Batch) -> Symptom:
         own = self.reference.batch
@@ -187,7 +179,7 @@ class Breaks:
         is_alike = before == values[counts.argmax()]
         usual = float(np.average(is_alike, weights=own.weights))
         room = _MORE_PILED if usual < _RARE_SCORE else 1
-        return self._piled(counts.max(), len(batch), usual, room, 0.0)
+        return self._test(self.reference.cells).piled(counts.max(), len(batch), usual, room, 0.0)
 
     @cached_property
     def _ordered(self) -> dict[int, Floats]:
@@ -217,7 +209,8 @@ class Breaks:
         effects, (usual, usual_error, covariance, _) = self._ties[key]
         guessed = summed(effects, batch.bins[:, given])
         tie, error, _, spread = _moments(guessed, self._ranks(batch), batch)
-        if (sound := usual - 3 * (1 - usual**2) / np.sqrt(len(own) / 2)) < _WEAKEST_TIE:
+        repeats = self.reference.inflation(self.reference.cells)
+        if (sound := usual - 3 * (1 - usual**2) / np.sqrt(len(own) / 2 / repeats)) < _WEAKEST_TIE:
             return []
         # A narrower population weakens the tie too, but leaves the errors as they were.
         lost = min(1 - tie / usual, (error - usual_error) / (2 * covariance))
@@ -225,9 +218,33 @@ class Breaks:
             np.clip([_SOUND_TIE * sound, _BROKEN_TIE * sound, (1 - lost) * usual], -0.99, 0.99)
         )
         # Scores that mostly tie, as bare decisions do, are worth fewer rows.
-        evidence = (high - low) * ((high + low) / 2 - seen) * (len(batch) - 3) * min(12 * spread, 1)
+        n = max(len(batch) / repeats - 3, 0)
+        evidence = (high - low) * ((high + low) / 2 - seen) * n * min(12 * spread, 1)
         kind = Break.REVERSED if tie < -usual / 2 else Break.UNPAIRED
         return [Symptom(float(evidence), kind, float(np.clip(lost, 0, 1)))]
+
+
+def _rescaled(test: _ShareTest, bins: Bins, before: Floats, values: Floats) -> Symptom:
+    """A far move of the whole column, which one factor would undo."""
+    n, edges = len(values), bins.values.astype(np.float32)[:-1]
+    below = np.cumsum(before[: len(edges)]) / (1 - before[MISSING_BIN])
+    counts = np.searchsorted(values, edges)
+    most = test.at_most(np.r_[below, 1 - below])
+    allowed = np.minimum(most + _MORE_MOVED, (1 + most) / 2)
+    evidence = test.evidence(np.r_[counts, n - counts], n, allowed).max() - np.log(len(most))
+    if evidence < 0:
+        return _SOUND
+    left = np.abs(np.searchsorted(values, np.outer(_FACTORS, edges)) / n - below).max(axis=1)
+    # Of the factors that do about as well, a power of ten is the likeliest.
+    noise = 0.03 + 1 / np.sqrt(n)
+    best = (left - noise / 2 * (np.arange(len(left)) % _PER_DECADE == 0)).argmin()
+    factor, move = _FACTORS[best], np.abs(counts / n - below).max()
+    size, most_left = max(factor, 1 / factor), (1 - _LEAST_MENDED) * move
+    if size < _PLAIN_FACTOR:  # Real amounts double too, but seldom keep their very shape.
+        most_left = min(most_left, noise)
+    if size < _LEAST_FACTOR or left.min() > most_left:
+        return _SOUND
+    return Symptom(float(evidence), Break.RESCALED, 1.0, 0.0, factor)
 
 
 def _strongest(signs: list[Symptom]) -> Symptom:

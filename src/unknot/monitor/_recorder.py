@@ -14,7 +14,7 @@ from unknot._labels import MISSING, describe
 from unknot._typing import Array
 from unknot.estimate._alerts import Incident, check_rate, fired
 from unknot.monitor._breaks import Breaks
-from unknot.monitor._checker import Checker, counted_metrics
+from unknot.monitor._checker import Checker
 from unknot.monitor._figures import Baseline, Figures
 from unknot.monitor._history import History, Period, PeriodRecord
 from unknot.monitor._incidents import Incidents
@@ -22,8 +22,6 @@ from unknot.monitor._learnt import Time
 from unknot.monitor._observations import Observations
 from unknot.monitor._review import Review
 from unknot.monitor._segments import FEWEST_IN_SEGMENT, Segments
-from unknot.outcomes._error_metrics import ERROR_METRICS
-from unknot.outcomes._metrics import METRICS
 from unknot.results import Assessment
 
 _CHANGES = {
@@ -55,7 +53,7 @@ class Recorder(Checker):
     def review_(self) -> Review:
         """What the periods say together."""
         check_is_fitted(self)
-        metrics = ERROR_METRICS if self.task == "regression" else METRICS
+        metrics = self._reference.outcome.metrics
         return Review(self._history, metrics, self._segments, self._baselines)
 
     def incidents(self) -> list[Incident]:
@@ -131,7 +129,10 @@ class Recorder(Checker):
     def _identity(self) -> tuple[object, ...]:
         """Equal for two monitors whose records can be compared."""
         reference, watched = self._reference, self.watched_
-        rows = Observations(reference.batch, reference.y, None, [s.codes for s in self._segments])
+        columns = [own.codes for own in self._segments]
+        if reference.groups is not None:  # Each unit's number depends on the order of the rows.
+            columns.append(np.bincount(reference.groups)[reference.groups])
+        rows = Observations(reference.batch, reference.y, None, columns)
         names = [own.names for own in self._segments]
         return rows.digest, reference.batch.positive, watched and watched.names, names
 
@@ -142,13 +143,14 @@ class Recorder(Checker):
 
     @cached_property
     def _baselines(self) -> list[Baseline]:
-        batch, y = self._reference.batch, self._reference.y
-        found = [whole := Baseline.of(self.metrics_, batch, y)]
+        batch, y, units = self._reference.batch, self._reference.y, self._reference.groups
+        found = [Baseline.of(self.metrics_, batch, y, units)]
         for rows in map(np.flatnonzero, self._members):
-            part = batch.take(rows), y[rows]
-            found.append(
-                Baseline.of(counted_metrics(*part), *part) if len(rows) else whole.emptied()
-            )
+            if not len(rows):
+                found.append(found[0].emptied())
+                continue
+            part, own = (batch.take(rows), y[rows]), None if units is None else units[rows]
+            found.append(Baseline.of(self._reference.outcome.measured(*part), *part, own))
         return found
 
     @cached_property

@@ -12,7 +12,7 @@ import polars as pl
 from unknot._interval import Interval
 from unknot._typing import Array, Floats
 from unknot.estimate._ranges import Z
-from unknot.monitor._figures import Baseline, Figures
+from unknot.monitor._figures import Baseline, Figures, bounds_of
 from unknot.monitor._history import History
 from unknot.monitor._segments import Segments
 from unknot.outcomes._metrics import METRICS, Metrics
@@ -20,7 +20,6 @@ from unknot.outcomes._metrics import METRICS, Metrics
 ALL = "all"
 _WINDOWS, _AGREEING, _PLAIN = (1, 3, 10), 2.5, 3.0
 """Labelled periods to pool, and in standard errors, what agrees and what is a plain gap."""
-_BOUNDS = {"mae": (0, np.inf), "rmse": (0, np.inf), "bias": (-np.inf, np.inf), "r2": (-np.inf, 1)}
 
 
 class Best(NamedTuple):
@@ -70,7 +69,6 @@ class Review:
         is_measured = np.sum(~np.isnan(figures.measured), axis=-1) > 0
         each = [self._gaps(at, is_measured[:, at]) for at in range(len(self.names))]
         gap, error, then = np.stack(each, axis=2)
-        least, most = np.transpose([_BOUNDS.get(name, (0, 1)) for name in self.metrics])
         value, low, high = (
             figures.estimate + gap + side * np.hypot(end - figures.estimate, Z * error)
             for side, end in zip((0, -1, 1), figures[:3], strict=True)
@@ -82,7 +80,7 @@ class Review:
         estimates = value, low, high
         is_measured = np.broadcast_to(is_measured[..., None], gap.shape)
         value, low, high = (
-            np.where(is_measured, measured, estimate.clip(least, most))
+            np.where(is_measured, measured, estimate.clip(*bounds_of(self.metrics)))
             for measured, estimate in zip(figures[3:6], estimates, strict=True)
         )
         return Best(value, low, high, gap, is_measured)
