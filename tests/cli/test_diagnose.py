@@ -268,3 +268,40 @@ def test_retraining_is_not_the_remedy_for_scores_logged_backwards(
     target = rows[1000:].with_columns((1 - pl.col(flipped)).alias(flipped))
     diagnose(target, "--score", "score", source=rows[:1000])
     assert advice in (tmp_path / "out" / "report.html").read_text()
+
+
+PLACED = SOURCE.with_columns(
+    site=np.repeat(["east", "west", "north"], 100),
+    since=np.repeat([f"{day}/01/2026" for day in (13, 14, 15, 16)], 75),
+    customer=np.arange(300) // 5,
+    animal=pl.when(pl.int_range(300) > 0).then("animal"),
+)
+
+
+@pytest.mark.parametrize(
+    ("option", "column", "rows"),
+    [
+        ("--domain", "site", {"east": 99, "north": 100, "west": 100}),
+        ("--time", "since", {f"2026-01-{day}": 75 - (day == 13) for day in (13, 14, 15, 16)}),
+    ],
+)
+def test_the_source_may_name_its_sites_times_and_units(diagnose, tmp_path, option, column, rows):
+    options = option, column, "--group", "customer", "--json"
+    summary = diagnose(PLACED.drop("animal"), *options, source=PLACED).json
+    assert {own["name"]: own["rows"] for own in summary["left_out"]["each"]} == rows
+    last = hits(SOURCE)[PLACED[column] == PLACED[column].max()]
+    assert summary["left_out"]["each"][-1]["left_out_score"] == pytest.approx(last.mean())
+    assert [summary["set_aside"][name] for name in (column, "customer")] == [option[2:], "group"]
+    assert 'id="sources"' in (tmp_path / "out/report.html").read_text()
+    saved = unknot.load(tmp_path / "out/monitor.unknot")
+    assert saved.reference_.groups.tolist() == PLACED["customer"][1:].to_list()
+
+
+def test_origins_that_cannot_be_used_are_refused(diagnose, unknot_cli, tmp_path):
+    assert "is the label" in diagnose(TARGET, "--group", "animal").stderr
+    undated = PLACED.with_columns(since=pl.when(pl.int_range(300) != 7).then("since"))
+    assert "line 9" in diagnose(TARGET, "--time", "since", source=undated).stderr
+    assert diagnose(TARGET).code == 0
+    files = tmp_path / "out/monitor.unknot", "--target", tmp_path / "target.csv"
+    outcome = unknot_cli("diagnose", *files, "--domain", "site", "--out", tmp_path / "next")
+    assert (outcome.code, "labelled table" in outcome.stderr) == (2, True)

@@ -44,12 +44,8 @@ def adapt(
         bool, Option("--examples", help="Show some of your texts or images in the report.")
     ] = False,
     domain: options.Domain = None,
-    time: Annotated[
-        str | None, Option(metavar="COLUMN", help="When each source row is from: a date or number.")
-    ] = None,
-    group: Annotated[
-        str | None, Option(metavar="COLUMN", help="The unit that rows repeat, such as a customer.")
-    ] = None,
+    time: options.Time = None,
+    group: options.Group = None,
     date_order: options.DateOrder = None,
     ids: options.Ids = None,
     drop: options.Drop = None,

@@ -1,8 +1,7 @@
 """``unknot diagnose``."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Context, Exit, Option
 
@@ -10,7 +9,7 @@ from unknot.cli import _options as options
 from unknot.cli._terminal import progress_bars, say
 
 ALERT_FIRED = 3
-Period = StrEnum("Period", ["day", "week", "month", "quarter", "year"])
+Period = Literal["day", "week", "month", "quarter", "year"]
 
 
 def diagnose(
@@ -43,6 +42,9 @@ def diagnose(
     decision: Annotated[
         str | None, Option(metavar="COLUMN", help="The class that the system decided for.")
     ] = None,
+    domain: options.Domain = None,
+    time: options.Time = None,
+    group: options.Group = None,
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Also give figures for each site or period.")
     ] = None,
@@ -118,32 +120,12 @@ def diagnose(
     from unknot.cli._summary import show
 
     dialect = options.dialect(separator, decimal, encoding, header=True)
-    logging = jobs.Logging(
-        label,
-        score,
-        decision,
-        positive,
-        threshold,
-        ids or (),
-        drop or (),
-        features or (),
-        dialect,
-        task,
-        outcomes,
-    )
+    logging = options.gather(jobs.Logging, context, dialect=dialect)
     periods = jobs.Periods(by, period, date_order, late_labels, segment or ())
     service = jobs.Service(alert or (), false_alarms, history, prometheus)
     with progress_bars():
         summary = jobs.diagnose(
-            source,
-            target,
-            out,
-            logging,
-            periods,
-            service,
-            labels=labels or (),
-            loss=loss,
-            typed=context.obj,
+            source, target, out, logging, periods, service, labels or (), loss, context.obj
         )
     show(summary, as_json=as_json, out=out)
     if summary.is_alarming:

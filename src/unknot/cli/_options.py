@@ -56,6 +56,12 @@ Trust = Annotated[
 Domain = Annotated[
     str | None, Option(metavar="COLUMN", help="Split the rows into sources by this column.")
 ]
+Time = Annotated[
+    str | None, Option(metavar="COLUMN", help="When each source row is from: a date or number.")
+]
+Group = Annotated[
+    str | None, Option(metavar="COLUMN", help="The unit that rows repeat, such as a customer.")
+]
 DateOrder = Annotated[
     Literal["dmy", "mdy", "ymd", "ym"] | None,
     Option(help="Of day, month and year, where the dates do not show it."),

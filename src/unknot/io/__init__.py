@@ -28,7 +28,14 @@ from unknot.io._results import refuse_overwriting, staged, to_json, write_csv, w
 from unknot.io._roles import find_role
 from unknot.io._schema import Schema, TableEncoder
 from unknot.io._table_model import TableModel, in_threads, predict_in_threads, predicts_amounts
-from unknot.io._task import Reading, SourceTables, TargetTable, read_sources, read_target
+from unknot.io._task import (
+    Reading,
+    SourceTables,
+    TargetTable,
+    read_origins,
+    read_sources,
+    read_target,
+)
 from unknot.io.images._images import Images, holds_images, list_images, read_images
 from unknot.io.tables._memory import in_memory
 from unknot.io.tables._open import day_in, open_table, open_tables
@@ -79,6 +86,7 @@ __all__ = [
     "read_decisions",
     "read_images",
     "read_labels",
+    "read_origins",
     "read_outputs",
     "read_source_amounts",
     "read_sources",

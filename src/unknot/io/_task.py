@@ -1,7 +1,7 @@
 """Read labelled sources and a target into the frames that an estimator takes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from unknot._typing import Array, Floats, Ints
 from unknot.data._arguments import Declared, is_target
 from unknot.data._cells import as_text
 from unknot.data._feature import Feature
-from unknot.data._origins import read_times
+from unknot.data._origins import Origins, read_times
 from unknot.data._role_steps import ROW_ID, Role, explain
 from unknot.data._roles import is_id_name
 from unknot.data._sampling import sample_rows
@@ -225,18 +225,37 @@ def read_sources(
         set_aside=set_aside,
         missing=missing,
         amounts=None if amounts is None else amounts[chosen],
-        times=_times(cells("--time", reading.time), reading, places) if reading.time else None,
+        times=_times(cells("--time", reading.time), reading, places.__getitem__)
+        if reading.time
+        else None,
         groups=cells("--group", reading.group).replace("", None).to_numpy()
         if reading.group
         else None,
     )
 
 
-def _times(cells: pl.Series, reading: Reading, places: list[str]) -> Array:
+def read_origins(table: Table, rows: Ints, reading: Reading) -> Origins:
+    """Of those rows of one table, by ``--domain``, ``--time`` and ``--group``."""
+    domains = times = groups = None
+    if reading.domain:
+        written = Spellings.read(table, table.require(reading.domain, "--domain"))
+        names, codes = _split_domains([written])
+        domains = np.array(names, object)[codes[rows]]
+    if reading.time:
+        taken = table.take(rows, [column := table.require(reading.time, "--time")])
+        cells = as_text(taken.cells[column]).str.strip_chars()
+        times = _times(cells, reading, lambda row: taken.place(row, column))
+    if reading.group:
+        taken = table.take(rows, [column := table.require(reading.group, "--group")])
+        groups = as_text(taken.cells[column]).str.strip_chars().replace("", None).to_numpy()
+    return Origins.of(len(rows), domains, times, groups)
+
+
+def _times(cells: pl.Series, reading: Reading, place: Callable[[int], str]) -> Array:
     if (is_empty := cells == "").any():
-        place = places[is_empty.arg_true()[0]]
-        raise InputError(f"{place}: {reading.time!r} is empty, but --time needs it in every row.")
-    return read_times(cells, reading.date_order, places.__getitem__)
+        where = place(is_empty.arg_true()[0])
+        raise InputError(f"{where}: {reading.time!r} is empty, but --time needs it in every row.")
+    return read_times(cells, reading.date_order, place)
 
 
 def _read_classes(written: list[Spellings], reading: Reading) -> tuple[list[str], list[Ints]]:

@@ -25,6 +25,7 @@ from unknot.estimate._doubts import doubts_of, triage
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
 from unknot.estimate._explanation import attribute, feature_effects, worst_segments
+from unknot.estimate._left_out import with_distances
 from unknot.estimate._misses import Misses
 from unknot.estimate._proportions import Proportions
 from unknot.estimate.few_labels._even_picking import pick_evenly
@@ -193,8 +194,10 @@ class Checker(BaseEstimator):
             whole = sample if len(sample) == len(rows.batch) else rows.batch
             found = replace(found, _rows=partial(self._doubts, latest, whole, X))
         rules, is_silent = self._rules, has_gone_silent(self._reference.batch, rows.batch)
+        sources = None if is_brief else getattr(self, "sources_", None)
         return replace(
             found,
+            sources=sources and with_distances(sources, since_fit.evidence),
             n_labelled=int(np.sum(rows.y != MISSING)),
             rules=rules,
             alerts=fired(rules, found.metrics, is_silent),

@@ -18,7 +18,7 @@ from unknot.jobs._summary import Summary
 from unknot.jobs._timeline import Timeline
 from unknot.jobs.monitoring._gauges import prometheus_text
 from unknot.jobs.monitoring._groups import Groups
-from unknot.jobs.monitoring._inputs import Inputs, read_inputs
+from unknot.jobs.monitoring._inputs import LogInputs, read_inputs
 from unknot.jobs.monitoring._log_bound import diagnose_logs
 from unknot.jobs.monitoring._logs import Log, Logging, read_log
 from unknot.jobs.monitoring._periods import Periods, check_groups, check_unseen
@@ -45,7 +45,6 @@ def diagnose(
     options: Logging,
     periods: Periods,
     service: Service,
-    *,
     labels: Sequence[str] = (),
     loss: str | None = None,
     typed: Sequence[str] = (),
@@ -94,7 +93,7 @@ def diagnose(
 class _Run:
     def __init__(
         self,
-        inputs: Inputs,
+        inputs: LogInputs,
         source_path: str,
         target_paths: Sequence[str],
         saved: Path,

@@ -14,7 +14,7 @@ from unknot.monitor import Monitor, Segments, Time
 
 
 @dataclass(frozen=True)
-class Inputs:
+class LogInputs:
     """``source`` and ``sample``, its kept rows, are None for a saved monitor. ``hidden`` are the
     features of one that this run leaves out."""
 
@@ -57,7 +57,7 @@ class Inputs:
 
 def read_inputs(
     source_path: str, paths: Sequence[str], options: Logging, periods: Periods, rules: Sequence[str]
-) -> Inputs:
+) -> LogInputs:
     tables = [table for path in paths for table in io.open_tables(path, options.dialect)]
     if is_monitor(source_path):
         monitor = load_monitor(source_path, options)
@@ -65,13 +65,12 @@ def read_inputs(
         tables, joins, _ = _with_outcomes(
             tables, replace(options, label=names.label, ids=names.ids)
         )
-        inputs = Inputs(monitor, tables, joins, hidden=hidden)
+        inputs = LogInputs(monitor, tables, joins, hidden=hidden)
     else:
         tables, joins, table = _with_outcomes(tables, options, open_source(source_path, options))
         assert table is not None
-        monitor, *fitted = fit_monitor(table, options, rules, tables, periods.by)
-        monitor.file_columns_ = replace(monitor.file_columns_, ids=tuple(options.ids))
-        inputs = Inputs(monitor, tables, joins, *fitted)  # type: ignore[arg-type]
+        monitor, source, sample, aside = fit_monitor(table, options, rules, tables, periods.by)
+        inputs = LogInputs(monitor, tables, joins, source, sample, aside)
     for name in tables[0].listed(periods.segments):
         column = tables[0].require(name, "--segment")
         if (segments := inputs.segments_of(column)) is None:

@@ -53,54 +53,59 @@ def fit_monitor(
     is_of_classes = decision or options.positive or len(io.prefixed_columns(table)) > 1
     task = options.task or ("classification" if is_of_classes else io.find_task([(table, label)]))
     parse_rules(alerts, task)
+    origins = {table.require(name, f"--{role}"): role for role, name in options.origins.items()}
+    if label in origins:
+        raise InputError(f"{label!r} is the label, so it cannot be --{origins[label]} too.")
     if task == "regression":
         refuse_decisions(options)
         score, y = prediction_column(table, score), io.read_source_amounts(table, label)
         predicted, lines = io.read_amounts(table, score, may_be_missing=False)
         known, monitor = np.flatnonzero(~np.isnan(y)), Monitor(alerts=tuple(alerts), task=task)
-        rows = known[
-            monitor.fit_amounts(predicted[known], y[known], f"{table.name}: column {label!r}")
-        ]
-        monitor.file_columns_ = LogColumns(label, score)
+        kept = monitor.fit_amounts(predicted[known], y[known], f"{table.name}: column {label!r}")
         source = Log(table, monitor.amounts_.batch(predicted[known], y[known]), lines[known], None)
-        sample, used = (
-            table.take(rows),
-            {label, score, *map(table.find, ("low", "high") * (score == "prediction"))},
-        )
-        return (
-            monitor,
-            source,
-            sample,
-            _watch(monitor, sample, len(rows) / len(y), used, options, targets, by),
-        )
-    classes, labels = _read_classes(table, label, score, decision, bool(options.task))
+        used = {label, score, *map(table.find, ("low", "high") * (score == "prediction"))}
+    else:
+        classes, labels = _read_classes(table, label, score, decision, bool(options.task))
+        score, columns = _find_outputs(table, classes, score, decision, options.threshold)
+        typed, index = io.typed(classes), _named_positive(table, score, options.positive, classes)
+        positive = None if index is None else typed.tolist()[index]
+        outputs = io.read_outputs(table, columns) if columns else None
+        values, is_decided = outputs.values if outputs else typed, bool(outputs and decision)
+        log = LogFormat.learn(Logged(values), typed, positive, options.threshold, is_decided)
+        batch, lines = read_batch(table, log, classes, outputs, decision)
+        known = np.flatnonzero(labels.codes != MISSING)
+        labels = replace(labels, codes=labels.codes[known])
+        source = Log(table, batch.take(known), lines[known], labels)
+        monitor = Monitor(options.threshold, positive, typed, tuple(alerts))
+        remedy = "Name the score's class with --positive." if score and index is None else None
+        kept = monitor.fit_batch(log, source.batch, labels.codes, remedy)
+        used = {label, decision, *columns}
+    monitor.file_columns_ = LogColumns(label, score, decision, tuple(options.ids))
+    sample = table.take(known[kept])
+    set_aside = _watch(monitor, sample, len(kept) / len(lines), used, options, targets, by)
+    if origins:
+        monitor.rehearse(io.read_origins(table, known, options), kept)
+    return monitor, source, sample, set_aside
 
-    columns = [score] if score else io.class_columns(table, classes)
+
+def _find_outputs(
+    table: io.Table,
+    classes: list[str],
+    score: str | None,
+    decision: str | None,
+    threshold: float | None,
+) -> tuple[str | None, list[str]]:
+    """The column of a lone score, if there is one, and every column of scores."""
+    columns = [score] if score else io.class_columns(table, classes) or []
     if not columns and len(classes) == 2 and len(lone := io.prefixed_columns(table)) == 1:
         columns = [score := next(iter(lone.values()))]
     if not (columns or decision):
         raise io.no_outputs(table)
-    if not columns and options.threshold is not None:
+    if not columns and threshold is not None:
         raise InputError("--threshold needs a score. Name it with --score.")
-    if options.threshold is None and not decision:
+    if threshold is None and not decision:
         table.note("the most likely class is taken as the decision. See --threshold, --decision.")
-
-    typed, index = io.typed(classes), _named_positive(table, score, options.positive, classes)
-    positive = None if index is None else typed.tolist()[index]
-    outputs = io.read_outputs(table, columns) if columns else None
-    values, is_decided = outputs.values if outputs else typed, bool(outputs and decision)
-    log = LogFormat.learn(Logged(values), typed, positive, options.threshold, is_decided)
-    batch, lines = read_batch(table, log, classes, outputs, decision)
-    known = np.flatnonzero(labels.codes != MISSING)
-    source = Log(table, batch.take(known), lines[known], replace(labels, codes=labels.codes[known]))
-
-    monitor = Monitor(options.threshold, positive, typed, tuple(alerts))
-    remedy = "Name the score's class with --positive." if score and index is None else None
-    rows = known[monitor.fit_batch(log, source.batch, labels.codes[known], remedy)]
-    monitor.file_columns_ = LogColumns(label, score, decision)
-    used, share = {label, decision, *(columns or ())}, len(rows) / len(batch)
-    sample = table.take(rows)
-    return monitor, source, sample, _watch(monitor, sample, share, used, options, targets, by)
+    return score, columns
 
 
 def _named_positive(
@@ -162,6 +167,7 @@ def _watch(
         raise InputError(f"{describe(clash)} is a label or an output, so it cannot be a feature.")
     told = {table.locate(name): ROW_ID for name in table.listed(options.ids)}
     told |= {table.locate(name): "dropped on request" for name in table.listed(options.drop)}
+    told |= {table.locate(name): role for role, name in options.origins.items()}
     for name in table.listed(options.drop):
         if not any(other.locate(name) for other in targets):
             table.require(name, "--drop")

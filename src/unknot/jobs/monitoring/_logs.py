@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +20,19 @@ from unknot.outcomes import Batch
 
 
 @dataclass(frozen=True)
-class Logging:
-    """What the user says about a log."""
+class Logging(io.Reading):
+    """What the user says about a log, beyond what is said of any table."""
 
-    label: str | None = None
     score: str | None = None
     decision: str | None = None
     positive: str | None = None
     threshold: float | None = None
-    ids: Sequence[str] = ()
-    drop: Sequence[str] = ()
-    features: Sequence[str] = ()
-    dialect: io.Dialect = field(default_factory=io.Dialect)
-    task: io.Task | None = None
     outcomes: str | None = None
+
+    @property
+    def origins(self) -> dict[str, str]:
+        """The source's columns that say where its rows come from, by their option's name."""
+        return {role: name for role in ("domain", "time", "group") if (name := vars(self)[role])}
 
 
 @storable("jobs.log_columns")
@@ -79,6 +78,8 @@ def load_monitor(path: str, options: Logging) -> Monitor:
         )
     if options.task not in (None, monitor.task):
         raise InputError(f"{path} is for {monitor.task}, not for --task {options.task}.")
+    for role in options.origins:
+        raise InputError(f"--{role} is for the labelled table. Pass that as SOURCE, not {path}.")
     known = monitor.file_columns_ or LogColumns()
     given = {name: vars(options)[name] for name in ("label", "score", "decision")}
     given["ids"] = tuple(options.ids) or None
@@ -115,15 +116,18 @@ def prediction_column(table: io.Table, score: str | None) -> str:
 def read_log(monitor: Monitor, table: io.Table, hidden: Sequence[str] = ()) -> Log:
     """A target, read as the monitor's source was. Features in ``hidden`` are not looked at."""
     names: LogColumns = monitor.file_columns_ or LogColumns()
+    label, labels = names.label and table.find(names.label), None
     if monitor.task == "regression":
         predicted, lines = io.read_amounts(table, prediction_column(table, names.score), False)
-        label = names.label and table.find(names.label)
-        batch = monitor.amounts_.batch(
-            predicted, io.read_amounts(table, label)[0] if label else None
-        )
-        return Log(
-            table, replace(batch, **_binned(monitor, table, len(batch), hidden)), lines, None
-        )
+        actual = io.read_amounts(table, label)[0] if label else None
+        batch = monitor.amounts_.batch(predicted, actual)
+    else:
+        batch, lines = _read_decided(monitor, table, names)
+        labels = io.read_target_labels(table, label, class_names(monitor))
+    return Log(table, replace(batch, **_binned(monitor, table, len(batch), hidden)), lines, labels)
+
+
+def _read_decided(monitor: Monitor, table: io.Table, names: LogColumns) -> tuple[Batch, Ints]:
     log, classes = monitor.log_format_, class_names(monitor)
     outputs = None
     if log.unit != "class":
@@ -138,10 +142,8 @@ def read_log(monitor: Monitor, table: io.Table, hidden: Sequence[str] = ()) -> L
         decision = table.require(wanted, "--decision")
     batch, lines = read_batch(table, log, classes, outputs, decision)
     # A log may have tens of millions of rows, and each byte of a row counts.
-    ones, outputs = np.broadcast_to(1.0, len(batch)), None
-    batch = replace(batch, weights=ones, decisions=batch.decisions.astype(np.int32))
-    labels = io.read_target_labels(table, names.label and table.find(names.label), classes)
-    return Log(table, replace(batch, **_binned(monitor, table, len(batch), hidden)), lines, labels)
+    ones = np.broadcast_to(1.0, len(batch))
+    return replace(batch, weights=ones, decisions=batch.decisions.astype(np.int32)), lines
 
 
 def _output_columns(table: io.Table, score: str | None, classes: list[str]) -> list[str]:
