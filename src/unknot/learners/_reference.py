@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -34,6 +34,7 @@ class Reference:
     outcome : what those outputs mean.
     watched : how the features in ``batch.bins`` were binned. None if there are none.
     domains : each row's source, where that is known.
+    times : not used, but earlier files hold it.
     groups : the unit that each row repeats, as a number.
     surprise : how far late labels have lately been from what was expected. None before any came.
     misses : how far each hypothesis has been from the accuracy that they showed, in all.
@@ -44,9 +45,16 @@ class Reference:
     outcome: Outcome
     watched: Watched | None = None
     domains: Ints | None = None
+    times: Floats | None = None
     surprise: float | None = None
     misses: dict[str, float] = field(default_factory=dict)
     groups: Ints | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Earlier files hold a regressor's outcome as `Classes`."""
+        if state["batch"].predicted is not None and isinstance(state["outcome"], Classes):
+            state = state | {"outcome": Numbers(**vars(state["outcome"]))}
+        self.__dict__.update(state)
 
     @classmethod
     def of(cls, batch: Batch, y: Ints, watched: Watched | None = None) -> Self:
