@@ -1,6 +1,7 @@
 """Read labelled sources and a target into the frames that an estimator takes."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -156,32 +157,13 @@ def read_sources(
         pairs = zip(tables, names, strict=True)
         return [(table, own.get(column) or table.require(column, option)) for table, own in pairs]
 
-    def spellings(column: str, option: str) -> list[Spellings]:
-        return [Spellings.read(*own) for own in track(each(column, option), f"Reading {column}")]
-
     assert outline.label is not None
-    labelled, amounts, classes = each(outline.label, "--label"), None, list[str]()
-    if (
-        reading.task
-        or (
-            "classification"
-            if reading.exact_labels
-            else find_task(labelled, reading.expects_classes)
-        )
-    ) == "regression":
-        outcomes = [read_source_amounts(*own) for own in labelled]
-        amounts, parts = (
-            np.concatenate(outcomes),
-            [np.where(np.isnan(y), MISSING, 0) for y in outcomes],
-        )
-        Amounts.learn(amounts[~np.isnan(amounts)], f"{first.name}: column {outline.label!r}")
-    else:
-        classes, parts = _read_classes(spellings(outline.label, "--label"), reading)
+    classes, parts, amounts = _read_labels(each(outline.label, "--label"), reading)
     sizes, codes, width = [*map(len, parts)], np.concatenate(parts), max(len(classes), 1)
 
     domain = reading.domain and first.require(reading.domain, "--domain")
     if domain:
-        domain_names, domains = _split_domains(spellings(domain, "--domain"))
+        domain_names, domains = _split_domains(_spellings(each(domain, "--domain")))
     else:
         domain_names = [table.name for table in tables]
         domains = np.repeat(np.arange(len(tables), dtype=np.int32), sizes)
@@ -205,12 +187,14 @@ def read_sources(
         return pl.concat(parts).str.strip_chars()
 
     places = [rows.table.place(line) for rows in samples for line in rows.lines]
-    blocks, missing = [], dict[str, int]()
+    blocks, missing = [], Counter[str]()
     for rows in samples:
         encoder = TableEncoder(schema, rows.table)
         blocks.append(encoder.encode(rows))
-        for name, count in encoder.finish().items():
-            missing[name] = missing.get(name, 0) + count
+        missing.update(encoder.finish())
+    place_of = places.__getitem__
+    times = _times(cells("--time", reading.time), reading, place_of) if reading.time else None
+    groups = cells("--group", reading.group).replace("", None).to_numpy() if reading.group else None
     return SourceTables(
         tables=tables,
         schema=schema,
@@ -223,14 +207,10 @@ def read_sources(
         weights=weights,
         places=places,
         set_aside=set_aside,
-        missing=missing,
+        missing=dict(missing),
         amounts=None if amounts is None else amounts[chosen],
-        times=_times(cells("--time", reading.time), reading, places.__getitem__)
-        if reading.time
-        else None,
-        groups=cells("--group", reading.group).replace("", None).to_numpy()
-        if reading.group
-        else None,
+        times=times,
+        groups=groups,
     )
 
 
@@ -258,14 +238,28 @@ def _times(cells: pl.Series, reading: Reading, place: Callable[[int], str]) -> A
     return read_times(cells, reading.date_order, place)
 
 
-def _read_classes(written: list[Spellings], reading: Reading) -> tuple[list[str], list[Ints]]:
+def _spellings(columns: list[tuple[Table, str]]) -> list[Spellings]:
+    return [Spellings.read(*own) for own in track(columns, f"Reading {columns[0][1]}")]
+
+
+def _read_labels(
+    columns: list[tuple[Table, str]], reading: Reading
+) -> tuple[list[str], list[Ints], Floats | None]:
+    """The classes and each source's codes. Amounts have no classes, and all the code 0."""
+    task = reading.task or ("classification" if reading.exact_labels else None)
+    if (task or find_task(columns, reading.expects_classes)) == "regression":
+        parts, (table, name) = [read_source_amounts(*own) for own in columns], columns[0]
+        amounts = np.concatenate(parts)
+        Amounts.learn(amounts[~np.isnan(amounts)], f"{table.name}: column {name!r}")
+        return [], [np.where(np.isnan(y), MISSING, 0) for y in parts], amounts
+    written = _spellings(columns)
     classes = _classes.find_classes(written, exact=reading.exact_labels, is_told=bool(reading.task))
     labels = [_classes.match_labels(column, classes) for column in written]
     for column, part in zip(written, labels, strict=True):
         if (part.codes == MISSING).all():
             raise InputError(f"{column.table.name} has no labels. Pass it as the --target instead.")
         _classes.warn_of_unlabelled(part)
-    return classes, [part.codes for part in labels]
+    return classes, [part.codes for part in labels], None
 
 
 def read_target(

@@ -47,9 +47,8 @@ def amounts(found: Interval | None) -> str:
     """With its range, if it has one."""
     if found is None:
         return "–"
-    return amount(found.value) + f" ({amount(found.low)} to {amount(found.high)})" * (
-        found.width > 0
-    )
+    ends = f" ({amount(found.low)} to {amount(found.high)})"
+    return amount(found.value) + ends * (found.width > 0)
 
 
 def points(difference: float) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -19,9 +20,7 @@ from unknot.io.tables._table import Table, TableRows
 class MatrixTable(Table):
     """The columns ``feature_1``, ``feature_2``, ... of one matrix, then some named vectors."""
 
-    def __init__(
-        self, name: str, matrix: Any, vectors: Mapping[str, Array], first: int = 1
-    ) -> None:
+    def __init__(self, name: str, matrix: Any, vectors: Mapping[str, Any], first: int = 1) -> None:
         height, width = matrix.shape
         _limits.COLUMNS.check(width, name)
         _limits.ROWS.check(height, name)
@@ -38,29 +37,16 @@ class MatrixTable(Table):
             block = self._matrix[part][:, [self._position[name] for name in wanted]]
             block = block.toarray() if sparse.issparse(block) else block
             values = dict(zip(wanted, block.T, strict=True))
-            values |= {name: vector[part] for name, vector in self._vectors.items()}
+            values |= {name: self._vectors[name][part] for name in columns if name not in values}
             yield TableRows(
                 self, {name: _series(values[name]) for name in columns}, self.lines[part]
             )
 
 
-class FrameTable(Table):
-    """A pandas, Polars or other data frame."""
-
-    def __init__(self, frame: Any, name: str) -> None:
-        super().__init__(name, [str(column) for column in frame.columns])
-        self._columns = dict(zip(self.columns, frame.iter_columns(), strict=True))
-
-    def _read(self, columns: Sequence[str]) -> Iterator[TableRows]:
-        for start in range(0, len(self._columns[columns[0]]), self.chunk_rows):
-            parts = {n: self._columns[n][start : start + self.chunk_rows] for n in columns}
-            cells = {name: _series(part.to_native()) for name, part in parts.items()}
-            yield TableRows(self, cells, np.arange(len(cells[columns[0]])) + start + 1)
-
-
 def in_memory(data: Any, name: str | None = None) -> Table:
     if (frame := as_frame(data)) is not None:
-        return FrameTable(frame, name or "the data frame")
+        columns = {str(cells.name): cells for cells in frame.iter_columns()}
+        return MatrixTable(name or "the data frame", np.empty((len(frame), 0)), columns)
     matrix = data if sparse.issparse(data) else np.asarray(data)
     if matrix.ndim != 2:
         raise InputError(f"X must be a data frame or a matrix, but has shape {matrix.shape}.")
@@ -70,7 +56,7 @@ def in_memory(data: Any, name: str | None = None) -> Table:
 
 
 def _series(cells: Any) -> pl.Series:
-    if isinstance(cells, pl.Series):
+    if isinstance(cells := nw.to_native(cells, pass_through=True), pl.Series):
         return cells
     values = as_exact_array(cells)
     if values.dtype.kind in "biu":

@@ -36,16 +36,6 @@ _ROUGH = (
 
 
 @dataclass(frozen=True)
-class _Labelled:
-    pixels: Array
-    codes: Ints
-    names: list[str]
-
-    def rows(self, rows: Ints) -> "_Labelled":
-        return _Labelled(self.pixels[rows], self.codes[rows], [self.names[row] for row in rows])
-
-
-@dataclass(frozen=True)
 class _Scored:
     """A fitted network and its probabilities on the held-out source and on the target."""
 
@@ -55,6 +45,8 @@ class _Scored:
 
 
 class NetworkTask(ImageTask):
+    """The source's ``codes`` and ``names`` are those of the images that are ``held`` out."""
+
     def __init__(
         self, sources: Sequence[str], target: str, reading: io.Reading, fitting: Fitting
     ) -> None:
@@ -74,19 +66,21 @@ class NetworkTask(ImageTask):
         stacks = [part.pixels for part in parts]
         if len({stack.dtype == np.uint8 for stack in stacks}) > 1:
             stacks = [s / np.float32(255) if s.dtype == np.uint8 else s for s in stacks]
-        source = _Labelled(np.concatenate(stacks), self.codes, self.names)
-        self.train, self.held = map(source.rows, _hold_out(self.codes, fitting.seed))
-        steps = fitting.steps or _default_steps(self.model, self)
+        pixels, (train, held) = np.concatenate(stacks), _hold_out(self.codes, fitting.seed)
+        y = io.typed(self.classes)[self.codes]
+        self.train, self.held = (pixels[train], y[train]), (pixels[held], y[held])
+        self.codes, self.names = self.codes[held], [self.names[row] for row in held]
+        steps = fitting.steps or _default_steps(self.model, max(len(train), len(self.target.names)))
         every = max(_SHORTEST_INTERVAL, steps // _HISTORY_ROWS)
         self.model.set_params(steps=steps, record_every=every)
 
-        held = io.counted(len(self.held.codes), "source image")
+        kept_out = f"{io.counted(len(held), 'source image')} stayed out of training, to score."
         self.inputs = replace(
             self.inputs,
             method=str(self.model.method),
             network=str(self.model.network),
             image_shape=list(self.target.pixels.shape[1:]),
-            notes=[*self.inputs.notes, f"{held} stayed out of training, to score.", _ROUGH],
+            notes=[*self.inputs.notes, kept_out, _ROUGH],
         )
 
     def fit(self) -> object:
@@ -97,15 +91,14 @@ class NetworkTask(ImageTask):
     def _train(self, target: Array | None) -> _Scored:
         from unknot.deep import TrainingError
 
-        names, model = io.typed(self.classes), clone(self.model)
-        held = self.held.pixels, names[self.held.codes]
+        model = clone(self.model)
         try:
-            model.fit(self.train.pixels, names[self.train.codes], target, eval_source=held)
+            model.fit(*self.train, target, eval_source=self.held)
         except TrainingError:
             raise InputError(
                 f"Training with {model.method} diverged. Try another --method or --network."
             ) from None
-        source = model.predict_proba(self.held.pixels, domain="source")
+        source = model.predict_proba(self.held[0], domain="source")
         return _Scored(model, source, model.predict_proba(self.target.pixels))
 
     def predict(self, writer: PredictionWriter, compares: bool) -> Iterator[tuple[Floats, Floats]]:
@@ -130,26 +123,26 @@ class NetworkTask(ImageTask):
         )
 
     def _check(self, scored: _Scored) -> Assessment:
-        held, names, decision = self.held, io.typed(self.classes), self.decision
+        (pixels, y), names, decision = self.held, io.typed(self.classes), self.decision
         positive = None if decision.positive is None else names.tolist()[decision.positive]
         monitor = unknot.Monitor(decision.threshold, positive, names)
-        monitor.fit(scored.source, names[held.codes], _some_pixels(held.pixels))
+        monitor.fit(scored.source, y, _some_pixels(pixels))
         return monitor.check(scored.target, _some_pixels(self.target.pixels))
 
     def explain(self, predicted: Ints, labels: io.Labels | None) -> tuple[Summary, Pictures]:
         """The adapted network's bound, and the images of its most entangled pairs."""
         diagnosis, places = diagnose_outputs(
             self.after.source,
-            self.held.codes,
+            self.codes,
             self.after.target,
             labels.codes if labels else None,
             self.classes + (labels.unknown if labels else []),
-            (self.held.names.__getitem__, self.target_names.__getitem__),
+            (self.names.__getitem__, self.target_names.__getitem__),
             target_proportions=self.adapter.proportions_,
             max_outputs=MOST_OUTPUTS,
         )
         pairs = [
-            (self.held.pixels[pair.source_row], self.target.pixels[pair.target_row])
+            (self.held[0][pair.source_row], self.target.pixels[pair.target_row])
             for pair in diagnosis.entangled_pairs[:SHOWN_PAIRS]
         ]
         summary = replace(self.inputs, diagnosis=diagnosis, places=places)
@@ -188,10 +181,9 @@ def _hold_out(codes: Ints, seed: int) -> tuple[Ints, Ints]:
     return np.setdiff1d(labelled, held), np.sort(held)
 
 
-def _default_steps(model: "DeepAdapter", task: NetworkTask) -> int:
+def _default_steps(model: "DeepAdapter", rows: int) -> int:
     """A few passes for a pretrained network and many for a new one, within sensible limits."""
     passes, fewest = (4, 100) if model.network == "resnet18" else (40, 400)
-    rows = max(len(task.train.codes), len(task.target.names))
     return int(np.clip(passes * rows // model.batch_size, fewest, 2400))
 
 
