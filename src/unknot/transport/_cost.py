@@ -12,7 +12,7 @@ from unknot._errors import InputError
 from unknot._tensors import from_tensor
 from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
-from unknot.transport.kernels import _double
+from unknot.transport.kernels import CITYBLOCK, EUCLIDEAN, PRECOMPUTED, SQEUCLIDEAN
 
 Result = TypeVar("Result")
 
@@ -21,9 +21,9 @@ Metric: TypeAlias = Literal["euclidean", "sqeuclidean", "cityblock"] | Pairwise
 Operands: TypeAlias = tuple[Floats, Floats, int]
 
 KINDS = {
-    "euclidean": _double.EUCLIDEAN,
-    "sqeuclidean": _double.SQEUCLIDEAN,
-    "cityblock": _double.CITYBLOCK,
+    "euclidean": EUCLIDEAN,
+    "sqeuclidean": SQEUCLIDEAN,
+    "cityblock": CITYBLOCK,
 }
 
 # Past this many features a matrix product beats the fused loop.
@@ -119,7 +119,7 @@ class Cost:
         for rows in _slices(len(self.x), max(16, _BLOCK_ENTRIES // len(self.y))):
             x = self.x[rows]
             block = _call(metric, x, self.y) if callable(metric) else self._by_product(x)
-            yield rows.start, (block, np.empty((0, 0)), _double.PRECOMPUTED)
+            yield rows.start, (block, np.empty((0, 0)), PRECOMPUTED)
 
     @property
     def _is_fused(self) -> bool:

@@ -9,8 +9,7 @@ from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
 from unknot.transport._cost import Cost, Operands
 from unknot.transport.entropic._single_gibbs import SingleGibbs, rounding
-from unknot.transport.kernels import _double
-from unknot.transport.kernels._single import FAINTEST
+from unknot.transport.kernels import double, single
 
 T = TypeVar("T")
 
@@ -64,7 +63,7 @@ class Gibbs:
         n, m = cost.shape
         self.cost, self.reg, self.dtype = cost, float(reg), np.dtype(dtype)
         self.edges = np.array([0, m]) if edges is None else edges
-        self._floor = _double.FLOOR_32 if self.dtype.itemsize == 4 else _double.FLOOR_64
+        self._floor = double.FLOOR_32 if self.dtype.itemsize == 4 else double.FLOOR_64
         fits = n * m * self.dtype.itemsize <= memory
         self._matrix = np.empty((n, m), self.dtype) if fits else None
         self._tops = np.empty((n, len(self.edges) - 1))
@@ -82,7 +81,7 @@ class Gibbs:
             level = log_mass.max()
             row_norms, columns = self._single.step(logits, np.exp(log_mass - level))
             log_columns = np.log(np.maximum(columns, 1e-300)) + level
-            faint = columns < 1e6 * FAINTEST * len(log_mass)
+            faint = columns < 1e6 * single.FAINTEST * len(log_mass)
         else:
             row_norms, log_columns, faint = self._sweep(logits, log_mass, power)
         # Entries under a floor are lost. That only matters to a column with nothing much larger,
@@ -102,7 +101,7 @@ class Gibbs:
             levels = log_mass[rows, None] + (1 - power) * (self._tops[rows] + centres)
             total = _raise(total, levels.max(), len(logits))
             masses = np.exp(levels - total.level)
-            _double.sweep(block, scaling, self.edges, masses, power, sums[rows], total.columns)
+            double.sweep(block, scaling, self.edges, masses, power, sums[rows], total.columns)
             return total
 
         if (matrix := self._matrix) is None:
@@ -153,7 +152,7 @@ class Gibbs:
             centre = logits.mean()
             absorbed = (self._absorbed - centre).astype(np.float32)
             over_rows(
-                lambda rows: _double.mean_exponents(matrix[rows], scaling, absorbed, out[rows]),
+                lambda rows: double.mean_exponents(matrix[rows], scaling, absorbed, out[rows]),
                 *matrix.shape,
             )
             exponents = out + centre - self._tops[:, 0]
@@ -163,7 +162,7 @@ class Gibbs:
 
         def measure(rows: slice, operands: Operands) -> None:
             scratch = np.empty(len(logits), self.dtype)
-            _double.mean_costs(*operands, logits, self.reg, scratch, out[rows])
+            double.mean_costs(*operands, logits, self.reg, scratch, out[rows])
 
         self.cost.each(measure)
         return out
@@ -198,7 +197,7 @@ class Gibbs:
             x, yt, kind = self.cost.in_single_precision()
             shifted = (logits - top).astype(np.float32)
             over_rows(
-                lambda rows: _double.fill_mild_gibbs(
+                lambda rows: double.fill_mild_gibbs(
                     x[rows], yt, kind, shifted, self.reg, matrix[rows]
                 ),
                 *matrix.shape,
@@ -209,7 +208,7 @@ class Gibbs:
             )
 
     def _fill(self, operands: Operands, logits: Floats, out: Floats, tops: Floats) -> None:
-        _double.fill_gibbs(*operands, logits, self.reg, self.edges, out, tops)
+        double.fill_gibbs(*operands, logits, self.reg, self.edges, out, tops)
 
     def _stream(
         self, logits: Floats, tops: Floats, fold: Callable[[slice, Floats, T | None], T]

@@ -8,8 +8,7 @@ import numpy as np
 from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
 from unknot.transport._cost import Cost
-from unknot.transport.kernels import _single
-from unknot.transport.kernels._lanes import EXP2_ERROR, ONE, WIDTH
+from unknot.transport.kernels import ONE, lanes, single
 from unknot.transport.kernels._product import aligned, as_panels, as_rows
 
 _NATS = float(np.log(2)) / ONE  # In one unit of the kernel's exponents.
@@ -26,7 +25,7 @@ def rounding(cost: Cost, reg: float) -> float:
     x, y = (np.square(points - centre).sum(axis=1) / reg for points in (cost.x, cost.y))
     if x.max() + y.max() > _LARGEST_EXPONENT:
         return np.inf
-    return float(EXP2_ERROR + 2.0**-22 * (x.mean() + y.mean()))
+    return float(lanes.EXP2_ERROR + 2.0**-22 * (x.mean() + y.mean()))
 
 
 class SingleGibbs:
@@ -40,7 +39,7 @@ class SingleGibbs:
 
         # Each segment starts on a new panel.
         sizes = np.diff(edges)
-        self._starts = np.cumsum([0, *(sizes + -sizes % WIDTH)])
+        self._starts = np.cumsum([0, *(sizes + -sizes % lanes.WIDTH)])
         self._places = np.arange(len(y)) + np.repeat(self._starts[:-1] - edges[:-1], sizes)
         padded, self._y_norms = (
             np.zeros((self._starts[-1], y.shape[1])),
@@ -54,7 +53,7 @@ class SingleGibbs:
     def step(self, logits: Floats, masses: Floats | None) -> tuple[Floats, Floats]:
         """Each row's log-sum-exp in each segment, and what the columns receive of its mass.
 
-        The masses are at most 1, and each may put `_single.FAINTEST` in the wrong place. Without
+        The masses are at most 1, and each may put `single.FAINTEST` in the wrong place. Without
         them, the columns receive nothing.
         """
         edges, (earlier, bounds) = self._edges, self._last
@@ -63,7 +62,7 @@ class SingleGibbs:
         bounds = np.minimum(bounds + np.maximum.reduceat(logits - earlier, edges[:-1]), 0)
         offsets = self._y_norms.copy()
         offsets[self._places] -= logits / _NATS
-        self._panels[:, -1] = np.minimum(offsets, _NO_COLUMN).reshape(-1, WIDTH)
+        self._panels[:, -1] = np.minimum(offsets, _NO_COLUMN).reshape(-1, lanes.WIDTH)
 
         norms = np.empty_like(bounds)
         shares = over_rows(partial(self._share, bounds, masses, norms), len(norms), len(logits))
@@ -76,11 +75,11 @@ class SingleGibbs:
         sent = np.empty(0) if masses is None else masses[rows]
         # Wide panels take long to fetch, so more rows share each visit.
         n_tiles = min(-(-x.shape[1] // _FEATURES_PER_TILE), _MOST_TILES)
-        n_strips = 1 if masses is None else -(-np.diff(self._starts).max() // _single.STRIP)
-        weights = aligned((n_strips, n_tiles * _single.TILE_ROWS, _single.STRIP))
+        n_strips = 1 if masses is None else -(-np.diff(self._starts).max() // single.STRIP)
+        weights = aligned((n_strips, n_tiles * single.TILE_ROWS, single.STRIP))
         for k, (start, stop) in enumerate(pairwise(self._starts)):
             x[: len(sums), -1] = -x_norms - bounds[rows, k] / _NATS
-            panels = self._panels[start // WIDTH : stop // WIDTH]
-            _single.normalise(x, panels, sent, weights, sums, received[start:stop])
+            panels = self._panels[start // lanes.WIDTH : stop // lanes.WIDTH]
+            single.normalise(x, panels, sent, weights, sums, received[start:stop])
             norms[rows, k] = np.log(sums) - (x[: len(sums), -1] + x_norms) * _NATS
         return received

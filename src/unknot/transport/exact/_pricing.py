@@ -4,7 +4,7 @@ import numpy as np
 
 from unknot._typing import Floats, Ints
 from unknot.transport._cost import Cost
-from unknot.transport.kernels import _double
+from unknot.transport.kernels import GROUP, double
 
 
 def cheapest(cost: Cost, g: Floats, k: int, below: Floats | None = None) -> tuple[Floats, Ints]:
@@ -16,11 +16,11 @@ def cheapest(cost: Cost, g: Floats, k: int, below: Floats | None = None) -> tupl
     shape = (cost.shape[0], min(k, cost.shape[1]))
     values, columns = np.empty(shape), np.full(shape, -1)
     values[:] = np.finfo(float).max if below is None else below[:, None]
-    cost.each(lambda rows, operands: _double.price(*operands, g, values[rows], columns[rows]))
+    cost.each(lambda rows, operands: double.price(*operands, g, values[rows], columns[rows]))
     return values, columns
 
 
-def spatial_order(points: Floats, leaf: int = _double.GROUP) -> Ints:
+def spatial_order(points: Floats, leaf: int = GROUP) -> Ints:
     """An order in which each run of ``leaf`` points is compact, as in a k-d tree."""
     leaves, pending = [], [np.arange(len(points))]
     while pending:

@@ -7,8 +7,7 @@ import numpy as np
 from unknot._threads import over_rows
 from unknot._typing import Floats, Ints
 from unknot.transport._cost import Cost
-from unknot.transport.kernels import _single
-from unknot.transport.kernels._lanes import WIDTH
+from unknot.transport.kernels import lanes, single
 from unknot.transport.kernels._product import as_panels, as_rows
 
 _FAR = 1e15  # Above any reduced cost, with a square that float32 can hold.
@@ -49,7 +48,7 @@ class Screen:
         rows, columns, unit, level = self._rows, self._columns, self._unit, g.mean()
         f, g = (f[rows] + level) / unit, (g[columns] - level) / unit
         single_f, single_g = ((p + np.abs(p) * 2.0**-23).astype(np.float32) for p in (f, g))
-        single_g = np.append(single_g, np.full(-len(g) % WIDTH, -np.inf, np.float32))
+        single_g = np.append(single_g, np.full(-len(g) % lanes.WIDTH, -np.inf, np.float32))
 
         def unfilled(own: Floats) -> tuple[Floats, Ints]:
             values = np.repeat(own[:, None] + min(float(ceiling) / unit, _FAR), k, axis=1)
@@ -58,7 +57,7 @@ class Screen:
         def share(part: slice) -> tuple[Floats, Ints, Floats, Ints]:
             found = *unfilled(f[part]), *unfilled(g if n_sides == 2 else g[:0])
             operands = self._x[part.start :], self._panels, self._is_root
-            _single.screen(*operands, single_f[part], single_g, *found)
+            single.screen(*operands, single_f[part], single_g, *found)
             return *found[:3], np.append(rows[part], -1)[found[3]]
 
         by_row, row_picks, by_column, column_picks = zip(

@@ -12,7 +12,7 @@ from unknot.transport._cost import KINDS, Cost
 from unknot.transport.exact._arcs import Arcs, joined
 from unknot.transport.exact._pricing import cheapest
 from unknot.transport.exact._screen import Screen
-from unknot.transport.kernels import _double
+from unknot.transport.kernels import double
 
 _LARGEST = 1e307
 _STORED_ENTRIES, _CACHED_ENTRIES = 8_000_000, 2**16
@@ -139,7 +139,7 @@ def _priced(cost: Cost, rows: Ints, columns: Ints) -> Arcs:
     operands, costs = (cost.x, cost.y, KINDS[cost.metric]), np.empty(len(rows))
     rows, columns = np.ascontiguousarray(rows), np.ascontiguousarray(columns)
     over_rows(
-        lambda part: _double.pair_costs(*operands, rows[part], columns[part], costs[part]),
+        lambda part: double.pair_costs(*operands, rows[part], columns[part], costs[part]),
         len(rows),
         cost.x.shape[1],
     )

@@ -11,7 +11,7 @@ from unknot._typing import Floats
 from unknot.transport.exact._arcs import Arcs, union
 from unknot.transport.exact._basis import dual_value
 from unknot.transport.exact._shortlist import Shortlist
-from unknot.transport.kernels import _double
+from unknot.transport.kernels import double
 
 _NEIGHBOURS, _STEPS = 16, 30
 # In units of the spread of the neighbours' reduced costs.
@@ -62,11 +62,11 @@ def _sinkhorn(
     a, b, u, v = a * size, b * size, np.ones(len(a)), np.ones(len(b))
     if compiled:  # Unsigned indices spare Numba a check for negative ones.
         indices = starts.astype(np.uint64), arcs.columns.astype(np.uint32)
-        _double.sparse_sinkhorn(*indices, gibbs, a, b, u, v, _STEPS)
+        double.sparse_sinkhorn(*indices, gibbs, a, b, u, v, _STEPS)
     else:
         matrix = sparse.csr_array((gibbs, arcs.columns, starts), (len(a), len(b)))
         transposed = matrix.T
         for step in range(_STEPS):
-            u = _double.relaxed(u, a / (matrix @ v), step)
-            v = _double.relaxed(v, b / (transposed @ u), step)
+            u = double.relaxed(u, a / (matrix @ v), step)
+            v = double.relaxed(v, b / (transposed @ u), step)
     return f + reg * np.log(u), g + reg * np.log(v)

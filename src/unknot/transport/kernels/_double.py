@@ -15,15 +15,13 @@ from numba.extending import register_jitable
 
 from unknot._compile import kernel, scalar_kernel
 from unknot._typing import Floats, Ints
-
-PRECOMPUTED, SQEUCLIDEAN, EUCLIDEAN, CITYBLOCK = range(4)
+from unknot.transport.kernels import CITYBLOCK, EUCLIDEAN, GROUP, PRECOMPUTED
 
 # Gibbs weights below exp(floor) are stored as zero: denormal numbers are slow on most CPUs.
 FLOOR_32, FLOOR_64 = -60.0, -500.0
 
 _ROWS = 8
 _TILE = 512
-GROUP = 128
 
 
 @numba.njit(inline="always")

@@ -13,12 +13,14 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
+from unknot.transport.kernels import ONE
+
 # Compiled kernels hold the width, so it may depend only on what Numba keys its cache by.
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Six of these, and the one being read, must fit in the registers.
 WIDTH = 32 if "+avx512f" in _FEATURES else 16
 
-ONE, EXP2_ERROR = 2**23, 4e-6
+EXP2_ERROR = 4e-6
 # 2 ** (x - 1), from 1 to 2.
 _SERIES = (0.013520672, -0.002044811, 0.16643715, 0.312184361, 0.509905119)
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from unknot._typing import Floats
-from unknot.transport.kernels._lanes import WIDTH
-from unknot.transport.kernels._single import TILE_ROWS
+from unknot.transport.kernels import lanes, single
 
 
 def as_rows(points: Floats, norms: Floats) -> Floats:
@@ -12,7 +11,7 @@ def as_rows(points: Floats, norms: Floats) -> Floats:
 
     Spare rows fill the last tile.
     """
-    out = np.zeros((len(points) + TILE_ROWS, points.shape[1] + 2), np.float32)
+    out = np.zeros((len(points) + single.TILE_ROWS, points.shape[1] + 2), np.float32)
     out[: len(points), :-2], out[:, -2], out[: len(points), -1] = points, 1, norms
     out[:, :-2] *= -2
     return out
@@ -21,10 +20,10 @@ def as_rows(points: Floats, norms: Floats) -> Floats:
 def as_panels(points: Floats, norms: Floats) -> Floats:
     """The right operand, ``(points, norms)``, by panel, feature and point."""
     n, depth = len(points), points.shape[1] + 1
-    rows = np.zeros((n + -n % WIDTH, depth), np.float32)
+    rows = np.zeros((n + -n % lanes.WIDTH, depth), np.float32)
     rows[:n, :-1], rows[:n, -1] = points, norms
-    out = aligned((len(rows) // WIDTH, depth, WIDTH))
-    out[:] = rows.reshape(-1, WIDTH, depth).transpose(0, 2, 1)
+    out = aligned((len(rows) // lanes.WIDTH, depth, lanes.WIDTH))
+    out[:] = rows.reshape(-1, lanes.WIDTH, depth).transpose(0, 2, 1)
     return out
 
 

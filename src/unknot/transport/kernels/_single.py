@@ -12,17 +12,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from unknot._compile import kernel
 from unknot._typing import Floats, Ints
-from unknot.transport.kernels._lanes import (
-    ONE,
-    WIDTH,
-    below,
-    exp2,
-    larger,
-    load,
-    repeat,
-    store,
-    total,
-)
+from unknot.transport.kernels import ONE
+from unknot.transport.kernels._lanes import WIDTH, below, exp2, larger, load, repeat, store, total
 
 TILE_ROWS = 6
 STRIP = 512  # Columns at a time, so that they stay in cache while the rows go by.
