@@ -1,10 +1,11 @@
 """Run NannyML's DLE on a log, in its own environment, and print each batch's MAE as JSON.
 
-Batch 0 is the reference.
+Batch 0 is the reference. The time is for estimating all the others in one call, once fitted.
 """
 
 import json
 import sys
+import time
 import warnings
 
 import nannyml
@@ -26,5 +27,12 @@ estimator = nannyml.DLE(
     metrics=["mae"],
     chunk_period="Y",
 ).fit(reference)
-table = estimator.estimate(later).filter(period="analysis").to_df().tail(later.batch.nunique())
-print(json.dumps(table["mae"]["value"].astype(float).tolist()))
+times = []
+for _ in range(3):
+    started = time.process_time()
+    result = estimator.estimate(later)
+    times.append(time.process_time() - started)
+table = result.filter(period="analysis").to_df().tail(later.batch.nunique())
+print(
+    json.dumps({"estimates": table["mae"]["value"].astype(float).tolist(), "seconds": min(times)})
+)

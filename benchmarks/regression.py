@@ -155,10 +155,18 @@ def nannyml(python, parts):
     return json.loads(printed.splitlines()[-1])
 
 
+def seconds_to_check(parts):
+    monitor, started = Monitor(task="regression").fit(*parts[0]), time.process_time()
+    for predicted, _, X in parts[1:]:
+        monitor.check(predicted, X)
+    return time.process_time() - started
+
+
 def streams(python):
-    rows = []
+    rows, seconds = [], []
     for name, parts in logs():
         peer = nannyml(python, parts) if python else None
+        seconds += [(peer["seconds"], seconds_to_check(parts))] if peer else []
         monitor, late = (Monitor(task="regression").fit(*parts[0]) for _ in range(2))
         last = monitor.metrics_["mae"].value
         for period, (predicted, y, X) in enumerate(parts[1:]):
@@ -170,7 +178,7 @@ def streams(python):
                 }
             late.update(predicted, y, X, period=period)
             guesses = {"no change": monitor.metrics_["mae"].value, "the last batch's": last}
-            guesses |= {"NannyML's DLE": peer[period]} if peer else {}
+            guesses |= {"NannyML's DLE": peer["estimates"][period]} if peer else {}
             last = true = np.abs(predicted - y).mean()
             for method, value in (guesses | {n: x.value for n, x in ranges.items()}).items():
                 row = {"stream": name, "method": method, "|log ratio|": abs(np.log(value / true))}
@@ -182,6 +190,8 @@ def streams(python):
     table = pd.DataFrame(rows)
     print(table.pivot_table("|log ratio|", "method", "stream").round(2).to_string(), end="\n\n")
     print(table.drop(columns="stream").groupby("method").mean().round(3))
+    if seconds:
+        print("12 batches: NannyML {:.2f} s, Monitor {:.2f} s.".format(*np.mean(seconds, axis=0)))
 
 
 if __name__ == "__main__":

@@ -27,7 +27,8 @@ _SHARES = {"yours": 2.0, "trees": 1.0, "median": 3.0, "hybrid": 2.0, "kernel": 1
 _ERROR_SCALE = 0.15
 _STRAYING, _SKEWED, _SEARCHED_ROWS = 2.0, 2.0, 10_000
 _PENALTIES = np.logspace(-2.5, 1, 8)
-_MEDIAN = {"objective": "l1", "extra_trees": True, "learning_rate": 0.15}
+_MEAN = {"objective": "l2", "learning_rate": 0.15}
+_MEDIAN = {"objective": "l1", "extra_trees": True, "learning_rate": 0.225}
 
 
 @storable("learners.regressor")
@@ -83,9 +84,9 @@ class Regressor(Blend):
             return own
         cardinalities = self.embedding.cardinalities
         grow = partial(Trees.fit_amounts, X.dense, weights, cardinalities, seed)
-        own.trees, own.median = grow(y, {"objective": "l2"}), grow(z, _MEDIAN)
+        own.trees, own.median = grow(y, _MEAN), grow(z, _MEDIAN)
         rest = z - own._linear(X, points)
-        robust = {"objective": "huber", "alpha": np.abs(rest).mean() + 1e-9, "learning_rate": 0.15}
+        robust = {"objective": "huber", "alpha": np.abs(rest).mean() + 1e-9, "learning_rate": 0.225}
         own.residual = grow(rest, robust)
         own.kernel = KernelRidge.fit(
             on_sphere(points[rows], self.lift), z[rows, None], sample.weights, seed

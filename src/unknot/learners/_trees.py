@@ -52,7 +52,12 @@ class Trees:
         """The one column of their `scores` is the prediction. ``task`` has LightGBM's objective."""
         # LightGBM holds labels in single precision, and has thresholds that are absolute.
         centre, scale = y.mean(), y.std() or 1.0
-        task = task | {"num_leaves": int(np.clip(len(y) // 100, 6, MOST_LEAVES))}
+        task = task | {
+            "num_leaves": int(np.clip(len(y) // 100, 6, MOST_LEAVES)),
+            # Several such models are averaged, so each may be coarse.
+            "num_iterations": int(np.clip(len(y) // 200, 50, 100)),
+            "max_bin": 127 if X.shape[1] <= _SEARCHED_COLUMNS else 63,
+        }
         if "alpha" in task:
             task["alpha"] /= scale
         one = np.zeros(1, int), np.array([centre])
@@ -136,12 +141,10 @@ def _grow(
 ) -> Any:
     lightgbm = import_lightgbm()
     (n_rows, n_columns), n_classes = X.shape, int(y.max()) + 1
-    rounds, task = 100, {"objective": "binary", "learning_rate": 0.1}
+    task = {"objective": "binary", "learning_rate": 0.1, "num_iterations": 100}
     if n_classes > 2 and not regression:  # Each round then grows a tree per class.
-        rounds, task = (
-            50,
-            {"objective": "multiclass", "learning_rate": 0.15, "num_class": n_classes},
-        )
+        task = {"objective": "multiclass", "learning_rate": 0.15, "num_iterations": 50}
+        task["num_class"] = n_classes
     settings = task | {
         "num_leaves": int(np.clip(n_rows // 150, 6, MOST_LEAVES)),
         "min_data_in_leaf": int(np.clip(n_rows // 40, 2, 20)),
@@ -160,4 +163,4 @@ def _grow(
     }
     categories = np.flatnonzero(cardinalities).tolist()
     rows = lightgbm.Dataset(X, y, weight=weights, categorical_feature=categories)
-    return lightgbm.train(settings | (regression or {}), rows, rounds)
+    return lightgbm.train(settings | (regression or {}), rows)
