@@ -33,6 +33,5 @@ for _ in range(3):
     result = estimator.estimate(later)
     times.append(time.process_time() - started)
 table = result.filter(period="analysis").to_df().tail(later.batch.nunique())
-print(
-    json.dumps({"estimates": table["mae"]["value"].astype(float).tolist(), "seconds": min(times)})
-)
+estimates = table["mae"]["value"].astype(float).tolist()
+print(json.dumps({"estimates": estimates, "seconds": min(times)}))

@@ -16,6 +16,10 @@ from _timing import best_of, header, row
 from sklearn.linear_model import LogisticRegression
 
 import unknot
+from unknot.data._arguments import separate
+from unknot.data._problem import encode_problem
+from unknot.learners._embedding import Embedding
+from unknot.remedies._standardising import Realignment
 
 SINGLED_OUT = ("city-resort", "south-Darwin")
 
@@ -85,6 +89,12 @@ def realign():
     def ours():
         return unknot.AutoAdapter().fit(source, y, target, sites[: len(y)]).predict(target)
 
+    def realignment_alone():
+        problem = encode_problem(separate(source, y, target, sites[: len(y)]))
+        embedding = Embedding.fit(problem.X, problem.columns.cardinalities)
+        realignment, points = Realignment.fit(problem, embedding, seed=0)
+        return LogisticRegression().fit(points, y).predict(realignment.points(problem.X_target))
+
     def theirs():
         batches = pd.DataFrame({"site": sites.astype(str)})
         moved = harmonypy.run_harmony(rows, batches, ["site"], verbose=False).Z_corr
@@ -92,7 +102,8 @@ def realign():
 
     header("100,000 × 50", "Seconds", "Accuracy")
     for name, work in {
-        "`AutoAdapter`": ours,
+        "`AutoAdapter`, whole": ours,
+        "Its realignment of every row, then logistic regression": realignment_alone,
         "harmonypy, then logistic regression": theirs,
     }.items():
         seconds, predicted = best_of(work, 1)
