@@ -91,12 +91,12 @@ class Quadrature:
 
 def reference():
     """The proportions that ``streamed 2`` should give."""
-    from unknot.label_shift._jcpot_solver import Sources, solve_jcpot
+    from unknot.label_shift._jcpot_solver import StackedSources, solve_jcpot
 
     task = wide(2, LARGE, LARGE)
     with warnings.catch_warnings(action="ignore"):
         reg = fit(task, reg=REG, max_iter=1).reg_
-    sources = Sources(task.X, task.y, np.arange(6) * LARGE // 5, np.ones(LARGE), 2)
+    sources = StackedSources(task.X, task.y, np.arange(6) * LARGE // 5, np.ones(LARGE), 2)
     target = Quadrature(sources, task.X_target, reg)
     solution = solve_jcpot(sources, target, np.full(5, 0.2), 1e-4, 100)
     print(f"{solution.n_iter} steps, proportions {solution.proportions.round(7)}")

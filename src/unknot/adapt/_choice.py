@@ -30,7 +30,7 @@ class RemedyRow(TypedDict):
     reason: str
 
 
-class Record(NamedTuple):
+class TrackRecord(NamedTuple):
     """What a remedy truly gained on each source that was left out: in all, and per changed row."""
 
     gains: list[float]
@@ -48,7 +48,7 @@ def choose(
     case: Case,
     estimation: Estimation,
     expect: Cause | None,
-    record_of: Callable[[str], Record],
+    record_of: Callable[[str], TrackRecord],
 ) -> Choice:
     evidence = case.evidence
     if evidence.unchecked:

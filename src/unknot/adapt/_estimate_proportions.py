@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unknot._checks import check_choice
 from unknot._errors import (
     AssumptionWarning,
     DataWarning,
@@ -30,7 +31,6 @@ from unknot.estimate._proportions import (
     FEATURE_SHIFT,
     ON_OUTPUTS,
     Proportions,
-    canonical_method,
     output_margin,
     proportions_within,
     recording_warnings,
@@ -74,7 +74,7 @@ def estimate_proportions(
     random_state : int
         Seeds the samples and the folds.
     """
-    method = canonical_method(method, PROPORTION_METHODS)
+    check_choice("method", method, PROPORTION_METHODS)
     rows = separate(X, y, X_target, sample_domain, sample_weight)
     if rows.X_target is None:
         raise InputError("There is no target: pass X_target, or negative sample_domain values.")

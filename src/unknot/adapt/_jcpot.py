@@ -18,7 +18,7 @@ from unknot.data._sampling import FEWEST_ROWS, sample_rows
 from unknot.evidence._neighbourhood import stand_apart
 from unknot.label_shift._decoding import LabelPropagation
 from unknot.label_shift._identifiability import warn_if_unidentifiable
-from unknot.label_shift._jcpot_solver import Receiver, Shard, Sources, solve_jcpot
+from unknot.label_shift._jcpot_solver import Receiver, Shard, StackedSources, solve_jcpot
 from unknot.label_shift._regularisation import choose_reg
 from unknot.label_shift._sharded import ShardedTarget, in_row_blocks, is_dask_array
 from unknot.learners._classifiers import Model
@@ -149,7 +149,7 @@ class JCPOT(TransportAdapter):
         else:
             self.reg_ = self._absolute_reg(problem.X, self._evenly_spaced_target(problem))
 
-        sources = Sources.of(problem)
+        sources = StackedSources.of(problem)
         target: Receiver
         if hasattr(self, "_remote"):
             target = ShardedTarget(

@@ -12,7 +12,7 @@ from unknot._typing import Floats
 from unknot.adapt._transport_adapter import TransportAdapter
 from unknot.data._problem import FiniteProblem, Problem
 from unknot.label_shift._decoding import LabelPropagation, nearest_rows
-from unknot.label_shift._jcpot_solver import Shard, Solution, Sources, solve_jcpot
+from unknot.label_shift._jcpot_solver import Shard, Solution, StackedSources, solve_jcpot
 from unknot.learners._classifiers import Model
 from unknot.transport.entropic._gibbs import DEFAULT_MEMORY
 
@@ -66,7 +66,7 @@ class OTDA(TransportAdapter):
         if not (isinstance(self.class_reg, Real) and 0 <= float(self.class_reg) < np.inf):
             raise InputError(f"class_reg must be a number of at least 0, not {self.class_reg!r}.")
         self.reg_ = self._absolute_reg(problem.X, problem.X_target)
-        sources = Sources.of(replace(problem, domains=np.zeros_like(problem.y)))
+        sources = StackedSources.of(replace(problem, domains=np.zeros_like(problem.y)))
         target, solution = self._solve(sources, problem.X_target, problem)
         model: Model = LabelPropagation.of(sources, solution.logits, np.ones(1), self.reg_)
 
@@ -97,7 +97,7 @@ class OTDA(TransportAdapter):
 
     def _solve(
         self,
-        sources: Sources,
+        sources: StackedSources,
         X_target: Floats,
         problem: FiniteProblem,
         earlier: Solution | None = None,

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from unknot._interval import Interval
 from unknot._typing import Ints
-from unknot.adapt._choice import Choice, Record, numbers_for
+from unknot.adapt._choice import Choice, TrackRecord, numbers_for
 from unknot.adapt._guessing import Guessing
 from unknot.adapt._sources import Stage
 from unknot.estimate import _policy
@@ -70,10 +70,10 @@ class Rehearsal:
     def __init__(self, stages: list[Stage], seed: int) -> None:
         self._trials = [_Trial(Case.of(fit, problem, seed), y) for fit, problem, y in stages]
 
-    def record(self, name: str) -> Record:
+    def record(self, name: str) -> TrackRecord:
         outcomes = [trial.outcome(name) for trial in self._trials]
         rates = [gain / (changed + _FEW_CHANGES) for gain, changed in outcomes]
-        return Record([gain for gain, _ in outcomes], rates)
+        return TrackRecord([gain for gain, _ in outcomes], rates)
 
     def misses(self, name: str | None) -> Misses:
         return Misses.of([trial.estimate(name) for trial in self._trials])

@@ -13,7 +13,7 @@ from unknot._parallel import map_tasks
 from unknot._threads import threads_for
 from unknot._typing import Array, Floats, Ints
 from unknot.data._problem import Problem
-from unknot.estimate._left_out import FEWEST_ROWS, Fold, Plan, scored_sources
+from unknot.estimate._left_out import FEWEST_ROWS, Fold, LeftOutFolds, scored_sources
 from unknot.evidence._dissent import dissenters, is_unforeseen
 from unknot.evidence._sources import Source, Sources
 from unknot.learners._linear import without_solver_warnings
@@ -114,7 +114,7 @@ def _left_out(
     fit: SourceFit, problem: Problem, estimator: Any, seed: int
 ) -> tuple[Sources, list[Stage]]:
     source = fit.source
-    plan = Plan.of(source.domains, source.y, source.times)
+    plan = LeftOutFolds.of(source.domains, source.y, source.times)
 
     def without(fold: Fold) -> tuple[SourceFit, dict[int, Batch]]:
         own = fit.refitted(_some(fold.rest, seed), estimator, seed)

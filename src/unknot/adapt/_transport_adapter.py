@@ -13,7 +13,7 @@ from unknot._typing import Floats
 from unknot.adapt._base import Adapter
 from unknot.data._problem import FiniteProblem, Problem
 from unknot.label_shift._decoding import NearestNeighbour
-from unknot.label_shift._jcpot_solver import Solution, Sources
+from unknot.label_shift._jcpot_solver import Solution, StackedSources
 from unknot.label_shift._regularisation import median_cost
 from unknot.learners._classifiers import Model, fit_classifier
 from unknot.transport._solve import check_limits
@@ -56,7 +56,7 @@ class TransportAdapter(Adapter):
         return super()._fit_source_only(problem)
 
     def _fit_on_moved(
-        self, problem: FiniteProblem, sources: Sources, moved: Floats, mass: Floats
+        self, problem: FiniteProblem, sources: StackedSources, moved: Floats, mass: Floats
     ) -> Model:
         """PT decoding: a classifier on the source rows, moved to their barycentres."""
         if self.estimator is None:

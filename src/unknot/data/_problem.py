@@ -78,10 +78,6 @@ class _Domains(Generic[Features]):
 class FiniteProblem(_Domains[Floats]):
     """A `Problem` whose ``X`` and ``X_target`` are plain arrays, with no missing cells."""
 
-    def with_target(self, X_target: Floats, weights: Floats | None = None) -> Self:
-        weights = np.ones(len(X_target)) if weights is None else weights
-        return replace(self, X_target=X_target, target_weights=weights)
-
 
 @dataclass(frozen=True)
 class Problem(_Domains[Matrix]):

@@ -33,7 +33,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class LeftOutFolds:
     """``order`` has the sources from the earliest on, if they are periods."""
 
     domains: Ints
@@ -79,7 +79,11 @@ def _in_order(domains: Ints, times: Floats) -> Ints | None:
 
 
 def scored_sources(
-    reference: Reference, plan: Plan, left_out: dict[int, Batch], names: Sequence[Any], sizes: Ints
+    reference: Reference,
+    plan: LeftOutFolds,
+    left_out: dict[int, Batch],
+    names: Sequence[Any],
+    sizes: Ints,
 ) -> Sources:
     """``left_out`` has, for some sources, what a model that did not see them says of their rows."""
     own, domains, truth, outcome = reference.batch, plan.domains, reference.truth, reference.outcome
@@ -100,7 +104,7 @@ def scored_sources(
     return Sources([*names], each, pooled, outcome.metrics[0], is_timed, bound)
 
 
-def _gradual_bound(reference: Reference, plan: Plan) -> float | None:
+def _gradual_bound(reference: Reference, plan: LeftOutFolds) -> float | None:
     """None where the theorem does not apply, as when a period lacks a class."""
     if plan.order is None or not 1 < len(plan.order) <= _MOST_COUPLED:
         return None

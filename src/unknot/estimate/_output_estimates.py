@@ -17,7 +17,6 @@ from unknot.estimate._proportions import (
     FEATURE_SHIFT,
     ON_OUTPUTS,
     Proportions,
-    canonical_method,
     output_margin,
     proportions_within,
     recording_warnings,
@@ -96,7 +95,7 @@ def proportions_from_outputs(
         "auto" is `Monitor`'s estimate, whose intervals widen if no class mix explains the outputs.
         The others assume that one does.
     """
-    method = canonical_method(method, ("auto", *ON_OUTPUTS))
+    check_choice("method", method, ("auto", *ON_OUTPUTS))
     found, outputs, (y, _) = read_pair(
         source_outputs, source_labels, target_outputs, None, classes, strict=True
     )

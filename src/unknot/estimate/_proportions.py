@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from unknot._checks import check_choice
 from unknot._errors import AssumptionWarning, UnknotWarning
 from unknot._interval import Interval
 from unknot._plain import plain
@@ -23,7 +22,6 @@ ON_OUTPUTS: dict[str, Callable[[Floats, Ints, Floats], Floats]] = {
     "em_plain": partial(em_mix, calibrate=False),
     "bbse": black_box_mix,
 }
-_ALIASES = {"betaem": "em", "betakmm": "kmm", "mdacausal": "mda", "emplain": "em_plain"}
 OUTPUT_REPLAYS = 60
 FEATURE_SHIFT = (
     "The features have shifted, not only the class mix, so the proportions cannot be pinned down. "
@@ -110,13 +108,6 @@ def proportions_within(
 ) -> Proportions:
     low, high = np.maximum(values - margin, 0), np.minimum(values + margin, 1)
     return Proportions(classes, values, low, high, method, source, shift)
-
-
-def canonical_method(method: str, choices: tuple[str, ...]) -> str:
-    squeezed = str(method).lower().replace("-", "").replace("_", "")
-    name = _ALIASES.get(squeezed, squeezed)
-    check_choice("method", name if name in choices else method, choices)
-    return name
 
 
 def recording_warnings(estimate: Callable[[], Proportions]) -> Proportions:

@@ -24,7 +24,6 @@ from unknot.outcomes._batch import Batch
 _SMALLEST_SHIFT = 0.03
 """About a share of the rows. Less than this moves no metric by as much as a point."""
 _LEVEL_IF_EXPECTED = 0.5
-_BANDS = (0.05, 0.15, 0.3, 0.5, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +67,8 @@ class Evidence:
     def confidence(self) -> Histograms:
         """Over all decisions at once. With many classes, each has too few rows for bands."""
         own, batch = self.reference.batch, self.as_if_held_out or self.batch
-        before, after = (rows.outputs.max(axis=1) for rows in (own, batch))
-        edges = np.quantile(before, _BANDS, method="inverted_cdf", weights=own.weights)
-        old, new = (np.searchsorted(edges, each) for each in (before, after))
+        edges, old = self.reference.confidence_bands
+        new = np.searchsorted(edges, batch.confidence)
         strata, n_strata = self.reference.y, batch.n_classes
         found = Histograms.of(old, strata, own.weights, n_strata, new, batch.weights)
         return found.inflated(self.reference.inflation(old))
@@ -144,7 +142,7 @@ class Evidence:
         if not self.is_logged:
             return Feed()
         is_quiet = (self.p_value or 0) > LEVEL and not self.mix_change.support
-        return check_feed(self.reference.batch, self.batch, self.columns, self.moves, is_quiet)
+        return check_feed(self.reference, self.batch, self.columns, self.moves, is_quiet)
 
     @cached_property
     def unchecked(self) -> float:

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from unknot._typing import Floats, Ints
 from unknot.data._sampling import FEWEST_ROWS
 from unknot.evidence._shift import LEVEL, STEADY
 from unknot.learners._additive import bin_means, summed
+from unknot.learners._reference import Reference
 from unknot.outcomes._batch import Batch
 
 _STANDARD_ERRORS, _MOST_CLASSES = 4, 10
@@ -28,17 +28,17 @@ class Feed(NamedTuple):
 
 
 def check_feed(
-    reference: Batch, batch: Batch, columns: Ints, moves: Floats, is_quiet: bool
+    labelled: Reference, batch: Batch, columns: Ints, moves: Floats, is_quiet: bool
 ) -> Feed:
     """By how the scores follow the features that stayed as they were."""
-    if _is_stuck(reference, batch):
+    if _is_stuck(reference := labelled.batch, batch):
         return Feed(unpaired=1.0)
     if not len(steady := columns[moves < STEADY]) or min(len(batch), len(reference)) < FEWEST_ROWS:
         return Feed()
     common = np.argsort(-reference.outputs.mean(axis=0))[
         : _MOST_CLASSES if batch.n_classes > 2 else 1
     ]
-    learnt, held_out = (reference.take(np.arange(start, len(reference), 2)) for start in (0, 1))
+    learnt, held_out = labelled.halves
     ranks = _ranks(learnt, common)
     effects = np.array([bin_means(learnt.bins[:, j], ranks) for j in steady])
 
@@ -75,7 +75,7 @@ def _is_stuck(reference: Batch, batch: Batch) -> bool:
 
 
 def _ranks(rows: Batch, classes: Ints) -> Floats:
-    return _centred(rankdata(rows.outputs[:, classes], axis=0) / len(rows), rows)
+    return _centred(rows.ranks[:, classes], rows)
 
 
 def _centred(values: Floats, rows: Batch) -> Floats:

@@ -42,8 +42,8 @@ class Hypotheses:
     ) -> Self:
         chances, old = outcome.chances(batch), reference.proportions
         # What the features tell of the model's errors holds whether or not its scores drifted.
-        told = agreement(chances - reference.outcome.chances(batch), batch.decisions, batch.weights)
-        accuracy = reference.accuracy + told
+        untold = chances if outcome is reference.outcome else reference.outcome.chances(batch)
+        accuracy = reference.accuracy + agreement(chances - untold, batch.decisions, batch.weights)
         log_odds_for = partial(
             log_odds_for_accuracy, chances, batch.decisions, weights=batch.weights
         )

@@ -8,7 +8,7 @@ import numpy as np
 from unknot._errors import InputError
 from unknot._storable import storable
 from unknot._typing import Floats, Ints
-from unknot.label_shift._jcpot_solver import Sources
+from unknot.label_shift._jcpot_solver import StackedSources
 from unknot.transport._cost import Cost
 from unknot.transport.entropic._gibbs import Gibbs
 from unknot.transport.exact._pricing import cheapest, spatial_order
@@ -36,7 +36,9 @@ class LabelPropagation:
     n_classes: int
 
     @classmethod
-    def of(cls, sources: Sources, logits: Floats, source_weights: Floats, reg: float) -> Self:
+    def of(
+        cls, sources: StackedSources, logits: Floats, source_weights: Floats, reg: float
+    ) -> Self:
         return cls(
             sources.X, sources.y, sources.edges, logits, source_weights, reg, sources.n_classes
         )

@@ -17,7 +17,7 @@ _SMALL_GAP = 3e-4
 
 
 @dataclass(frozen=True)
-class Sources:
+class StackedSources:
     """All source rows, source after source. A source that lacks a class borrows rows of it."""
 
     X: Floats
@@ -65,7 +65,13 @@ class Shard:
     """Target rows held in this process, each with its share of the whole target's mass."""
 
     def __init__(
-        self, X: Floats, mass: Floats, sources: Sources, reg: float, memory: float, tol: float = 0.0
+        self,
+        X: Floats,
+        mass: Floats,
+        sources: StackedSources,
+        reg: float,
+        memory: float,
+        tol: float = 0.0,
     ) -> None:
         cost = Cost(np.ascontiguousarray(X), sources.X, "sqeuclidean")
         self._gibbs = Gibbs(cost, reg, np.float32, memory, sources.edges, tol)
@@ -112,7 +118,7 @@ class _Iterate(NamedTuple):
 
 
 def solve_jcpot(
-    sources: Sources, target: Receiver, source_weights: Floats, tol: float, max_iter: int
+    sources: StackedSources, target: Receiver, source_weights: Floats, tol: float, max_iter: int
 ) -> Solution:
     """Find the class proportions under which the sources move most cheaply onto the target.
 

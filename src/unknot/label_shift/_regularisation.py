@@ -6,7 +6,7 @@ from unknot._typing import Floats, Ints
 from unknot.data._folds import folds_of
 from unknot.data._problem import FiniteProblem
 from unknot.label_shift._decoding import LabelPropagation
-from unknot.label_shift._jcpot_solver import Shard, Solution, Sources, solve_jcpot
+from unknot.label_shift._jcpot_solver import Shard, Solution, StackedSources, solve_jcpot
 from unknot.transport._cost import Cost
 from unknot.transport.entropic._gibbs import DEFAULT_MEMORY
 
@@ -36,7 +36,7 @@ def choose_reg(problem: FiniteProblem, seed: int) -> float:
         return GRID[0] * unit
     rest = rest.at_most(_SOURCE_ROWS, _HELD_OUT_ROWS, rng)
     trial = problem.with_source(held_out).at_most(_HELD_OUT_ROWS, 0, rng)
-    sources, equal = Sources.of(rest), np.full(rest.n_sources, 1 / rest.n_sources)
+    sources, equal = StackedSources.of(rest), np.full(rest.n_sources, 1 / rest.n_sources)
 
     def solve(X: Floats, weights: Floats, reg: float) -> Solution:
         target = Shard(X, weights / weights.sum(), sources, reg, DEFAULT_MEMORY)

@@ -10,7 +10,7 @@ from unknot._cluster import active_client
 from unknot._errors import InputError
 from unknot._typing import Floats
 from unknot.data._columns import Columns
-from unknot.label_shift._jcpot_solver import Shard, Sources
+from unknot.label_shift._jcpot_solver import Shard, StackedSources
 
 _FAN_IN = 16
 
@@ -32,7 +32,13 @@ class ShardedTarget:
     """One `Shard` per block of rows, each built and kept on the worker that holds the block."""
 
     def __init__(
-        self, X: Any, columns: Columns, sources: Sources, reg: float, memory: float, tol: float
+        self,
+        X: Any,
+        columns: Columns,
+        sources: StackedSources,
+        reg: float,
+        memory: float,
+        tol: float,
     ) -> None:
         from dask.delayed import delayed
 
@@ -64,7 +70,13 @@ class _ShardSetting:
     """What every shard needs. As one opaque task it reaches each worker once."""
 
     def __init__(
-        self, columns: Columns, sources: Sources, reg: float, memory: float, tol: float, n_rows: int
+        self,
+        columns: Columns,
+        sources: StackedSources,
+        reg: float,
+        memory: float,
+        tol: float,
+        n_rows: int,
     ) -> None:
         self.columns, self.n_rows, self.problem = columns, n_rows, (sources, reg, memory, tol)
 

@@ -21,6 +21,7 @@ from unknot.outcomes._outcome import Outcome
 from unknot.outcomes._tilting import agreement
 
 SAMPLED_ROWS = 20_000
+_BANDS = (0.05, 0.15, 0.3, 0.5, 0.75)
 
 
 @storable("learners.reference", shapes={"y": "rows", "domains": "rows", "groups": "rows"})
@@ -101,6 +102,18 @@ class Reference:
     @cached_property
     def cells(self) -> Ints:
         return self.outcome.cells(self.batch)
+
+    @cached_property
+    def confidence_bands(self) -> tuple[Floats, Ints]:
+        """Their edges, and each row's."""
+        confidence, weights = self.batch.confidence, self.batch.weights
+        edges = np.quantile(confidence, _BANDS, method="inverted_cdf", weights=weights)
+        return edges, np.searchsorted(edges, confidence)
+
+    @cached_property
+    def halves(self) -> tuple[Batch, Batch]:
+        rows = np.arange(len(self.y))
+        return self.batch.take(rows[::2]), self.batch.take(rows[1::2])
 
     @cached_property
     def proportions(self) -> Floats:

@@ -8,7 +8,7 @@ from unknot._typing import Ints
 from unknot.data._origins import Origins
 from unknot.estimate._errors import ErrorEstimation
 from unknot.estimate._estimation import Estimation
-from unknot.estimate._left_out import Plan, scored_sources
+from unknot.estimate._left_out import LeftOutFolds, scored_sources
 from unknot.estimate._misses import Misses
 from unknot.evidence._evidence import Evidence
 from unknot.evidence._sources import Sources
@@ -24,7 +24,7 @@ def rehearsed(
     groups = None if origins.groups is None else origins.groups[kept]
     reference = replace(reference, domains=domains, groups=groups)
     own, truth = reference.batch, reference.truth
-    plan, trials = Plan.of(domains, reference.y, times), []
+    plan, trials = LeftOutFolds.of(domains, reference.y, times), []
     for turn, rows in plan.rehearsals(seed=0).items():
         evidence = Evidence(reference.among(plan.folds[turn].rest), batch := own.take(rows))
         if own.predicted is None:

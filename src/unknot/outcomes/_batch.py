@@ -1,9 +1,11 @@
 """Rows of a model's log, in the form that the estimates work on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import rankdata
 
 from unknot._storable import storable
 from unknot._typing import Floats, Ints
@@ -73,6 +75,16 @@ class Batch:
     @property
     def predictions(self) -> Predictions:
         return Predictions(self.decisions, self.outputs if self.has_scores else None, self.positive)
+
+    @property
+    def confidence(self) -> Floats:
+        # NumPy is far quicker along the long axis.
+        return np.asfortranarray(self.outputs).max(axis=1)
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """Of each column of the outputs, as shares of the rows."""
+        return rankdata(self.outputs, axis=0) / len(self)
 
     @property
     def amounts(self) -> Floats:

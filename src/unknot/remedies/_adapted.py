@@ -26,7 +26,9 @@ class Predictor(Protocol):
 
 
 class Sign(Protocol):
-    is_exact: bool
+    @property
+    def is_exact(self) -> bool:
+        """Whether a single row always shows it."""
 
     def shows(self, X: Matrix) -> Array:
         """Whether each row shows the fault."""
@@ -61,7 +63,7 @@ class Mean:
 class Routed:
     """A remedy for the rows that show its fault, so that it does not outlive the fault."""
 
-    sign: Any
+    sign: Sign
     remedied: Predictor
     otherwise: Predictor
 
@@ -69,10 +71,9 @@ class Routed:
         return self.ask(lambda model, X, rows: model.proba(X, rows), X, rows)
 
     def ask(self, question: Callable[[Any, Matrix, Any], Array], X: Matrix, rows: Any) -> Array:
-        sign: Sign = self.sign
-        shown = sign.shows(X)
+        shown = self.sign.shows(X)
         is_mixed = _FEWEST_SHOWN < shown.mean() < 1 - _MOST_UNSHOWN
-        if is_mixed and len(X) >= _FEWEST_CHECKED and not sign.is_exact:
+        if is_mixed and len(X) >= _FEWEST_CHECKED and not self.sign.is_exact:
             message = (
                 "Many of these rows read as the source's did, and single rows do not always show "
                 "which. If the fault was mended, adapt again or use predict_source_only "
@@ -101,6 +102,8 @@ def predict(model: Any, X: Matrix, rows: Any) -> Floats:
         return model.ask(predict, X, rows)
     if isinstance(model, Adapted):
         return predict(model.model, *model.repair.apply(X, rows))
+    if isinstance(model, Mean):
+        return np.average([predict(each, X, rows) for each in model.models], 0, model.weights)
     return model.predict(X, rows)
 
 

@@ -1,11 +1,10 @@
 """Calibration transfer: map another instrument's readings onto the source's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unknot._storable import storable
 from unknot._typing import Floats
 from unknot.data._matrix import Matrix
 from unknot.evidence._shift import LEVEL
@@ -13,7 +12,7 @@ from unknot.learners._embedding import winsorised
 from unknot.learners._regressor import RegressionFit
 from unknot.learners._support import Support
 from unknot.outcomes._batch import Batch
-from unknot.remedies._adapted import Adapted, predict
+from unknot.remedies._adapted import Adapted, Mean
 from unknot.remedies._case import Case
 from unknot.remedies._repair import Repair, Rescaling
 
@@ -23,16 +22,6 @@ TRANSFERS = {
 }
 """From the more cautious to the bolder."""
 _LARGEST_GAIN = 10.0
-
-
-@storable("remedies.halfway")
-@dataclass
-class Halfway:
-    first: Any
-    second: Any
-
-    def predict(self, X: Matrix, rows: Any) -> Floats:
-        return (predict(self.first, X, rows) + predict(self.second, X, rows)) / 2
 
 
 class Transfer(NamedTuple):
@@ -91,7 +80,7 @@ def transfers(case: Case, support: Support, error: float) -> list[Transfer]:
             numbers | {"change": share * size, "log_change": np.log1p(size), "left": 1 - share},
         )
         for name, own, share in zip(
-            TRANSFERS, (Halfway(fit.model, model), model), (0.5, 1), strict=True
+            TRANSFERS, (Mean([fit.model, model], [1, 1]), model), (0.5, 1), strict=True
         )
     ]
 
