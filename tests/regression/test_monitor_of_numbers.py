@@ -175,11 +175,3 @@ def test_one_label_does_not_replace_the_estimate():
         assert 0.6 < mae.low < np.sqrt(2 / np.pi) < mae.high < 1
         assert found.measured is None
     assert set(monitor.history()["basis"]) == {"estimate"}
-
-
-def test_a_monitor_that_was_saved_before_numbers_were_an_outcome_goes_on():
-    monitor = unknot.load(Path(__file__).parents[1] / "samples/format-3/monitor-of-numbers.unknot")
-    predicted, errors = np.random.default_rng(0).normal(size=(2, 200))
-    monitor.observe(predicted, 2, y=predicted + errors)
-    kept, new = monitor.history().filter(metric="mae")["value"]
-    assert kept == new == pytest.approx(np.abs(errors).mean())

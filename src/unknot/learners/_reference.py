@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -35,7 +35,6 @@ class Reference:
     outcome : what those outputs mean.
     watched : how the features in ``batch.bins`` were binned. None if there are none.
     domains : each row's source, where that is known.
-    times : not used, but earlier files hold it.
     groups : the unit that each row repeats, as a number.
     surprise : how far late labels have lately been from what was expected. None before any came.
     misses : how far each hypothesis has been from the accuracy that they showed, in all.
@@ -46,16 +45,9 @@ class Reference:
     outcome: Outcome
     watched: Watched | None = None
     domains: Ints | None = None
-    times: Floats | None = None
     surprise: float | None = None
     misses: dict[str, float] = field(default_factory=dict)
     groups: Ints | None = None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Earlier files hold a regressor's outcome as `Classes`."""
-        if state["batch"].predicted is not None and isinstance(state["outcome"], Classes):
-            state = state | {"outcome": Numbers(**vars(state["outcome"]))}
-        self.__dict__.update(state)
 
     @classmethod
     def of(cls, batch: Batch, y: Ints, watched: Watched | None = None) -> Self:
