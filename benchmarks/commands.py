@@ -42,6 +42,7 @@ COMMANDS = {
         "label",
     ],
     "`unknot predict`": [*UNKNOT, "predict", "unknot-out/model.unknot", "target.csv"],
+    "Only importing scikit-learn's base and Polars": ["-c", "import polars, sklearn.base"],
 }
 
 

@@ -438,3 +438,21 @@ def test_thin_and_odd_periods_give_ordered_figures_and_no_alert(kind):
     history = monitor.history()
     assert history["period"].n_unique() == 7
     assert ((history["low"] <= history["value"]) & (history["value"] <= history["high"])).all()
+
+
+@pytest.mark.filterwarnings("ignore::unknot.UnknotWarning")
+@pytest.mark.parametrize(
+    ("task", "metric"), [("classification", "accuracy"), ("regression", "mae")]
+)
+def test_repeated_units_still_widen_the_ranges_after_late_labels(task, metric):
+    reference, groups = orders(0, 600, task)
+    monitor, held = Monitor(task=task).fit(**reference, groups=groups), []
+    monitor.update(**orders(1, 300, task)[0])
+    for seed in range(2, 42):
+        rows = orders(seed, 40, task)[0]
+        said, truth = monitor.check(rows["outputs"]), monitor.check(**rows)
+        held.append(
+            said.metrics[metric].low < truth.metrics[metric].value < said.metrics[metric].high
+        )
+        held[-1] &= said.shift.kind == "none"
+    assert np.mean(held) >= 0.8

@@ -43,8 +43,11 @@ class AccuracyEstimate(Interval, Readable):
     _plotted = ("recall", "precision", "f1")
 
     @classmethod
-    def guessed(cls, batch: Batch, guess: Guess, classes: Array) -> Self:
-        found = guessed_accuracy(batch.decisions, batch.weights, guess)
+    def guessed(
+        cls, batch: Batch, guess: Guess, classes: Array, found: Interval | None = None
+    ) -> Self:
+        """``found`` is that guess's accuracy, if it is at hand."""
+        found = found or guessed_accuracy(batch.decisions, batch.weights, guess)
         return cls.of(found, batch, guess.whole.posteriors, "auto", classes)
 
     @classmethod

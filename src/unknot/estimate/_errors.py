@@ -9,7 +9,6 @@ from scipy.special import ndtri
 from unknot._interval import Interval
 from unknot._storable import storable
 from unknot._typing import Floats, Ints, totals
-from unknot.data._folds import inflation
 from unknot.data._sampling import effective_rows
 from unknot.estimate import _regression_policy
 from unknot.estimate._estimation import Estimation
@@ -163,7 +162,7 @@ class ErrorEstimation:
     def metrics(self) -> Metrics:
         own, batch, expected = self.evidence.reference.batch, self.evidence.batch, self.expected
         policy, errors = _regression_policy.shipped(), own.errors / expected["mae"]
-        repeats = inflation(np.abs(errors)[:, None], self.evidence.reference.groups, own.weights)
+        repeats = self.evidence.reference.score_inflation
         luck = Z * np.sqrt(
             repeats / effective_rows(own.weights) + repeats / effective_rows(batch.weights)
         )

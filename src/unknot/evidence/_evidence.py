@@ -214,13 +214,6 @@ class Evidence:
     def guesses(self) -> dict[str, Floats]:
         return self.hypotheses.guesses(self.batch)
 
-    @cached_property
-    def inflation(self) -> float:
-        """Of the variance of a metric, by repeated units."""
-        reference = self.reference
-        is_right = (reference.batch.decisions == reference.y).astype(int)
-        return reference.inflation(is_right)
-
     @property
     def n_source(self) -> float:
         """The labelled rows that are like the batch's, in effect."""
@@ -230,7 +223,8 @@ class Evidence:
         weights = self.reference.batch.weights * self.density_ratio.factors
         alike, n_batch = min(by_cell, effective_rows(weights)), effective_rows(self.batch.weights)
         # The batch's units repeat too, which counts here as a still smaller reference.
-        return float(1 / (1 / alike + (self.inflation - 1) * (1 / n_batch + 1 / len(weights))))
+        added = (self.reference.score_inflation - 1) * (1 / n_batch + 1 / len(weights))
+        return float(1 / (1 / alike + added))
 
 
 def _least_of(p_value: float, n_tests: int) -> float:

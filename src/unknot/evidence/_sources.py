@@ -55,7 +55,7 @@ class Sources(Mapping[Any, Source], Readable):
     Attributes
     ----------
     usual : float
-        The score by cross-validation over all the sources together.
+        The score on held-out rows of all the sources together.
     metric : {"accuracy", "mae"}
         What the scores are.
     in_time : bool
@@ -103,7 +103,7 @@ class Sources(Mapping[Any, Source], Readable):
             )
             is_sure = lost > -ndtri(_LEVEL) / np.linalg.norm(1 / errors)
         if lost.max(where=is_sure, initial=0) < _NOTABLE:
-            return f"{where} this model has done about as well as cross-validation says."
+            return f"{where} this model has done about as well as on all the sources together."
         least, most = (round(100 * end) for end in (lost.min(), lost[is_sure].max()))
         size = f"{least} to {most}" if 0 < least < most else f"{'up to ' * (least < most)}{most}"
         loss = f"has lost {size} points" if is_accuracy else f"has had {size}% more error"

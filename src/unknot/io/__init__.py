@@ -10,6 +10,7 @@ from unknot.io._classes import (
     match_labels,
     read_labels,
     read_target_labels,
+    refuse_lookalikes,
     typed,
     warn_of_unlabelled,
 )
@@ -92,6 +93,7 @@ __all__ = [
     "read_sources",
     "read_target",
     "read_target_labels",
+    "refuse_lookalikes",
     "refuse_overwriting",
     "require_place",
     "staged",

@@ -3,7 +3,7 @@
 import re
 import string
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -133,7 +133,9 @@ def find_classes(
             f"{place} differs in nearly every row. Name the class column with --label."
         )
     if not exact:
-        _refuse_lookalikes(columns, names)
+        refuse_lookalikes(
+            (n, own.place(at)) for own in columns for at, n in enumerate(own.names) if n in names
+        )
     return in_order(names)
 
 
@@ -151,18 +153,17 @@ def _refuse_amounts(columns: Sequence[Spellings], names: set[str], place: str) -
         )
 
 
-def _refuse_lookalikes(columns: Sequence[Spellings], names: set[str]) -> None:
+def refuse_lookalikes(labels: Iterable[tuple[str, str]]) -> None:
+    """Each label comes with where it stands."""
     first: dict[str, tuple[str, str]] = {}
-    for column in columns:
-        for index, name in enumerate(column.names):
-            if name in names:
-                other, place = first.setdefault(_look(name), (name, column.place(index)))
-                if other != name:
-                    raise InputError(
-                        f"The labels {other!r} ({place}) and {name!r} ({column.place(index)}) "
-                        "differ only in case, spaces or a full stop. Spell them alike, or pass "
-                        "--exact-labels if they are different classes."
-                    )
+    for name, place in labels:
+        other, earlier = first.setdefault(_look(name), (name, place))
+        if other != name:
+            raise InputError(
+                f"The labels {other!r} ({earlier}) and {name!r} ({place}) differ only in case, "
+                "spaces or a full stop. Spell them alike, or pass --exact-labels if they are "
+                "different classes."
+            )
 
 
 @dataclass(frozen=True)

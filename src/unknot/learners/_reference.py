@@ -36,6 +36,7 @@ class Reference:
     watched : how the features in ``batch.bins`` were binned. None if there are none.
     domains : each row's source, where that is known.
     groups : the unit that each row repeats, as a number.
+    repeats : the `inflation` to assume without ``groups``, which late labels do not come with.
     surprise : how far late labels have lately been from what was expected. None before any came.
     misses : how far each hypothesis has been from the accuracy that they showed, in all.
     """
@@ -48,6 +49,7 @@ class Reference:
     surprise: float | None = None
     misses: dict[str, float] = field(default_factory=dict)
     groups: Ints | None = None
+    repeats: float = 1.0
 
     @classmethod
     def of(cls, batch: Batch, y: Ints, watched: Watched | None = None) -> Self:
@@ -73,9 +75,17 @@ class Reference:
         """How much repeated units add to the variance of a histogram of these codes. A batch is
         taken to repeat its own units as much."""
         if self.groups is None:
-            return 1.0
+            return self.repeats
         members = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
         return inflation(members, self.groups, self.batch.weights)
+
+    @cached_property
+    def score_inflation(self) -> float:
+        """The same, for the variance of the first metric."""
+        if self.groups is None:
+            return self.repeats
+        scores = self.outcome.scores(self.batch, self.truth).astype(float)
+        return inflation(scores[:, None] / (scores.mean() or 1), self.groups, self.batch.weights)
 
     @property
     def truth(self) -> Array:

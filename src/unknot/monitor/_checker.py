@@ -229,7 +229,9 @@ class Checker(BaseEstimator):
             threshold=self.threshold,
             proportions=mix,
             estimated_proportions=estimated_mix,
-            estimated_accuracy=AccuracyEstimate.guessed(sample, latest.guess, self.classes_),
+            estimated_accuracy=AccuracyEstimate.guessed(
+                sample, latest.guess, self.classes_, latest.metrics["accuracy"]
+            ),
             effects=feature_effects(since_fit, watched) if watched else {},
             segments=worst_segments(latest, watched) if watched else [],
             attribution=attribution,

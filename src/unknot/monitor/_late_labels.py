@@ -48,10 +48,11 @@ def updated(reference: Reference, batch: Batch, y: Ints) -> Reference:
     the more has drifted since, and the fewer fresh rows the old ones are worth.
     """
     n_new, n_old = effective_rows(batch.weights), effective_rows(reference.batch.weights)
-    drift = _drift(reference, batch, y, 1 / n_new + 1 / n_old)
+    repeats = reference.score_inflation
+    drift = _drift(reference, batch, y, noise := repeats * (1 / n_new + 1 / n_old))
     if batch.predicted is not None:
-        drift = max(drift, _drift_of_errors(reference.batch, batch, 1 / n_new + 1 / n_old))
-    n_old = 1 / (1 / n_old + drift)
+        drift = max(drift, _drift_of_errors(reference.batch, batch, noise))
+    n_old = 1 / (1 / n_old + drift / repeats)
     earlier = drift if reference.surprise is None else reference.surprise**2
     old, new = (
         replace(rows, weights=rows.weights * worth / rows.weights.sum())
@@ -63,7 +64,7 @@ def updated(reference: Reference, batch: Batch, y: Ints) -> Reference:
     rows, factors = sample_rows(np.where(faded, -1, labels), SAMPLED_ROWS, seed=0)
     learnt = Reference.of(pooled.take(rows, factors), labels[rows], reference.watched)
     surprise = float(np.sqrt((drift + earlier) / 2))
-    return replace(learnt, surprise=surprise, misses=_misses(reference, batch, y))
+    return replace(learnt, repeats=repeats, surprise=surprise, misses=_misses(reference, batch, y))
 
 
 def _misses(reference: Reference, batch: Batch, y: Ints) -> dict[str, float]:

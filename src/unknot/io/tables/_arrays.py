@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import scipy
 from numpy.lib import format as npy
-from scipy import io as scipy_io
 from scipy import sparse
 
 from unknot._errors import InputError
@@ -96,7 +96,7 @@ class ArrayFile:
     def load(self, key: str) -> Any:
         with self._reading():
             if key in self._variables:
-                array = scipy_io.loadmat(self._variables[key])[key]
+                array = scipy.io.loadmat(self._variables[key])[key]
             else:
                 with self._members[key].open("rb") as file:
                     array = npy.read_array(file, allow_pickle=False)
@@ -122,13 +122,13 @@ class ArrayFile:
         return table
 
     def _list_matlab(self, file: IO[bytes]) -> dict[str, Shape]:
-        if scipy_io.matlab.matfile_version(file)[0] == 2:
+        if scipy.io.matlab.matfile_version(file)[0] == 2:
             raise InputError(f"{self.path} is a MATLAB 7.3 file. Save it with save(..., '-v7').")
         shapes = {}
         # One by one, since SciPy cannot even list a file that holds a string or a table.
-        for key, variable in scipy_io.matlab.varmats_from_mat(file):
+        for key, variable in scipy.io.matlab.varmats_from_mat(file):
             try:
-                [(_, shape, kind)] = scipy_io.whosmat(variable)
+                [(_, shape, kind)] = scipy.io.whosmat(variable)
             except TypeError:
                 self._has_objects = True
                 continue

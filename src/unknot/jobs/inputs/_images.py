@@ -29,7 +29,7 @@ class ImageTask(ClassTask):
             raise InputError(f"--{name} is for tables, and these are images. Leave it out.")
 
         self.target, self.fitting = target, fitting
-        self.classes, self.codes = _read_classes(sources)
+        self.classes, self.codes = _read_classes(sources, reading.exact_labels)
         self.given = fitting.read_given(target.table, None, self.classes)
         if self.given:
             self.classes, places, self.given = self.given.teaching(self.classes)
@@ -58,7 +58,7 @@ class ImageTask(ClassTask):
         return self.target.read_labels(self.classes)
 
 
-def _read_classes(parts: Sequence[io.Images]) -> tuple[list[str], Ints]:
+def _read_classes(parts: Sequence[io.Images], is_exact: bool) -> tuple[list[str], Ints]:
     labels: list[str | None] = []
     for part in parts:
         if part.labels is None:
@@ -69,6 +69,8 @@ def _read_classes(parts: Sequence[io.Images]) -> tuple[list[str], Ints]:
         if strays := part.labels.count(None):
             io.caution(f"{part.path}: left out {io.counted(strays, 'image')} with no class.")
         labels += part.labels
+    if not is_exact:
+        io.refuse_lookalikes((name, p.path) for p in parts for name in p.labels or () if name)
     classes = io.in_order({label for label in labels if label is not None})
     if not 2 <= len(classes) < len(labels) - labels.count(None):
         raise InputError(
