@@ -45,6 +45,17 @@ def test_folders_give_predictions_a_report_and_a_model_that_repeats_them(bars, t
     assert again.read_bytes() == (out / "predictions.csv").read_bytes()
 
 
+def test_class_folders_that_differ_only_in_case_need_a_word(bars, tmp_path, capsys):
+    first = write_folder(tmp_path / "first", bars.X[:20], bars.y)
+    second = write_folder(tmp_path / "second", bars.X[20:40], bars.y[20:])
+    (tmp_path / "second/flat").rename(tmp_path / "second/Flat")
+    command = ["adapt", first, second, "--target", first, *QUICK, "--out", str(tmp_path / "out")]
+    assert cli(command) == 2
+    assert "'Flat'" in capsys.readouterr().err
+    assert cli([*command, "--exact-labels", "--json"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["classes"]) == 3
+
+
 @pytest.fixture
 def default_encoder(image_model, tmp_path, monkeypatch):
     monkeypatch.setenv("UNKNOT_CACHE", str(tmp_path / "cache"))

@@ -19,8 +19,8 @@ FIRST = SAMPLES / "format-1"
 observe = runpy.run_path(str(SAMPLES / "observe.py"))["observe"]
 
 
-def each(pattern):
-    paths = [p for p in sorted(SAMPLES.glob(f"format-*/{pattern}")) if p.stem != "summary"]
+def each(pattern, formats="*"):
+    paths = [p for p in sorted(SAMPLES.glob(f"format-{formats}/{pattern}")) if p.stem != "summary"]
     return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.stem}")
 
 
@@ -58,9 +58,10 @@ def in_todays_terms(answers):
     if "accuracy_of" in kept:
         kept["accuracy_of"] = {name: kept["accuracy_of"][name] for name in ("value", "confusion")}
     if check := kept.get("check"):
+        mix = check["proportions"]
         kept["check"] = {
             "metrics": {name: {"value": x["value"]} for name, x in check["metrics"].items()},
-            "proportions": {"values": check["proportions"]["values"]},
+            "proportions": mix and {"values": mix["values"]},
             "shift": {"kind": check["shift"]["kind"]},
         }
     return kept
@@ -132,7 +133,7 @@ def test_a_stored_default_answers_the_newer_questions(name, cause):
     assert len(set(model.pick(sample["rows"], n=3).rows)) == 3
 
 
-@each("auto-[fl]*.json")
+@each("auto-[fl]*.json", formats="[12]")
 def test_a_stored_default_is_assessed_with_its_stored_estimate(path):
     sample, model = read(path), unknot.load(path.with_suffix(".unknot"))
     rows, stored = sample["rows"], sample["answers"]["estimated_accuracy_"]

@@ -143,6 +143,47 @@ def remedies():
     yield "monitor", lambda: monitor.fit(before["score"], y == "cat", before.drop("score")), rows
 
 
+def later_kinds():
+    """Since format 3: numbers, a new class, several sources, and a monitor's history."""
+    (X, y), (same, labels) = draw([60, 60, 60], width=5), draw([40, 40, 40], width=5)
+    amounts, truth = (part @ [3, 2, 1, 0, 0] + rng.normal(size=len(part)) for part in (X, same))
+    moved, sites = (1.5 * same + 2).round(2), np.arange(len(y)) % 3
+
+    def fitted(model, y, target, **more):
+        return lambda: model.fit(X, y, target, **more), target[::20].tolist()
+
+    told = unknot.RegressionAdapter(expect="measurement")
+    yield "numbers", *fitted(told, amounts, moved, sample_domain=sites)
+    few = np.where(np.arange(120) % 4, np.nan, truth)
+    yield (
+        "numbers-labelled",
+        *fitted(unknot.RegressionAdapter("linear"), amounts, moved, y_target=few),
+    )
+    strangers = np.vstack([same, draw([40], width=5)[0] + [-3, 0, 0, 6, 6]])
+    told = unknot.AutoAdapter(expect="new_class", unknown="other")
+    yield "auto-new-class", *fitted(told, y, strangers, sample_domain=sites)
+
+    def watching(task, rule, outputs, outcomes):
+        before, after = (
+            pl.DataFrame(
+                {"score": score, "age": part[:, 1], "shop": np.where(part[:, 3] > 0, "a", "b")}
+            )
+            for score, part in zip(outputs, (X, same), strict=True)
+        )
+        monitor = unknot.Monitor(alerts=[rule, "broken"], task=task, segments="shop")
+        monitor.fit(before["score"], outcomes[0], before.drop("score"), sample_domain=sites)
+        monitor.update(after["score"], outcomes[1], after.drop("score"), period="2026-03-01")
+        for day, own in (("2026-03-01", outcomes[1]), ("2026-03-02", None)):
+            monitor.observe(after["score"], day, after.drop("score"), own)
+        return lambda: monitor, after[::3].to_dict(as_series=False)
+
+    scores = [1 / (1 + np.exp(4.5 - 3 * part[:, 0])) for part in (X, same)]
+    are_cats = y == "cat", labels == "cat"
+    yield "monitor-nightly", *watching("classification", "recall drops 0.1", scores, are_cats)
+    predicted = [part @ [3, 2, 1, 0, 0] for part in (X, same)]
+    yield "monitor-numbers", *watching("regression", "mae rises 20%", predicted, (amounts, truth))
+
+
 def network(name, method, images):
     import torch
 
@@ -319,7 +360,7 @@ def main(folder, wanted):
             with contextlib.chdir(folder / write.__name__):
                 write()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for samples in (estimators, networks, from_the_shell, remedies):
+        for samples in (estimators, networks, from_the_shell, remedies, later_kinds):
             for name, make, rows in samples():
                 if wanted and name not in wanted:
                     continue
