@@ -20,6 +20,7 @@ KEY = ["set", "family", "task", "start"]
 _NOT_NUMBERS = {*KEY, "cause", "view", "shift", "remedy", "faults", "unrepaired", "before"}
 _NOT_NUMBERS |= {"true_gain", "weight", "fold", "rate", "promise"}
 _NATURAL = ("everyday", "instruments", "field", "research", "streams", "field streams", "text")
+_NATURAL += ("embedded",)
 _TAIL = 0.04
 """The share of errors that may lie beyond each end of a range, on families left out."""
 _GAIN_TAILS, _GAIN_FOLDS, _PRICE_OF_LOSS = (0.08, 0.02), 6, 3

@@ -6,10 +6,11 @@ family out leaves out all of them.
 
 import zlib
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, permutations
 
 import numpy as np
 import pandas as pd
+from _embeddings import embedded_families
 from _tasks import families, field, held_out, other_splits, research
 from scipy.special import softmax
 from scipy.stats import rankdata
@@ -228,6 +229,23 @@ def _texts():
     yield from map(_simulated_texts, range(24))
 
 
+def embedded():
+    """Pairs of domains: whole, or with a skewed target, or with only a few of the classes."""
+    for family, view, domains in embedded_families():
+        for turn, (old, new) in enumerate(permutations(domains, 2)):
+            sides = (part for name in (old, new) for part in domains[name])
+            rows = (pd.DataFrame(x).add_prefix("x") if x.ndim == 2 else x for x in sides)
+            task = Shifted("embedded", family, f"{view} {old}-{new}", *rows)
+            (source, target), rng = task.sides, task.rng
+            if turn % 3 == 0:
+                yield task
+            elif turn % 3 == 1:
+                yield task.take("embedded", "skewed", source, target[_thinned(task.y_target, rng)])
+            if turn % 3 and len(classes := np.unique(task.y)) > 5:
+                few = np.isin(task.y, rng.permutation(classes)[: rng.integers(2, 6)])
+                yield task.take("embedded", "few classes", source[few], target)
+
+
 def _every_shift():
     for _, tasks in groupby(natural(), lambda task: task.family):
         tasks = list(tasks)
@@ -241,6 +259,7 @@ def _every_shift():
         yield task.take("converted", "converted", *task.sides)
     yield from map(_simulated, range(300))
     yield from _texts()
+    yield from embedded()
 
 
 def every_shift():

@@ -2,9 +2,9 @@
 
     python benchmarks/evidence_table.py [--only tasks|streams|novelty] [--cache FOLDER]
 
-It takes about an hour of one core. `estimates` has a row for each model judged on a target, and
-`remedies` one for each remedy tried there. `novelty` has one for each search for a new class.
-None holds any data.
+It takes about an hour of one core, and fetches two encoders. `estimates` has a row for each model
+judged on a target, and `remedies` one for each remedy tried there. `novelty` has one for each
+search for a new class. None holds any data.
 """
 
 import argparse

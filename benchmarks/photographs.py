@@ -12,6 +12,9 @@ from itertools import permutations
 
 import numpy as np
 import torch
+from _embeddings import IMAGE_MODEL as MODEL
+from _embeddings import photographs
+from _left_out import policies, using
 from _tasks import SHARED, skew
 from _timing import header, peak_gigabytes, row
 from PIL import Image
@@ -21,17 +24,19 @@ from sklearn.preprocessing import StandardScaler
 
 import unknot
 from unknot.deep import Encoder
+from unknot.estimate._policy import shipped
 
-MODEL = "facebook/dinov2-small"
 IMAGES = SHARED / "data" / "office_caltech10" / "images"
 
 
 def accuracy(image_size, skewed=False):
-    encoder, domains = Encoder(MODEL, image_size=image_size).fit(), {}
-    for folder in sorted(IMAGES.iterdir()):
-        paths = sorted(folder.glob("*/*.jpg"))
-        domains[folder.name] = encoder.transform(paths), np.array([p.parent.name for p in paths])
+    for title, policy in {"Without them": policies()["office"], "Shipped": shipped()}.items():
+        print(f"\nThe policy: {title.lower()}")
+        with using(policy):
+            _accuracy(photographs(image_size), skewed)
 
+
+def _accuracy(domains, skewed):
     print("\nHalf of the target's classes thinned to 15%\n" if skewed else "\nWhole targets\n")
     header("Pair", "Logistic", "Standardised", "unknot", "Estimate", "Its range", "Cause")
     results = []
@@ -52,7 +57,8 @@ def accuracy(image_size, skewed=False):
         f"\nWorst pair: {np.min(ours - plain):+.1f} beside logistic regression, and "
         f"{np.min(ours - scaled):+.1f} beside it on standardised features. The estimate errs "
         f"by {np.abs(value - ours).mean():.1f} on average, and its range holds in "
-        f"{np.sum((low <= ours) & (ours <= high))} of {len(ours)}."
+        f"{np.sum((low <= ours) & (ours <= high))} of {len(ours)}, "
+        f"at a width of {np.mean(high - low):.0f}."
     )
 
 
