@@ -96,3 +96,15 @@ def test_after_labels_every_metric_is_measured_on_rows_that_were_held_out():
         for name in ("balanced_accuracy", "roc_auc"):
             assert 0.3 < metrics[name].value < 0.58
         assert metrics["roc_auc"].width > 0.08
+
+
+def test_after_labels_the_class_mix_has_their_interval():
+    rng, held = np.random.default_rng(0), []
+    y = np.r_[rng.choice(2, 500), rng.choice(3, 1500)]
+    X, truth = rng.normal(size=(2000, 3)) + 1.5 * np.diag([1, 1, 3])[y], y[500:]
+    for _ in range(6):
+        labels = np.where(rng.permutation(1500) < 100, truth, None)
+        model = unknot.AutoAdapter("linear").fit(X[:500], y[:500], X[500:], y_target=labels)
+        mix, shares = model.assess(X[500:]).proportions, np.bincount(truth) / 1500
+        held += [(mix.low < shares) & (shares < mix.high)]
+    assert np.mean(held) > 0.8

@@ -86,3 +86,20 @@ def test_embeddings_go_beside_the_words():
     assert unknot.AutoAdapter(encoder=Suffixes()).fit(X, y).score(X_target, y_target) > 0.95
     with pytest.raises(InputError, match="needs a column of free text"):
         unknot.AutoAdapter(encoder=Suffixes()).fit(np.eye(200), y)
+
+
+def test_a_large_gain_does_not_add_up_to_a_model_that_never_errs():
+    rng = np.random.default_rng(0)
+
+    def reviews(thing, words):
+        y = rng.choice(2, 600)
+        meant = np.where(rng.random(600) < 0.05, 1 - y, y)
+        openings = np.where(rng.random(600) < 0.5, np.array(["Poor.", "Great."])[meant], "")
+        parts = zip(openings, rng.integers(2, 100, 600), np.array(words)[meant], strict=True)
+        return [f"{a} After {b} days I find the {thing} {c}." for a, b, c in parts], y
+
+    target = reviews("pan", ["flimsy", "sturdy"])[0]
+    model = unknot.AutoAdapter().fit(*reviews("novel", ["dull", "gripping"]), X_target=target)
+    after, before = model.estimated_accuracy_.value, model.source_only_accuracy_.value
+    assert after - before == pytest.approx(model.estimated_gain_.value, abs=0.005)
+    assert after < 0.99

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from unknot import AutoAdapter, DataWarning, InputError
+from unknot import AutoAdapter, DataWarning, InputError, RegressionAdapter
 
 N = 1500
 
@@ -180,3 +180,13 @@ def test_a_frozen_pipeline_gets_its_own_columns_repaired():
     model = AutoAdapter(FrozenEstimator(fitted)).fit(*weights(0), faulty := X.assign(v=1000 * X.v))
     assert_array_equal(model.predict(faulty), fitted.predict(X))
     assert_array_equal(model.predict(X), fitted.predict(X))
+
+
+def test_square_feet_in_whole_numbers_are_not_taken_for_ten_square_metres():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.lognormal(4.4, 0.3, 2000).round(1), rng.normal(size=(2000, 2))]
+    X[1000, 0], y = 24.0, 2500 * X[:, 0] + 8000 * X[:, 1]
+    in_feet = np.c_[(10.7639 * X[1000:, 0]).round(), X[1000:, 1:]]
+    model = RegressionAdapter("linear").fit(X[:1000], y[:1000], in_feet)
+    assert model.shift_.columns[0].factor == pytest.approx(10.7639)
+    assert np.abs(model.predict(in_feet) - model.predict_source_only(X[1000:])).max() < 500

@@ -456,3 +456,25 @@ def test_repeated_units_still_widen_the_ranges_after_late_labels(task, metric):
         )
         held[-1] &= said.shift.kind == "none"
     assert np.mean(held) >= 0.8
+
+
+def test_sound_periods_do_not_dilute_the_cause_of_an_alert_that_lasts():
+    monitor = fitted("precision drops 0.05", "broken")
+    monitor.observe(period=0, **night(0, 2000, amount=100 * pl.col("amount")))
+    for k in range(1, 4):
+        found = monitor.observe(period=k, **night(k, 60))
+    [alert] = [one for one in found.alerts if one.metric == "precision"]
+    assert "'amount'" in alert.cause
+
+
+def test_a_sure_recall_does_not_lead_where_every_row_is_flagged():
+    rows = unlabelled(night(0, amount=1000 * pl.col("amount")))
+    assert fitted(DROP).check(**rows).leading == "accuracy"
+
+
+def test_labels_that_refute_only_the_class_mix_end_the_label_free_claims():
+    monitor, rows = fitted(), night(0, 2000, missed=0.4)
+    found = monitor.check(**rows | {"y": np.where(np.arange(2000) < 250, rows["y"], None)})
+    assert found.shift.kind == "none"
+    assert found.is_refuted
+    assert found.trade is None

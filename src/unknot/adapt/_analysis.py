@@ -225,7 +225,7 @@ def described(
             column = replace(
                 column, fault=column.fault or column.suspected, suspected=None, remedy=remedy
             )
-            cause = "measurement" if not columns and cause == "unclear" else cause
+            cause = cause if columns or cause == "new_class" else "measurement"
         elif is_sure is not None:
             column = replace(column, suspected=None)
         columns.append(column)

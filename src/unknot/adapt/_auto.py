@@ -230,6 +230,7 @@ class AutoAdapter(Judge):
         else:
             self._sets = Sets.guessed(outputs, problem.target_weights[:, None] * outputs)
         self._from_labels = target.cross_fitted_metrics(outputs, after)
+        self._mix_from_labels = target.labelled.proportions()
         self.n_target_labels_ = int(np.sum(labels != MISSING))
         self.new_class_share_ = fraction(0, above=wilson(0, 0, 1 / self.n_target_labels_)[1])
         if not np.isin(labels[labels != MISSING], problem.y).all():

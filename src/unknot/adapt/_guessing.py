@@ -78,9 +78,12 @@ class Guessing:
                 batch, agreement(posteriors, judged.decisions, batch.weights) - gain.value
             )
         else:
-            after = favouring(
-                judged, agreement(guess.posteriors, batch.decisions, batch.weights) + gain.value
-            )
+            start = agreement(guess.posteriors, batch.decisions, batch.weights)
+            # A large gain on a high estimate would add up to a model that never errs.
+            most = max(agreement(judged.outputs, judged.decisions, batch.weights), (1 + start) / 2)
+            after = favouring(judged, min(start + gain.value, most))
+            if start + gain.value > most:
+                before = favouring(batch, most - gain.value)
         return cls(model, remedied, before, after)
 
     @classmethod

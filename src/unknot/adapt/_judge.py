@@ -57,6 +57,7 @@ class Judge(Adapter):
     _unadapted: Blend
     _guessing: Guessing
     _from_labels: Metrics
+    _mix_from_labels: list[Interval]
     _sets: Sets
     unknown: Any
 
@@ -179,11 +180,12 @@ class Judge(Adapter):
         (batch, guess, _), accuracy = self._judgement(X), self.estimated_accuracy_
         metrics = dict(getattr(self, "_from_labels", None) or metrics_of(batch, guess))
         metrics["accuracy"] = Interval(accuracy.value, accuracy.low, accuracy.high)
+        ranges = getattr(self, "_mix_from_labels", None) or guessed_proportions(
+            batch.weights, guess
+        )
         shares = [
             fraction(value, share.value - share.low, share.high - share.value)
-            for value, share in zip(
-                self.proportions_, guessed_proportions(batch.weights, guess), strict=True
-            )
+            for value, share in zip(self.proportions_, ranges, strict=True)
         ]
         # A model from an earlier release kept less of its source.
         source = getattr(self, "source_proportions_", self.source_proba_.mean(axis=0))

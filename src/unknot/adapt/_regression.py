@@ -41,6 +41,7 @@ from unknot.outcomes._error_metrics import measured_errors, measured_fall
 from unknot.outcomes._metrics import Metrics
 from unknot.remedies._adapted import as_repaired, predict
 from unknot.remedies._correction import Corrected
+from unknot.report import amount
 from unknot.results import Assessment, Profile
 
 
@@ -281,8 +282,8 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         models = [found.model, *found.rivals]
         self._model, after = Corrected.fit(models, start.embedding, limits, target, rows, y, seed)
 
-        untaught = measured_errors(batch.amounts[rows], y, weights, 0)["mae"]
-        is_surprise = untaught is not None and untaught.low > self.estimated_error_.high
+        untaught = measured_errors(batch.amounts[rows], y, weights, 0)
+        is_surprise = bool((mae := untaught["mae"]) and mae.low > self.estimated_error_.high)
         self.shift_, self.adapted_ = replace(self.shift_, meaning_changed=is_surprise), True
         unadapted = measured_errors(before, y, weights, len(y) / len(labels))["mae"]
         metrics = measured_errors(after, y, weights, 0)
@@ -292,6 +293,9 @@ class RegressionAdapter(RegressorMixin, TargetEstimator):
         ratios = (after - y) / sizes.of(after, self._bins(own.X_target))
         self._reach, self.n_target_labels_ = RowReach(sizes.measured(ratios, weights)), len(y)
         reason = "Your labels correct the predictions, by an offset and by what else they show."
+        if (bias := untaught["bias"]) and bias.low * bias.high > 0:
+            way = "high" if bias.value > 0 else "low"
+            reason += f" They were about {amount(abs(bias.value))} too {way} on average."
         self.remedies_ = [
             *self.remedies_,
             row("labels", reason, self.estimated_gain_, applied=True),

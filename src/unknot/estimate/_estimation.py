@@ -202,6 +202,8 @@ class Estimation:
                 column = replace(column, fault=fault.kind)
             elif fault:
                 column = replace(column, suspected=fault.kind)
+            if fault and fault.kind == "unit" and not fault.offset:
+                column = replace(column, factor=1 / fault.scale)
             columns.append(column)
         return Shift("feature", evidence.p_value, None, self.cause, tuple(columns))
 

@@ -21,10 +21,9 @@ Fault = Literal["unit", "offset", "constant", "missing"]
 Mending = Literal["repaired", "left out"]
 
 _EXPLANATIONS = {
-    "none": "The target looks like the source: nothing has changed enough to matter to the model.",
+    "none": "The target looks like the source: its rows show no change that matters to the model.",
     "class_mix": "The class mix has changed, but each class looks as it did in the source.",
-    "population": "The population has changed: other kinds of rows arrive, and nothing suggests "
-    "that they are measured differently.",
+    "population": "The population seems to have changed: other kinds of rows arrive.",
     "measurement": "The measurement has changed: the same kinds of rows read differently.",
     "new_class": "Some rows stand apart from every known class, as a class that is new would.",
     "unclear": "The rows have changed, and do not show whether they are other kinds of rows or the "
@@ -63,6 +62,8 @@ class ColumnShift:
         What the adapted model does about that.
     suspected : as ``fault``
         How it may have broken. It may also really have changed, so it is left alone.
+    factor : float or None
+        For another unit, how many times the source's its values are taken to be.
     """
 
     name: str
@@ -71,6 +72,7 @@ class ColumnShift:
     fault: Fault | None = None
     remedy: Mending | None = None
     suspected: Fault | None = None
+    factor: float | None = None
 
 
 @storable("evidence.trait")

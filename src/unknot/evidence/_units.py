@@ -85,7 +85,8 @@ def _by_factor(column: MovedColumn, values: Floats) -> ColumnFault | None:
         tolerance = max(tolerance, exactly * (is_apart and is_alike))
         lands = miss < abs(ratio) / 2 and _lands_on_grid(column, values, scale, 0.0)
         if lands or miss < tolerance:
-            found.append((not lands, miss / (tolerance or _LOOSELY), scale))
+            # Square feet in whole numbers land on the tenths of square metres too.
+            found.append((not lands or factor == 10, miss / (tolerance or _LOOSELY), scale))
     return _certain(column, values, min(found)[-1], 0.0) if found else None
 
 
@@ -127,6 +128,7 @@ def _certain(column: MovedColumn, values: Floats, scale: float, offset: float) -
     sizes = np.abs(values[values != 0])
     old, new = np.median(np.abs(scale * sizes + offset)), np.median(sizes)
     halfway, (low, high) = np.sqrt(old * new), np.quantile(sizes, [_UNREPAIRED, 1 - _UNREPAIRED])
+    low = sizes.min(initial=low, where=sizes > np.abs(column.bins.values).max())
     limits = (float(min(halfway, low)), np.inf) if new > old else (0.0, float(max(halfway, high)))
     step = column.bins.step * _lands_on_grid(column, values, scale, offset)
     return ColumnFault(

@@ -185,7 +185,9 @@ class Incidents:
                 figure = Interval(*(float(end[run.peak, *at]) for end in review.best[:3]))
             told = f"{percent(figure.value)} ({span(figure)})" if is_share else amounts(figure)
             count = review.rows[periods, segment, 1].sum()
-            cause, advice = self._explained(run, periods, at, has_labels, breaks)
+            harms = (before - review.best[0][periods, *at]) * (1 if rule.sign == "drops" else -1)
+            harms = np.nan_to_num(harms).clip(0) * review.rows[periods, segment, 0] + 1e-300
+            cause, advice = self._explained(harms, periods, at, has_labels, breaks)
             yield self._incident(
                 rule,
                 run,
@@ -204,18 +206,20 @@ class Incidents:
 
     def _explained(
         self,
-        run: Episode,
+        harms: Floats,
         periods: Array,
         at: tuple[int, int],
         is_sure: bool,
         breaks: list[Incident],
     ) -> tuple[str, str]:
+        """Each period counts by its part in the fall, so that sound ones do not dilute a cause."""
         review, (segment, metric) = self.review, at
         for other in breaks:
-            if np.mean(np.isin(periods, other.span)) >= _MOST_OF_IT:
+            if np.average(np.isin(periods, other.span), weights=harms) >= _MOST_OF_IT:
                 return f"{other.finding}.", other.advice
         causes = [review.history.causes[period] for period in periods]
-        cause = [*filter(None, causes)][-1] if np.mean(np.array(causes) != "") >= 0.5 else ""
+        is_known = np.average(np.array(causes) != "", weights=harms) >= _MOST_OF_IT
+        cause = [*filter(None, causes)][-1] if is_known else ""
         advice = "If that is here to stay, retrain on recent rows."
         if not cause:
             cause = "The rows look as they did, so like rows now have other outcomes."

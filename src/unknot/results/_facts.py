@@ -97,12 +97,20 @@ class Facts:
 
     @property
     def is_refuted(self) -> bool:
-        """Whether the labels rule out the estimate of accuracy, or of the `leading` metric."""
+        """Whether the labels rule out the estimate of accuracy, the `leading` metric or the mix."""
         measured = self.measured or {}
-        return any(
+        return self.is_mix_refuted or any(
             are_apart(self.estimated[name], measured.get(name), self.notable)
             for name in (self._overall, self.leading)
         )
+
+    @property
+    def is_mix_refuted(self) -> bool:
+        """Under a shift in the features, the mix is too rough to count."""
+        if self.is_regression or not self.measured or self.shift.kind == "feature":
+            return False
+        pairs = self.estimated_proportions.intervals, self.proportions.intervals
+        return not self.has_new_class and any(map(are_apart, *pairs))
 
     @property
     def leading(self) -> str:
@@ -116,7 +124,9 @@ class Facts:
         }
         least = max(_LEAST_FALL, falls.get("accuracy", 0) + _LEAST_LEAD)
         fallen = sorted((n for n in falls if falls[n] > least), key=falls.__getitem__, reverse=True)
-        names = [*(a.metric for a in self.alerts), *fallen, *(r.metric for r in self.rules)]
+        # A model that flags every row has a sure recall, which must not hide the doubt.
+        vague = ["accuracy"] if (own := self.metrics["accuracy"]) and own.width > TOO_WIDE else []
+        names = [*(a.metric for a in self.alerts), *fallen, *vague, *(r.metric for r in self.rules)]
         return next(filter(self.metrics.get, names), "accuracy")
 
     @property
@@ -158,6 +168,12 @@ class Facts:
         """The least checking by hand that halves the errors, or else does most. None if futile."""
         errors = 1 - self.estimated_accuracy.value if self.triage else 0
         if self.is_refuted or errors < NOTABLE:
+            return None
+        # It rests on the estimate alone, so labels that cast any doubt on that end it.
+        seen = self.measured and self.measured["accuracy"]
+        if (seen and seen.high < 1 - errors - NOTABLE) or any(
+            getattr(alert, "basis", None) == "labels" for alert in self.alerts
+        ):
             return None
         halving = (each for each in self.triage if 1 - each.accuracy.value <= errors / 2)
         found = next(halving, self.triage[-1])

@@ -125,7 +125,7 @@ def _regression_steps(found: Facts, run: Commands | None) -> Iterator[NextStep]:
         how = "--labels" if run else "y_target"
         remedy = f"Ten labels, given as {how}, remove most of such an offset."
         if found.adapted is None:
-            remedy = "Correct that offset, or retrain on recent rows."
+            remedy = "If all kinds of row are, correct that offset. If not, retrain on recent rows."
         yield NextStep(f"The predictions are {off} on average. {remedy}")
 
 
@@ -134,6 +134,7 @@ def _column_steps(found: Facts, run: Commands | None) -> Iterator[NextStep]:
     broken = [column for column in columns if column.fault]
     for column in broken[:_MOST_NAMED]:
         problem, remedy = FAULTS[column.fault or ""], _REMEDIES[column.remedy]
+        problem += f", {column.factor:,.6g} times the source's" if column.factor else ""
         yield NextStep(f"Fix {column.name!r} where the data is made: it {problem}. {remedy}")
     if more := [column.name for column in broken[_MOST_NAMED:]]:
         yield NextStep(f"Check the other broken columns too: {describe(more, _MOST_NAMED)}.")

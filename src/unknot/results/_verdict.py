@@ -13,7 +13,7 @@ from unknot.results._facts import NOTABLE, NOTABLE_SHARE, TOO_WIDE, Facts, Group
 from unknot.results._steps import FAULTS, Commands, NextStep, labels_to_settle, next_steps
 
 _CAUSES = {
-    "none": "Nothing that matters",
+    "none": "Nothing that the rows show",
     "class_mix": "The class mix",
     "population": "The population",
     "measurement": "The measurements",
@@ -228,6 +228,8 @@ class Verdict:
         is_worse = rise > 0 if found.is_regression else rise < 0
         if shift.meaning_changed or (is_worse and shift.kind != "feature"):
             return _MEANING
+        if shift.kind == "none" and found.is_mix_refuted:
+            return _MEANING
         is_untested = shift.feature_p_value is None and shift.kind == "none"
         return "Too few rows to tell" if is_untested else _CAUSES[shift.cause]
 
@@ -242,13 +244,17 @@ class Verdict:
             moved = [c.name for c in columns if (c.effect or 0) > NOTABLE_SHARE]
         else:
             costs = [f"{name} ({points(x)} points)" for name, x in effects if x < -NOTABLE / 5]
-            moved = [f"{c.name} ({percent(c.effect)} of predictions)" for c in columns]
+            moved = [
+                f"{c.name} ({percent(c.effect)} of predictions)"
+                for c in columns
+                if (c.effect or 0) >= NOTABLE / 2
+            ]
         return ", ".join(costs or moved)
 
     def _what_changed(self) -> Answer:
         now, cause, detail = self.now, self.cause(self.now), self.now.shift.explanation
         if cause == _MEANING and not now.shift.meaning_changed:
-            detail = "The rows look as they did, yet the labels show more errors than that allows."
+            detail = "The rows look as they did, yet their labels are not those that such rows had."
         elif now.shift.cause == "class_mix":  # Under any other cause, the mix is too rough to name.
             [line] = self.mix(now, 1).lines
             if share := line.measured or line.estimated:
@@ -346,7 +352,9 @@ class Verdict:
 
 
 def _line(title: str, found: Facts, metric: str) -> Line:
-    fired = "alert" * any(alert.metric == metric for alert in found.alerts)
+    fired = "alert" * any(
+        alert.metric == metric and not getattr(alert, "segment", None) for alert in found.alerts
+    )
     measured = found.measured and found.measured[metric]
     return Line(title, found.on_source(metric), found.estimated[metric], measured or None, fired)
 
