@@ -26,6 +26,9 @@ long-runs: .venv/.dev
 	$(BIN)/unknot reproduce all --scale paper --only mnist-usps --only usps-mnist $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_methods.toml $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_short.toml $(RUN_OPTIONS)
+	$(BIN)/unknot run benchmarks/deep_stand_ins.toml $(RUN_OPTIONS)
+	$(BIN)/unknot run benchmarks/deep_figures_4_9.toml $(RUN_OPTIONS)
+	$(BIN)/unknot run benchmarks/deep_figures_5_7.toml $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_default.toml $(RUN_OPTIONS)
 	$(BIN)/unknot run benchmarks/deep_unaugmented.toml $(RUN_OPTIONS)
 
