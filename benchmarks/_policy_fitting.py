@@ -272,7 +272,9 @@ def fit_cause(rows):
 def fit_rate(rows):
     rows = rows[(rows["shift"] == "feature") & (rows.changed > 0)]
     # A remedy that changes few rows matters little, and its gain per row is mostly luck.
-    say, settings = rows.weight * np.sqrt(rows.changed), {"num_iterations": 350, "num_leaves": 12}
+    say = rows.weight * np.sqrt(rows.changed)
+    # With fewer and larger steps, the trees' own randomness decides too many close cases.
+    settings = {"num_iterations": 1400, "learning_rate": 0.0125, "num_leaves": 12}
     # What it gains on a made-up shift says even less of a real one.
     say *= np.where(rows.set.isin(["planted", "simulated"]), 0.5, 1)
     return grown(rows, rate_of(rows), say, **settings)[0]
