@@ -68,4 +68,6 @@ def test_a_class_that_may_be_absent_leaves_the_other_ranges_of_some_use(calibrat
     found = Monitor().fit(*calibrated(4000, 4, seed=1)).check(p[kept], y=y[kept])
     for name in ("balanced_accuracy", "recall", "roc_auc"):
         estimate = found.estimated[name]
-        assert estimate.low <= found.measured[name].value <= estimate.high < estimate.low + 0.4
+        assert estimate.low <= found.measured[name].value <= estimate.high
+        # One class of four can move a mean over them by a quarter.
+        assert estimate.width < found.estimated["accuracy"].width + 1 / 4

@@ -173,7 +173,8 @@ def test_ten_labels_remove_an_offset(houses):
         model = RegressionAdapter().fit(X, y, Xt, **labelled(first.pick(Xt, 10, seed), yt + 100))
         errors.append(error(model.predict(Xt), yt + 100))
         assert model.shift_.meaning_changed
-        assert model.estimated_gain_.low > 20
+        gain, true = model.estimated_gain_, error(first.predict(Xt), yt + 100) - errors[-1]
+        assert 0 < gain.low < true < gain.high
     assert np.mean(errors) < 1.25 * error(first.predict(Xt), yt)
 
 

@@ -38,7 +38,7 @@ class Doubts(NamedTuple):
         return cls(*whole)
 
     def columns(self, classes: Sequence[Any]) -> dict[str, "pl.Series"]:
-        """For a file. A set is its classes, with a bar between them."""
+        """For a file. A set has braces, or a reader would take classes like 1 for numbers."""
         import polars as pl
 
         sets = pl.Series([None] * len(self.novelty), dtype=pl.String)
@@ -48,7 +48,8 @@ class Doubts(NamedTuple):
             keys = packed.view(np.dtype((np.void, packed.shape[1]))).ravel()
             _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
             sets = pl.Series(
-                ["|".join(names[own]) or None for own in self.sets[firsts]], dtype=pl.String
+                [f"{{{'|'.join(names[own])}}}" if own.any() else None for own in self.sets[firsts]],
+                dtype=pl.String,
             )
             sets = sets.gather(places)
         chances = {"error_chance": self.error_chances, "novelty": self.novelty}
