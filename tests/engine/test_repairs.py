@@ -185,8 +185,10 @@ def test_a_frozen_pipeline_gets_its_own_columns_repaired():
 def test_square_feet_in_whole_numbers_are_not_taken_for_ten_square_metres():
     rng = np.random.default_rng(0)
     X = np.c_[rng.lognormal(4.4, 0.3, 2000).round(1), rng.normal(size=(2000, 2))]
-    X[1000, 0], y = 24.0, 2500 * X[:, 0] + 8000 * X[:, 1]
+    X[1000, 0], y = 24.0, 2500 * X[:, 0] + 8000 * X[:, 1] + rng.normal(0, 15_000, 2000)
     in_feet = np.c_[(10.7639 * X[1000:, 0]).round(), X[1000:, 1:]]
     model = RegressionAdapter("linear").fit(X[:1000], y[:1000], in_feet)
     assert model.shift_.columns[0].factor == pytest.approx(10.7639)
+    unadapted = np.abs(model.predict_source_only(in_feet) - y[1000:]).mean()
+    assert model.source_only_error_.low < unadapted < model.source_only_error_.high
     assert np.abs(model.predict(in_feet) - model.predict_source_only(X[1000:])).max() < 500

@@ -222,7 +222,10 @@ class ErrorEstimation:
             _mean(np.abs((other - batch.amounts)[:, None] + size * errors).mean(1), batch.weights)
             for size in (mae.value, mae.low, mae.high)
         )
-        return Interval(value, min(low, value), max(high, value))
+        # Where the others are all off to one side, these predictions' own bias adds to their error.
+        bias, lean = self.metrics["bias"], _mean(np.sign(other - batch.amounts), batch.weights)
+        reach = abs(lean) * bias.width / 2 if bias else 0.0
+        return Interval(value, max(min(low, value) - reach, 0.0), max(high, value) + reach)
 
     @cached_property
     def shift(self) -> Shift:
