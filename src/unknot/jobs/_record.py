@@ -11,7 +11,13 @@ from unknot._errors import QuotingMessage, UnknotWarning
 from unknot.jobs._summary import Summary
 from unknot.report import Pictures
 
-_FOR_PROGRAMMERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+_FOR_PROGRAMMERS = (
+    SyntaxWarning,
+    DeprecationWarning,
+    PendingDeprecationWarning,
+    FutureWarning,
+    ResourceWarning,
+)
 
 
 @contextmanager
