@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import Version
 from polars.testing import assert_frame_equal
 from sklearn.base import clone
 
@@ -21,7 +23,25 @@ observe = runpy.run_path(str(SAMPLES / "observe.py"))["observe"]
 
 def each(pattern, formats="*"):
     paths = [p for p in sorted(SAMPLES.glob(f"format-{formats}/{pattern}")) if p.stem != "summary"]
-    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.stem}")
+    cases = [pytest.param(p, marks=needs_its_sklearn(p.with_suffix(".unknot"))) for p in paths]
+    return pytest.mark.parametrize("path", cases, ids=lambda p: f"{p.parent.name}/{p.stem}")
+
+
+def needs_its_sklearn(model):
+    """These hold a user's own estimator, which scikit-learn 1.10 no longer reads whole."""
+    is_newer = Version(sklearn.__version__) >= Version("1.10.dev0")
+    is_own = model.stem in ("auto-forest", "kmm")
+    return pytest.mark.skipif(is_own and is_newer, reason="saved with an earlier scikit-learn")
+
+
+def test_an_estimator_from_another_scikit_learn_is_named(monkeypatch):
+    def refuse(*_, **__):
+        raise TypeError("__cinit__() takes exactly 4 positional arguments")
+
+    monkeypatch.setattr("skops.io.loads", refuse)
+    monkeypatch.setattr("unknot.persist._codec.version", lambda _: "9.0")
+    with pytest.raises(unknot.InputError, match=r"Install scikit-learn==1\.\d"):
+        unknot.load(SAMPLES / "format-2/auto-forest.unknot")
 
 
 def read(path):

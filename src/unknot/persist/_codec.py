@@ -6,10 +6,14 @@ refers to later has an ``id``, and the reference is ``{"type": "ref", "id": ...}
 
 import base64
 import datetime
+import io
 import math
+import re
 import sys
+import zipfile
 from collections.abc import Callable, Collection
 from decimal import Decimal
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -226,11 +230,25 @@ class Unpacker:
 
         names = skops.io.get_untrusted_types(data=blob)
         self.require_trust(names)
-        return skops.io.loads(blob, trusted=names)
+        try:
+            return skops.io.loads(blob, trusted=names)
+        except Exception as error:  # Its classes fail in ways of their own.
+            if (saved := sklearn_version_of(blob)) in (None, now := version("scikit-learn")):
+                raise
+            raise InputError(
+                f"This model holds an estimator of your own from scikit-learn {saved}, which "
+                f"{now} cannot load. Install scikit-learn=={saved}, or fit again."
+            ) from error
 
     def require_trust(self, names: list[str]) -> None:
         if unknown := [n for n in names if n not in self._trusted and not _trust.is_known(n)]:
             raise UntrustedTypes(unknown)
+
+
+def sklearn_version_of(blob: bytes) -> str | None:
+    schema = zipfile.ZipFile(io.BytesIO(blob)).read("schema.json").decode()
+    found = re.search(r'"_sklearn_version".*?"content": "\\"([\w.]+)', schema, re.DOTALL)
+    return found[1] if found else None
 
 
 class UntrustedTypes(Exception):
