@@ -44,7 +44,8 @@ class Linear:
         if len(present) == 1:
             return cls(coefficients, intercepts)
         with without_solver_warnings():
-            model = LogisticRegression(C=strength, max_iter=_STEPS).fit(X, y, weights)
+            # Weights do what C does, which scikit-learn 1.10 has renamed.
+            model = LogisticRegression(max_iter=_STEPS).fit(X, y, strength * weights)
         if model.n_iter_.max() >= _STEPS:
             warnings.warn("Logistic regression did not converge.", ConvergenceWarning, stacklevel=2)
         scored = present[-len(model.coef_) :]  # With two classes, only the second has a score.
